@@ -1,0 +1,45 @@
+// The two ends of a network: from uint8 RGB to the first convolution, and back from the last.
+
+#include <cuda_fp16.h>
+
+#include "common/layout.cuh"
+
+constexpr int kRgb = 3;
+
+// Reads   pixels  (samples, height, width, 3)
+//         grain   (3, side, side), tiled over the picture
+// Writes  y       (samples, to.slots, 3) = pixels + grain − centre, border included
+// One thread a slot of y; blockIdx.x covers a sample in `parts` blocks, then the next sample.
+template <int kBlock>
+__global__ void load_pixels(const unsigned char* __restrict__ pixels,
+                            const __half* __restrict__ grain, int side, float centre,
+                            __half* __restrict__ y, Layout<kBlock> to, int parts) {
+  const int sample = blockIdx.x / parts;
+  const int slot = blockIdx.x % parts * blockDim.x + threadIdx.x;
+  if (slot >= to.slots) return;
+
+  const Pixel p = to.source(slot);
+  pixels += ((size_t(sample) * to.height + p.y) * to.width + p.x) * kRgb;
+  grain += unsigned(p.y) % side * side + unsigned(p.x) % side;
+  y = to.sample(y, sample, kRgb)[slot];
+#pragma unroll
+  for (int c = 0; c < kRgb; ++c) y[c] = __half(pixels[c] + float(grain[c * side * side]) - centre);
+}
+
+// Reads   x       (samples, from.slots, 3)
+//         bias    (3)
+// Writes  pixels  (samples, height, width, 3) = x + bias, cropped, rounded and held to 0–255
+// One thread a pixel; blockIdx.x covers a sample in `parts` blocks, then the next sample.
+template <int kBlock>
+__global__ void store_pixels(const __half* __restrict__ x, Layout<kBlock> from,
+                             const float* __restrict__ bias, unsigned char* __restrict__ pixels,
+                             int height, int width, int parts) {
+  const int sample = blockIdx.x / parts;
+  const int index = blockIdx.x % parts * blockDim.x + threadIdx.x;
+  if (index >= height * width) return;
+
+  x = from.sample(x, sample, kRgb)[from.slot({index / width, index % width})];
+  pixels += (size_t(sample) * height * width + index) * kRgb;
+#pragma unroll
+  for (int c = 0; c < kRgb; ++c) pixels[c] = min(max(__float2int_rn(float(x[c]) + bias[c]), 0), 255);
+}

@@ -1,0 +1,62 @@
+"""The ways to run one network, from what users run today to the fused engine.
+
+All have the same weights, and go from uint8 to uint8.
+"""
+
+from collections.abc import Iterable
+from functools import partial
+
+import torch
+from torch import Tensor
+
+from styleforge.engine.graphs import Graph
+from styleforge.engine.plan import Plan
+from styleforge.engine.steps import StockSteps
+from styleforge.engine.stock import Stock
+from styleforge.engine.stylizer import Painter, Stylizer, paint_any_size
+from styleforge.styles.style import Style
+
+LABELS = {
+    "torch": "PyTorch fp32",
+    "torch-fp16": "PyTorch fp16",
+    "torch-fp16-channels-last": "PyTorch fp16, channels-last",
+    "compile": "torch.compile fp16 + CUDA graph",
+    "compile-reindexed": "torch.compile fp16 + CUDA graph, re-indexed convolutions",
+    "fused": "Fused kernels",
+}
+
+
+def contenders(
+    names: Iterable[str], style: Style, network: str | None, device: torch.device
+) -> dict[str, Painter]:
+    return {name: _contender(name, style, network, device) for name in names}
+
+
+def _contender(name: str, style: Style, network: str | None, device: torch.device) -> Painter:
+    if name in ("torch", "fused"):
+        return Stylizer(style, network=network, backend=name, device=device)
+    weights = style.weights(network)
+    paint: Painter
+    if name == "compile-reindexed":
+        plan = Plan(weights.build(), StockSteps(), torch.float16, device)
+        paint = partial(plan, style=plan.pack_style(weights.norms))
+    else:
+        layout = torch.contiguous_format if name == "torch-fp16" else torch.channels_last
+        paint = Stock(weights.build(), device, torch.float16, layout)
+    return partial(paint_any_size, _Compiled(paint) if name.startswith("compile") else paint)
+
+
+class _Compiled:
+    """Compiled for the size of its first picture, and replayed as the engine's graphs are."""
+
+    def __init__(self, paint: Painter) -> None:
+        self._paint = torch.compile(paint, dynamic=False, fullgraph=True)
+        self._graph: Graph | None = None
+
+    @torch.no_grad()
+    def __call__(self, pixels: Tensor) -> Tensor:
+        if self._graph is None:
+            for _ in range(2):
+                self._paint(pixels)
+            self._graph = Graph(self._paint, (pixels,), torch.cuda.Stream())
+        return self._graph(pixels)

@@ -1,0 +1,77 @@
+"""A benchmark's results as Markdown, for the terminal and for the manual."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from styleforge.bench.ladder import LABELS
+
+
+def markdown(results: dict[str, Any]) -> str:
+    sizes = results["sizes"]
+    heads = [f"{size['width']}×{size['height']}" for size in sizes]
+    rows = {name: [size["contenders"][name] for size in sizes] for name in sizes[0]["contenders"]}
+
+    def ladder(title: str, cells: dict[str, list[str]]) -> str:
+        return _table([title, *heads], ([LABELS[name], *row] for name, row in cells.items()))
+
+    parts = [
+        f"{results['device']}, torch {results['torch']}, {results['date']}.",
+        ladder(
+            "Median ms (10th–90th percentile)",
+            {name: [_spread(cell) for cell in row] for name, row in rows.items()},
+        ),
+    ]
+    if "fused" in rows:
+        speedups = {
+            name: [
+                f"{cell['median_ms'] / fused['median_ms']:.1f}×"
+                for cell, fused in zip(row, rows["fused"], strict=True)
+            ]
+            for name, row in rows.items()
+            if name != "fused"
+        }
+        agreement = {
+            name: [_decibels(cell["psnr_db"]) for cell in row]
+            for name, row in rows.items()
+            if name != "torch"
+        }
+        parts += [ladder("Fused speed-up over", speedups), ladder("PSNR against fp32", agreement)]
+    first_calls = {n: [f"{cell['first_call_ms']:,.0f}" for cell in row] for n, row in rows.items()}
+    stages = (
+        [s, *(f"{size['stages_ms'][s]:.1f}" for size in sizes)] for s in sizes[0]["stages_ms"]
+    )
+    parts += [
+        ladder("First call, ms", first_calls),
+        _table(["Around the network, ms", *heads], stages),
+    ]
+    parts += [results["why_not_fused"]] if results["why_not_fused"] else _engine_facts(results)
+    return "\n\n".join(parts)
+
+
+def _engine_facts(results: dict[str, Any]) -> list[str]:
+    set_up, parity = results["set_up"], results["parity_db"]
+    new = set_up["first_call_at_a_new_size_ms"]
+    worst = min(parity, key=lambda style: parity[style] or float("inf"))
+    return [
+        _table(
+            ["First call at a new size, ms", *(size.replace("x", "×") for size in new)],
+            ([LABELS[n], *(f"{ms[n]:.0f}" for ms in new.values())] for n in ("torch", "fused")),
+        ),
+        f"Compiling the engine's kernels, once for each machine, takes "
+        f"{set_up['compile_kernels_ms'] / 1000:.1f} s.",
+        f"Over all {len(parity)} styles, the example photos and five sizes, the worst PSNR of fused "
+        f"against fp32 is {_decibels(parity[worst])} ({worst}).",
+    ]
+
+
+def _spread(timing: dict[str, float]) -> str:
+    return "{median_ms:.2f} ({p10_ms:.2f}–{p90_ms:.2f})".format(**timing)
+
+
+def _decibels(psnr: float | None) -> str:
+    return "identical" if psnr is None else f"{psnr:.1f} dB"
+
+
+def _table(head: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    rule = ["-", *["-:"] * (len(head) - 1)]
+    return "\n".join(f"| {' | '.join(row)} |" for row in (head, rule, *rows))

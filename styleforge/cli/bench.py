@@ -1,0 +1,46 @@
+"""`styleforge bench`"""
+
+import json
+import re
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from rich.markdown import Markdown
+
+from styleforge.bench import report, suite
+from styleforge.cli.common import Device, output, say
+from styleforge.errors import StyleForgeError
+from styleforge.files import write_atomically
+from styleforge.runtime.devices import choose_device
+
+
+def bench(
+    size: Annotated[
+        list[str] | None,
+        typer.Option(
+            help="WIDTHxHEIGHT; may be repeated.", show_default="512x512; on a GPU 1080p and 4K too"
+        ),
+    ] = None,
+    with_compile: Annotated[
+        bool, typer.Option("--compile/--no-compile", help="torch.compile takes minutes to start.")
+    ] = True,
+    json_file: Annotated[Path | None, typer.Option("--json", help="Record the results.")] = None,
+    device: Device = None,
+) -> None:
+    """Time the fused engine beside stock PyTorch, and check that their pictures agree."""
+    chosen = choose_device(device)
+    default_sizes = suite.SIZES if chosen.type == "cuda" else suite.SIZES[:1]
+    sizes = [_parse_size(text) for text in size] if size else default_sizes
+    results = suite.run_suite(sizes, chosen, with_compile, say)
+    text = report.markdown(results)
+    output.print(Markdown(text) if output.is_terminal else text, soft_wrap=not output.is_terminal)
+    if json_file:
+        write_atomically(json_file, f"{json.dumps(results, indent=1)}\n".encode())
+
+
+def _parse_size(text: str) -> suite.Size:
+    match = re.fullmatch(r"([1-9]\d{0,3})[x×]([1-9]\d{0,3})", text)
+    if match is None:
+        raise StyleForgeError(f"A size looks like 1920x1080, with sides under 10000, not {text!r}.")
+    return int(match[1]), int(match[2])

@@ -1,0 +1,75 @@
+"""`styleforge kernels`"""
+
+import re
+from concurrent.futures import ThreadPoolExecutor
+from typing import Annotated
+
+import torch
+import typer
+
+from styleforge import paths
+from styleforge.cli.common import Device, output, progress_bar
+from styleforge.engine.catalogue import all_kernels, engine_kernels
+from styleforge.errors import StyleForgeError
+from styleforge.runtime import cache, compiler
+from styleforge.runtime.backends import obstacle
+from styleforge.runtime.devices import architecture, choose_device, device_name
+
+kernels = typer.Typer(help="Say what runs here and why, or compile the kernels ahead of time.")
+
+
+@kernels.callback(invoke_without_command=True)
+def status(context: typer.Context, device: Device = None) -> None:
+    if context.invoked_subcommand:
+        return
+    chosen = choose_device(device)
+    reason = obstacle(chosen)
+    facts = {
+        "Backend": f"torch. {reason}" if reason else "fused",
+        "Device": device_name(chosen),
+        "PyTorch": torch.__version__,
+        "NVRTC": _nvrtc(),
+        "Cache": str(paths.kernel_cache()),
+    }
+    if reason is None:
+        arch, needed = architecture(chosen), engine_kernels()
+        ready = sum(cache.lookup(kernel, arch) is not None for kernel in needed)
+        facts["Compiled"] = f"{ready} of the engine's {len(needed)} kernels, for sm_{arch}"
+    for name, fact in facts.items():
+        output.print(f"{name:9}{fact}", soft_wrap=True)
+
+
+@kernels.command()
+def build(
+    arch: Annotated[
+        list[str] | None,
+        typer.Option(help="Such as sm_90; may be repeated.", show_default="this machine's GPU"),
+    ] = None,
+) -> None:
+    """Compile every kernel into the cache. With --arch this needs no GPU."""
+    if not arch and not torch.cuda.is_available():
+        raise StyleForgeError("There is no GPU here, so name an architecture, as in --arch sm_90.")
+    archs = [_parse_arch(text) for text in arch] if arch else [architecture(choose_device("cuda"))]
+    jobs = [(kernel, each) for each in archs for kernel in all_kernels()]
+    with progress_bar(len(jobs)) as show, ThreadPoolExecutor(torch.get_num_threads()) as pool:
+        for done, _ in enumerate(pool.map(lambda job: cache.fetch(*job, must_store=True), jobs), 1):
+            show(done, "kernels")
+    names = ", ".join(f"sm_{each}" for each in archs)
+    summary = f"{len(jobs) // len(archs)} kernels are ready for {names} in {paths.kernel_cache()}"
+    output.print(summary, soft_wrap=True)
+
+
+def _parse_arch(text: str) -> int:
+    match = re.fullmatch(r"(?:sm_)?([0-9]{2,3})", text)
+    if match is None:
+        raise StyleForgeError(f"An architecture looks like sm_90, not {text!r}.")
+    compiler.check_arch(int(match[1]))
+    return int(match[1])
+
+
+def _nvrtc() -> str:
+    try:
+        tools = compiler.toolchain()
+    except StyleForgeError as error:
+        return str(error)
+    return "{}.{}, for sm_{} to sm_{}".format(*tools.version, min(tools.archs), max(tools.archs))

@@ -1,0 +1,54 @@
+"""`styleforge train`"""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from styleforge import paths
+from styleforge.cli.common import Device, progress_bar, say
+from styleforge.runtime.devices import choose_device, device_name
+from styleforge.training.data import PHOTO_SIDE
+from styleforge.training.features import HUB_MODEL, load_loss_network
+from styleforge.training.recipes import read_recipes, recipes_for
+from styleforge.training.run import Run, Settings
+
+_DEFAULT = Settings()
+
+
+def train(
+    photos: Annotated[Path, typer.Option(help="A folder of photos of anything.")],
+    paintings: Annotated[Path, typer.Option(help="A folder of paintings, one for each style.")],
+    out: Annotated[Path, typer.Option("--out", "-o", help="A folder for the run and its results.")],
+    steps: Annotated[int, typer.Option(min=1)] = _DEFAULT.steps,
+    batch: Annotated[int, typer.Option(min=1)] = _DEFAULT.batch,
+    crop: Annotated[
+        int, typer.Option(min=48, max=PHOTO_SIDE, help="The side of a training sample.")
+    ] = _DEFAULT.crop,
+    seed: Annotated[int, typer.Option(min=0, max=2**32)] = _DEFAULT.seed,
+    recipes: Annotated[
+        Path | None, typer.Option(help="Settings for each painting, in place of the bundled ones.")
+    ] = None,
+    loss_network: Annotated[
+        Path | None, typer.Option(help=f"A local copy of {HUB_MODEL}, in safetensors.")
+    ] = None,
+    device: Device = None,
+) -> None:
+    """Train the network and one style per painting. The same command resumes a stopped run."""
+    chosen = choose_device(device)
+    styles = recipes_for(paintings, read_recipes(recipes or paths.STYLE_LIST))
+    settings = Settings(steps, batch, crop, seed)
+    run = Run(photos, paintings, styles, load_loss_network(loss_network), settings, chosen, out)
+    say(f"Training {', '.join(recipe.name for recipe in styles)} on {device_name(chosen)}.")
+    if run.done:
+        say(f"Resuming at step {run.done} of {steps}.")
+    with progress_bar(steps, run.done) as show:
+        try:
+            for step, loss in run.train():
+                show(step, f"loss {loss:.3f}")
+        except KeyboardInterrupt:
+            run.checkpoint()
+            say(f"Stopped at step {run.done}; the same command resumes.")
+            raise
+    files = run.export()
+    say(f"Saved the styles in {files[0].parent}; give one to `styleforge apply` as -s.")

@@ -1,0 +1,1 @@
+"""Inference: the Stylizer, and the plan by which the fused backend runs a network."""

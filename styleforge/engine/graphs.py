@@ -1,0 +1,95 @@
+"""CUDA graphs for the sizes that come back, in a bounded cache."""
+
+import threading
+from collections import OrderedDict
+from collections.abc import Callable
+
+import torch
+from torch import Tensor
+
+MAX_GRAPHS = 8
+MAX_ELEMENTS = 3 * 6_000_000
+"""Of all graphs' inputs together: about 6 megapixels. A graph keeps its working memory, and a
+picture larger than this keeps the GPU so busy that launches cost nothing."""
+MAX_REMEMBERED = 64
+"""Sizes seen once, and waiting to be seen again."""
+
+_Key = tuple[torch.Size, ...]
+
+
+class Graph:
+    """One captured call of a function, replayed on new inputs of the same shapes."""
+
+    # Ordinary tensors even under inference_mode, or a later call outside it could not fill them.
+    @torch.inference_mode(False)
+    @torch.no_grad()
+    def __init__(
+        self, function: Callable[..., Tensor], inputs: tuple[Tensor, ...], stream: torch.cuda.Stream
+    ) -> None:
+        """Capture on `stream`. The function must have run in this thread, for cuDNN's sake."""
+        self._inputs = [x.clone(memory_format=torch.contiguous_format) for x in inputs]
+        self._graph = torch.cuda.CUDAGraph()
+        self._finished = torch.cuda.Event()
+        self._finished.record()
+        # Not torch.cuda.graph, which first waits for the GPU and empties the allocator's cache.
+        with torch.cuda.stream(stream):
+            self._graph.capture_begin(capture_error_mode="thread_local")
+            try:
+                self._output = function(*self._inputs)
+            finally:
+                self._graph.capture_end()
+
+    def __call__(self, *inputs: Tensor) -> Tensor:
+        self._finished.wait()  # the last call may still be running, on another stream
+        for static, x in zip(self._inputs, inputs, strict=True):
+            static.copy_(x)
+        self._graph.replay()
+        output = self._output.clone()
+        self._finished.record()
+        return output
+
+    def wait(self) -> None:
+        self._finished.synchronize()
+
+
+class GraphCache:
+    """Calls `function`, through a graph once a size has been seen twice. Safe across threads."""
+
+    def __init__(self, function: Callable[..., Tensor], device: torch.device) -> None:
+        self._function, self._device = function, device
+        self._stream = torch.cuda.Stream(device)
+        self._graphs: OrderedDict[_Key, Graph] = OrderedDict()
+        self._seen: OrderedDict[_Key, None] = OrderedDict()
+        self._lock = threading.Lock()
+
+    def __len__(self) -> int:
+        return len(self._graphs)
+
+    def __call__(self, *inputs: Tensor) -> Tensor:
+        key = tuple(x.shape for x in inputs)
+        with self._lock, torch.cuda.device(self._device):
+            if _elements(key) > MAX_ELEMENTS or torch.cuda.is_current_stream_capturing():
+                return self._function(*inputs)
+            if key in self._graphs:
+                self._graphs.move_to_end(key)
+                return self._graphs[key](*inputs)
+            output = self._function(*inputs)
+            if key in self._seen:
+                del self._seen[key]
+                self._make_room(key)
+                self._graphs[key] = Graph(self._function, inputs, self._stream)
+            else:
+                self._seen[key] = None
+                if len(self._seen) > MAX_REMEMBERED:
+                    self._seen.popitem(last=False)
+            return output
+
+    def _make_room(self, key: _Key) -> None:
+        graphs = self._graphs
+        while len(graphs) >= MAX_GRAPHS or sum(map(_elements, [key, *graphs])) > MAX_ELEMENTS:
+            graphs.popitem(last=False)[1].wait()
+            torch.cuda.empty_cache()  # nothing else can reuse a dead graph's memory until then
+
+
+def _elements(key: _Key) -> int:
+    return sum(shape.numel() for shape in key)

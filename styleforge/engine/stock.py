@@ -1,0 +1,32 @@
+"""A network as stock PyTorch runs it, between the same uint8 ends as the fused engine."""
+
+import torch
+from torch import Tensor, nn
+
+
+class Stock(nn.Module):
+    """uint8 (N, H, W, 3) to the same. Takes over `network`, and converts it in place."""
+
+    def __init__(
+        self,
+        network: nn.Module,
+        device: torch.device,
+        dtype: torch.dtype = torch.float32,
+        memory_format: torch.memory_format = torch.contiguous_format,
+    ) -> None:
+        super().__init__()
+        self.network = network.to(device, dtype, memory_format=memory_format)  # type: ignore[call-overload]
+        self.dtype, self.memory_format = dtype, memory_format
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        return to_pixels(self.network(to_planes(pixels, self.dtype, self.memory_format)))
+
+
+def to_planes(pixels: Tensor, dtype: torch.dtype, memory_format: torch.memory_format) -> Tensor:
+    # Left to itself the result would be channels-last, in which eager PyTorch is slower.
+    return pixels.permute(0, 3, 1, 2).to(dtype, memory_format=memory_format)
+
+
+def to_pixels(planes: Tensor) -> Tensor:
+    rounded = planes.clamp(0, 255).round().permute(0, 2, 3, 1)
+    return rounded.to(torch.uint8, memory_format=torch.contiguous_format)

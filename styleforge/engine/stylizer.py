@@ -1,0 +1,93 @@
+"""One style, ready to paint batches of pixels on one device."""
+
+import functools
+from collections.abc import Callable
+
+import torch
+from torch import Tensor
+
+from styleforge.engine.graphs import GraphCache
+from styleforge.engine.plan import Plan
+from styleforge.engine.steps import FusedSteps
+from styleforge.engine.stock import Stock
+from styleforge.errors import StyleForgeError
+from styleforge.networks.classic import MIN_SIDE
+from styleforge.ops.layout import MAX_SLOTS
+from styleforge.runtime.backends import choose_backend, obstacle
+from styleforge.runtime.devices import DeviceLike, choose_device
+from styleforge.styles.convolutions import Convolutions
+from styleforge.styles.store import StyleLike, find_style
+
+Painter = Callable[[Tensor], Tensor]
+"""uint8 (N, H, W, 3) to the same."""
+
+
+class Stylizer:
+    """Paints uint8 (N, H, W, 3) tensors. `.backend` and `.device` say what really runs, and where."""
+
+    def __init__(
+        self,
+        style: StyleLike,
+        *,
+        network: str | None = None,
+        backend: str = "auto",
+        device: DeviceLike = None,
+    ) -> None:
+        self.style = find_style(style)
+        weights = self.style.weights(network)
+        self.network = weights.convolutions.network
+        self.device = choose_device(device)
+        self.backend = choose_backend(backend, obstacle(self.device))
+        self._paint: Painter
+        if self.backend == "fused":
+            plan, graphs = _engine(weights.convolutions, self.device)
+            packed = plan.pack_style(weights.norms)
+            self._paint = lambda pixels: graphs(pixels, packed)
+        else:
+            self._paint = Stock(weights.build(), self.device)
+
+    def __call__(self, pixels: Tensor) -> Tensor:
+        """A new tensor of the same shape, on the device that `pixels` is on."""
+        _check(pixels)
+        if pixels.numel() == 0:
+            return pixels.clone()
+        return paint_any_size(self._paint, pixels.to(self.device)).to(pixels.device)
+
+
+def paint_any_size(paint: Painter, pixels: Tensor) -> Tensor:
+    """Call `paint`, also on a picture too small for the network; explain one that is too large."""
+    _, height, width, _ = pixels.shape
+    if min(height, width) < MIN_SIDE:
+        rows, columns = (
+            torch.arange(max(side, MIN_SIDE), device=pixels.device).clamp(max=side - 1)
+            for side in (height, width)
+        )
+        return paint_any_size(paint, pixels[:, rows][:, :, columns])[
+            :, :height, :width
+        ].contiguous()
+    try:
+        with torch.autocast(pixels.device.type, enabled=False):  # a backend has one precision
+            return paint(pixels)
+    except torch.OutOfMemoryError as error:
+        raise StyleForgeError(
+            f"There is not enough memory on {pixels.device} to paint {width}×{height}; "
+            "choose a smaller output size."
+        ) from error
+
+
+@functools.lru_cache(maxsize=4)
+def _engine(convolutions: Convolutions, device: torch.device) -> tuple[Plan, GraphCache]:
+    """Shared by all styles on these convolutions, so that changing style keeps the graphs."""
+    plan = Plan(convolutions.build(), FusedSteps(), torch.float16, device)
+    return plan, GraphCache(plan, device)
+
+
+def _check(pixels: Tensor) -> None:
+    if not isinstance(pixels, Tensor):
+        raise StyleForgeError(f"A Stylizer takes a tensor, not {type(pixels).__name__}.")
+    if pixels.dtype != torch.uint8 or pixels.ndim != 4 or pixels.shape[3] != 3:
+        raise StyleForgeError(
+            f"A Stylizer takes uint8 (N, H, W, 3), not {pixels.dtype} {tuple(pixels.shape)}."
+        )
+    if (pixels.shape[1] + 2 * MIN_SIDE) * (pixels.shape[2] + 2 * MIN_SIDE) > MAX_SLOTS:
+        raise StyleForgeError("A Stylizer takes pictures of up to a billion pixels.")

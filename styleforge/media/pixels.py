@@ -1,0 +1,34 @@
+"""Between PIL images and the tensors that a Stylizer takes."""
+
+import math
+
+import numpy as np
+import torch
+from PIL import Image
+from torch import Tensor
+
+
+def on_white(image: Image.Image) -> Image.Image:
+    """An RGB or RGBA image as RGB, so that colours hidden under its alpha have no effect."""
+    if image.mode == "RGB":
+        return image
+    return Image.alpha_composite(Image.new("RGBA", image.size, "white"), image).convert("RGB")
+
+
+def to_batch(image: Image.Image) -> Tensor:
+    """uint8 (1, H, W, 3)."""
+    return torch.from_numpy(np.array(on_white(image)))[None]
+
+
+def from_batch(pixels: Tensor, photo: Image.Image) -> Image.Image:
+    """The picture in a batch of one, with the alpha of the photo that it was painted from."""
+    image = Image.fromarray(pixels[0].cpu().numpy())
+    if photo.mode == "RGBA":
+        image.putalpha(photo.getchannel("A"))
+    return image
+
+
+def psnr(a: Tensor, b: Tensor) -> float:
+    """The peak signal-to-noise ratio of two uint8 pictures in dB; infinite if they are equal."""
+    error = (a.float() - b.float()).square().mean().item()
+    return 10 * math.log10(255**2 / error) if error else math.inf

@@ -1,0 +1,41 @@
+"""Saving a picture in the format that its name asks for."""
+
+import io
+from pathlib import Path
+from typing import Any
+
+from PIL import Image
+
+from styleforge.errors import StyleForgeError
+from styleforge.files import write_atomically
+from styleforge.media.pixels import on_white
+
+# Brush strokes are fine coloured detail, which chroma subsampling would smear.
+_JPEG = {"format": "JPEG", "quality": 95, "subsampling": 0}
+ENCODINGS: dict[str, dict[str, Any]] = {
+    ".png": {"format": "PNG", "compress_level": 1},  # paintings hardly shrink at slower levels
+    ".jpg": _JPEG,
+    ".jpeg": _JPEG,
+    ".webp": {"format": "WEBP", "lossless": True, "method": 0},
+    ".tif": {"format": "TIFF"},
+    ".tiff": {"format": "TIFF"},
+}
+
+
+def check_writable_format(path: Path) -> None:
+    if path.suffix.lower() not in ENCODINGS:
+        raise StyleForgeError(f"Cannot write {path.name}: use one of {', '.join(ENCODINGS)}.")
+
+
+def write_image(image: Image.Image, path: Path) -> None:
+    """Lossless, except as JPEG, which also lays a transparent picture on white."""
+    check_writable_format(path)
+    encoding = ENCODINGS[path.suffix.lower()]
+    data = io.BytesIO()
+    try:
+        (on_white(image) if encoding is _JPEG else image).save(data, **encoding)
+    except (OSError, ValueError) as error:
+        raise StyleForgeError(
+            f"Cannot write {path.name}: its format cannot hold {image.width}×{image.height}; use PNG."
+        ) from error
+    write_atomically(path, data.getvalue())

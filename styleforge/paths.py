@@ -1,0 +1,20 @@
+"""Where StyleForge's files are: inside the package once installed, beside it in a checkout."""
+
+import os
+from pathlib import Path
+
+import platformdirs
+
+_PACKAGE = Path(__file__).resolve().parent
+_ROOT = _PACKAGE / "_bundled" if (_PACKAGE / "_bundled").is_dir() else _PACKAGE.parent
+
+CUDA_SOURCES = _ROOT / "kernels" / "cuda"
+MODELS = _ROOT / "models"
+STYLE_LIST = MODELS / "styles.json"
+PHOTOS = _ROOT / "assets" / "photos"
+THUMBNAILS = _ROOT / "assets" / "thumbnails"
+
+
+def kernel_cache() -> Path:
+    """The folder of compiled kernels, which is safe to delete at any time."""
+    return Path(os.environ.get("STYLEFORGE_CACHE") or platformdirs.user_cache_dir("styleforge"))

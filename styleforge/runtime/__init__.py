@@ -1,0 +1,1 @@
+"""Compile, cache and launch CUDA kernels, and say whether they can run here."""

@@ -1,0 +1,48 @@
+"""Choosing between the fused kernels and stock PyTorch: before anything runs, and never quietly."""
+
+import functools
+import logging
+from typing import Literal
+
+import torch
+
+from styleforge.errors import StyleForgeError
+from styleforge.runtime import compiler
+from styleforge.runtime.devices import architecture
+
+log = logging.getLogger(__name__)
+
+BACKENDS = ("auto", "fused", "torch")
+
+
+@functools.cache
+def obstacle(device: torch.device) -> str | None:
+    """Why the fused kernels cannot run on `device`, as a sentence; None if they can."""
+    if device.type != "cuda" or torch.version.hip:
+        if torch.cuda.is_available() and not torch.version.hip:
+            return f"The fused kernels need an NVIDIA GPU, and the device is {device}."
+        return "The fused kernels need an NVIDIA GPU, and PyTorch finds none here."
+    try:
+        compiler.check_arch(architecture(device))
+    except StyleForgeError as error:
+        return str(error)
+    return None
+
+
+def choose_backend(backend: str, why_not_fused: str | None) -> Literal["fused", "torch"]:
+    """What will really run when `backend` is asked for."""
+    if backend not in BACKENDS:
+        raise StyleForgeError(f"The backend must be auto, fused or torch, not {backend!r}.")
+    if backend == "torch":
+        return "torch"
+    if why_not_fused is None:
+        return "fused"
+    if backend == "fused":
+        raise StyleForgeError(why_not_fused)
+    _log_once(why_not_fused)
+    return "torch"
+
+
+@functools.cache
+def _log_once(reason: str) -> None:
+    log.warning("%s Running stock PyTorch.", reason)

@@ -1,0 +1,60 @@
+"""Compiled kernels on disk.
+
+An entry is a SHA-256 of the rest, the kernel's symbol, a newline and the cubin. Entries appear
+atomically and processes that race write the same thing, so nothing is locked.
+"""
+
+import functools
+import hashlib
+import logging
+from pathlib import Path
+
+from styleforge import paths
+from styleforge.errors import StyleForgeError
+from styleforge.files import write_atomically
+from styleforge.runtime import compiler
+from styleforge.runtime.compiler import Binary, Kernel
+
+log = logging.getLogger(__name__)
+
+_CHECKSUM_SIZE = hashlib.sha256().digest_size
+
+
+def lookup(kernel: Kernel, arch: int) -> Binary | None:
+    """The cached kernel, unless it is missing or damaged: the driver may crash on a bad cubin."""
+    try:
+        entry = _entry(kernel, arch).read_bytes()
+    except OSError:
+        return None
+    checksum, body = entry[:_CHECKSUM_SIZE], entry[_CHECKSUM_SIZE:]
+    if hashlib.sha256(body).digest() != checksum:
+        return None
+    return Binary(*body.split(b"\n", 1))
+
+
+def fetch(kernel: Kernel, arch: int, *, must_store: bool = False) -> Binary:
+    """The kernel from the cache, or else compiled and stored there if that is possible."""
+    if cached := lookup(kernel, arch):
+        return cached
+    binary = compiler.compile_kernel(kernel, arch)
+    body = b"\n".join(binary)
+    try:
+        write_atomically(_entry(kernel, arch), hashlib.sha256(body).digest() + body)
+    except StyleForgeError:
+        if must_store:
+            raise
+        _warn_unwritable(paths.kernel_cache())
+    return binary
+
+
+def _entry(kernel: Kernel, arch: int) -> Path:
+    return paths.kernel_cache() / f"sm_{arch}" / f"{compiler.fingerprint(kernel, arch)}.kernel"
+
+
+@functools.cache
+def _warn_unwritable(folder: Path) -> None:
+    log.warning(
+        "Cannot write to %s, so every start compiles the kernels again; "
+        "set STYLEFORGE_CACHE to a writable folder.",
+        folder,
+    )

@@ -1,0 +1,117 @@
+"""CUDA C++ to machine code, by the NVRTC that torch's wheel brings. Needs no GPU."""
+
+import functools
+import hashlib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from styleforge import paths
+from styleforge.errors import StyleForgeError
+
+OLDEST_ARCH = 75
+
+
+@dataclass(frozen=True)
+class Kernel:
+    """One `__global__` function of kernels/cuda."""
+
+    source: str
+    """Its file, relative to kernels/cuda."""
+    name: str
+    """Its C++ name, with any template arguments."""
+    defines: tuple[str, ...] = ()
+    """Macros, each as NAME=value."""
+
+
+class Binary(NamedTuple):
+    symbol: bytes
+    cubin: bytes
+
+
+class Toolchain(NamedTuple):
+    api: Any
+    version: tuple[int, int]
+    archs: list[int]
+    headers: str
+
+
+@functools.cache
+def toolchain() -> Toolchain:
+    """NVRTC and its headers, or a StyleForgeError that says what is missing."""
+    try:
+        from cuda import pathfinder
+        from cuda.bindings import nvrtc
+
+        _, major, minor = nvrtc.nvrtcVersion()
+    except (ImportError, RuntimeError) as error:
+        raise StyleForgeError(
+            "NVRTC was not found; it comes with PyTorch's CUDA build for Linux."
+        ) from error
+    headers = pathfinder.find_nvidia_header_directory("cudart")
+    if headers is None:
+        raise StyleForgeError(
+            "CUDA's headers were not found; they come with PyTorch's CUDA build for Linux."
+        )
+    archs = [arch for arch in nvrtc.nvrtcGetSupportedArchs()[1] if arch >= OLDEST_ARCH]
+    return Toolchain(nvrtc, (major, minor), archs, headers)
+
+
+def check_arch(arch: int) -> None:
+    tools = toolchain()
+    if arch not in tools.archs:
+        known = ", ".join(f"sm_{each}" for each in tools.archs)
+        raise StyleForgeError(f"The kernels cannot be built for sm_{arch}, only for {known}.")
+
+
+def fingerprint(kernel: Kernel, arch: int) -> str:
+    """A hash of everything that the machine code depends on."""
+    inputs = (kernel, _options(kernel, arch), toolchain().version, _hash_tree(paths.CUDA_SOURCES))
+    return hashlib.sha256(repr(inputs).encode()).hexdigest()
+
+
+def compile_kernel(kernel: Kernel, arch: int) -> Binary:
+    check_arch(arch)
+    tools = toolchain()
+    nvrtc, name = tools.api, kernel.name.encode()
+    options = [*_options(kernel, arch), f"-I{paths.CUDA_SOURCES}", f"-I{tools.headers}"]
+
+    def call(function: Any, *arguments: Any) -> Any:
+        status, *results = function(*arguments)
+        if status:
+            raise RuntimeError(f"{function.__name__} failed for {kernel.name}: {status.name}")
+        return results[0] if results else None
+
+    def fetch(get_size: Any, get: Any) -> bytes:
+        buffer = bytearray(call(get_size, program))
+        call(get, program, buffer)
+        return bytes(buffer)
+
+    source = (paths.CUDA_SOURCES / kernel.source).read_bytes()
+    program = call(nvrtc.nvrtcCreateProgram, source, kernel.source.encode(), 0, [], [])
+    try:
+        call(nvrtc.nvrtcAddNameExpression, program, name)
+        (failed,) = nvrtc.nvrtcCompileProgram(program, len(options), [o.encode() for o in options])
+        if failed:
+            log = fetch(nvrtc.nvrtcGetProgramLogSize, nvrtc.nvrtcGetProgramLog).rstrip(b"\0")
+            raise RuntimeError(f"{kernel.name} does not compile for sm_{arch}:\n{log.decode()}")
+        symbol = call(nvrtc.nvrtcGetLoweredName, program, name)
+        return Binary(symbol, fetch(nvrtc.nvrtcGetCUBINSize, nvrtc.nvrtcGetCUBIN))
+    finally:
+        nvrtc.nvrtcDestroyProgram(program)
+
+
+def _options(kernel: Kernel, arch: int) -> list[str]:
+    options = [f"--gpu-architecture=sm_{arch}", "--std=c++17", *(f"-D{d}" for d in kernel.defines)]
+    if toolchain().version >= (13, 0):
+        # NVRTC's own cache starts the driver, after which a forked process cannot use the GPU.
+        options.append("--no-cache")
+    return options
+
+
+@functools.cache
+def _hash_tree(folder: Path) -> str:
+    digest = hashlib.sha256()
+    for file in sorted(folder.rglob("*.cu*")):
+        digest.update(f"{file.relative_to(folder).as_posix()}\0".encode() + file.read_bytes())
+    return digest.hexdigest()

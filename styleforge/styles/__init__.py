@@ -1,0 +1,1 @@
+"""Styles: what they hold, their files, and finding them."""

@@ -1,0 +1,51 @@
+"""Versioned safetensors files: tensors, and a JSON header that says what they are."""
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import safetensors.torch
+import torch
+from torch import Tensor
+
+from styleforge.errors import StyleForgeError
+from styleforge.files import cause, write_atomically
+
+VERSION = 1
+_KEY = "styleforge"
+
+
+def write_archive(
+    path: Path, kind: str, header: Mapping[str, Any], tensors: Mapping[str, Tensor]
+) -> None:
+    metadata = {_KEY: json.dumps({"kind": kind, "version": VERSION, **header})}
+    plain = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
+    write_atomically(path, safetensors.torch.save(plain, metadata))
+
+
+def read_archive(path: Path, kind: str) -> tuple[dict[str, Any], dict[str, Tensor]]:
+    try:
+        with safetensors.safe_open(path, "pt") as file:
+            header = json.loads(file.metadata()[_KEY])
+            if header["kind"] != kind:
+                raise ValueError(header["kind"])
+            if header["version"] > VERSION:
+                raise StyleForgeError(f"{path.name} needs a newer release of StyleForge.")
+            # Copies, so that nothing stays mapped to a file that may be replaced.
+            return header, {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118
+    except OSError as error:
+        raise StyleForgeError(f"Cannot read {path.name}: {cause(error)}.") from error
+    except (safetensors.SafetensorError, KeyError, TypeError, ValueError) as error:
+        raise StyleForgeError(f"{path.name} is not a StyleForge {kind} file.") from error
+
+
+def check_tensors(
+    path: Path, tensors: Mapping[str, Tensor], shapes: Mapping[str, torch.Size]
+) -> None:
+    """Refuse anything but exactly these shapes, filled with finite numbers."""
+    fits = {name: tensor.shape for name, tensor in tensors.items()} == shapes
+    if not fits or not all(
+        t.is_floating_point() and t.float().isfinite().all() for t in tensors.values()
+    ):
+        raise StyleForgeError(f"{path.name} is damaged: its tensors do not fit the network.")

@@ -1,0 +1,61 @@
+"""The part of a network that its styles share, named by a hash of its contents."""
+
+import functools
+import hashlib
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import torch
+from torch import Tensor
+
+from styleforge import networks
+from styleforge.errors import StyleForgeError
+from styleforge.networks.classic import Classic
+from styleforge.styles.archive import read_archive, write_archive
+
+_KIND = "convolutions"
+
+
+@dataclass(frozen=True)
+class Convolutions:
+    network: str
+    digest: str
+    tensors: Mapping[str, Tensor] = field(compare=False, repr=False)
+    """float16: everything in the network's state but the norms."""
+
+    @classmethod
+    def of(cls, network: str, tensors: Mapping[str, Tensor]) -> "Convolutions":
+        halves = {
+            name: tensors[name].detach().cpu().half().contiguous() for name in sorted(tensors)
+        }
+        digest = hashlib.sha256()
+        for name, tensor in halves.items():
+            digest.update(f"{name}{list(tensor.shape)}".encode() + tensor.numpy().tobytes())
+        return cls(network, digest.hexdigest(), halves)
+
+    def build(self, norms: Mapping[str, Tensor] | None = None) -> Classic:
+        """The network with a style's norms; by default with zeros in their place."""
+        if norms is None:
+            shapes = networks.style_shapes(networks.blank(self.network))
+            norms = {name: torch.zeros(shape) for name, shape in shapes.items()}
+        state = {**self.tensors, **norms}
+        return networks.build(
+            self.network, {name: t.to(torch.float32, copy=True) for name, t in state.items()}
+        )
+
+    def save(self, folder: Path) -> None:
+        path = folder / file_name(self.network, self.digest)
+        write_archive(path, _KIND, {"network": self.network}, self.tensors)
+
+
+def file_name(network: str, digest: str) -> str:
+    return f"{network}-{digest[:12]}.safetensors"
+
+
+@functools.lru_cache(maxsize=4)
+def read_convolutions(path: Path, network: str, digest: str) -> Convolutions:
+    convolutions = Convolutions.of(network, read_archive(path, _KIND)[1])
+    if convolutions.digest != digest:
+        raise StyleForgeError(f"{path.name} is damaged: its contents do not match its hash.")
+    return convolutions

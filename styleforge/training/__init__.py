@@ -1,0 +1,1 @@
+"""Training a network and its styles from photos and paintings."""

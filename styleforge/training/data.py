@@ -1,0 +1,83 @@
+"""Photos and paintings as tensors."""
+
+import logging
+import math
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import torch
+from PIL import ImageEnhance, ImageOps
+from torch import Tensor
+from torch.nn import functional as F
+
+from styleforge.errors import StyleForgeError
+from styleforge.media.pixels import on_white, to_batch
+from styleforge.media.reading import find_images, read_image
+from styleforge.training.recipes import SIZES, Recipe
+
+log = logging.getLogger(__name__)
+
+PHOTO_SIDE = 288
+MAX_PHOTOS = 20_000
+"""They are all held on the device, at a quarter of a megabyte each."""
+MAX_ZOOM = 2.5
+"""People paint photos far larger than a crop, in which everything is smoother and broader."""
+GRAIN_STD = 8.0
+
+
+def load_photos(folder: Path) -> Tensor:
+    """The middle square of each readable photo, as uint8 (photos, 3, side, side)."""
+    files = find_images(folder)
+    if len(files) > MAX_PHOTOS:
+        log.warning("Using %d of the %d photos, evenly spread.", MAX_PHOTOS, len(files))
+        files = [files[i * len(files) // MAX_PHOTOS] for i in range(MAX_PHOTOS)]
+    with ThreadPoolExecutor(torch.get_num_threads()) as pool:
+        photos = [photo for photo in pool.map(_load_photo, files) if photo is not None]
+    if not photos:
+        raise StyleForgeError(f"There are no readable photos in {folder}.")
+    return torch.cat(photos).permute(0, 3, 1, 2)
+
+
+def _load_photo(file: Path) -> Tensor | None:
+    try:
+        return to_batch(ImageOps.fit(read_image(file), (PHOTO_SIDE, PHOTO_SIDE)))
+    except StyleForgeError as error:
+        log.warning("%s Leaving it out.", error)
+        return None
+
+
+def load_painting(folder: Path, recipe: Recipe) -> Tensor:
+    """The part of a painting that its recipe asks for, as (1, 3, H, W) in 0–1."""
+    image = on_white(read_image(folder / recipe.painting))
+    left, top, right, bottom = (
+        f * side for f, side in zip(recipe.crop, image.size * 2, strict=True)
+    )
+    aspect = math.sqrt((right - left) / (bottom - top))
+    size = max(round(recipe.size * aspect), SIZES[0]), max(round(recipe.size / aspect), SIZES[0])
+    image = ImageEnhance.Contrast(image.resize(size, box=(left, top, right, bottom)))
+    return to_batch(image.enhance(recipe.contrast)).permute(0, 3, 1, 2) / 255
+
+
+def random_crops(photos: Tensor, count: int, side: int) -> Tensor:
+    """(count, 3, side, side) in 0–255: random photos, zoomed, moved and mirrored at random."""
+    device = photos.device
+    chosen = photos[torch.randint(len(photos), (count,), device=device)].float()
+    zoom, mirror, x, y = torch.rand(4, count, device=device)
+    extent = side / PHOTO_SIDE / MAX_ZOOM ** (zoom * zoom)  # most crops are zoomed a little
+    slack, zero = 1 - extent, torch.zeros_like(extent)
+    transform = torch.stack(
+        [extent * (1 - 2 * mirror.round()), zero, slack * (2 * x - 1),
+         zero, extent, slack * (2 * y - 1)], dim=1,
+    ).view(count, 2, 3)  # fmt: skip
+    grid = F.affine_grid(transform, [count, 3, side, side], align_corners=False)
+    return F.grid_sample(chosen, grid, "bicubic", "border", align_corners=False).clamp(0, 255)
+
+
+def random_grain(like: Tensor) -> Tensor:
+    """Noise in colour but not in brightness.
+
+    Photos have next to no fine colour detail, so the network can tell the two apart. Whole numbers,
+    so that pixels plus grain is exact in float16.
+    """
+    noise = torch.randn_like(like)
+    return ((noise - noise.mean(0)) * GRAIN_STD).round()

@@ -1,0 +1,60 @@
+"""The frozen network through which the loss looks at pictures."""
+
+from pathlib import Path
+
+import safetensors.torch
+import torch
+from torch import Tensor, nn
+
+from styleforge.errors import StyleForgeError
+
+HUB_MODEL = "timm/resnet18.a1_in1k"
+
+
+class LossNetwork(nn.Module):
+    """ResNet-18 up to layer3. Maps RGB in 0–1 to its stem's ReLU and its three layers' outputs."""
+
+    mean: Tensor
+    std: Tensor
+
+    def __init__(self) -> None:
+        from torchvision.models import resnet18  # takes a second, which painting should not pay
+
+        super().__init__()
+        resnet = resnet18()
+        self.conv1, self.bn1, self.maxpool = resnet.conv1, resnet.bn1, resnet.maxpool
+        self.layer1, self.layer2, self.layer3 = resnet.layer1, resnet.layer2, resnet.layer3
+        for name, imagenet in (("mean", (0.485, 0.456, 0.406)), ("std", (0.229, 0.224, 0.225))):
+            self.register_buffer(name, torch.tensor(imagenet).view(3, 1, 1), persistent=False)
+        self.eval().requires_grad_(False)
+
+    def forward(self, image: Tensor) -> list[Tensor]:
+        x = ((image - self.mean) / self.std).contiguous(memory_format=torch.channels_last)
+        stem = self.bn1(self.conv1(x)).relu()
+        first = self.layer1(self.maxpool(stem))
+        second = self.layer2(first)
+        return [stem, first, second, self.layer3(second)]
+
+
+def load_loss_network(file: Path | None) -> LossNetwork:
+    """From a safetensors file with torchvision's keys, or else from the Hugging Face hub."""
+    file = file or _download()
+    network = LossNetwork()
+    try:
+        state = safetensors.torch.load_file(file)
+        network.load_state_dict({name: state[name] for name in network.state_dict()})
+    except (OSError, KeyError, RuntimeError, safetensors.SafetensorError) as error:
+        raise StyleForgeError(f"{file} is not a ResNet-18 in safetensors format.") from error
+    return network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+
+def _download() -> Path:
+    from huggingface_hub import hf_hub_download
+
+    try:
+        return Path(hf_hub_download(HUB_MODEL, "model.safetensors"))
+    except OSError as error:
+        raise StyleForgeError(
+            f"Cannot download the loss network {HUB_MODEL}; go online, or pass its "
+            "model.safetensors as --loss-network."
+        ) from error

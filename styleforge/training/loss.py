@@ -1,0 +1,144 @@
+"""How far a picture is from a painting's manner and from a photo's subject.
+
+docs/training.md lists the terms.
+"""
+
+import math
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from styleforge.training.features import LossNetwork
+from styleforge.training.recipes import LossWeights
+
+DIRECTIONS = 64
+SORTED = 4096
+"""The longest list that is sorted: up to this, PyTorch sorts each within one thread block."""
+BANK = 4 * SORTED
+"""Feature vectors kept of each painting, for each tap."""
+PATCH = 7
+JITTER = 8
+"""Pictures lose this many pixels at a random offset, or the loss network's grid would be learned."""
+CONTENT_TAP = 2
+
+
+class Target:
+    """The distribution of one tap's feature vectors in each painting."""
+
+    def __init__(self, banks: Sequence[Tensor]) -> None:
+        bank = torch.stack(list(banks))  # (styles, BANK, channels)
+        std = bank.std(1, keepdim=True)
+        # Evens out the channels without blowing up the silent ones, and makes the variance one.
+        scale = 1 / (std + 0.3 * std.mean(2, keepdim=True) + 1e-4)
+        self._scale = scale / ((std * scale).square().mean(2, keepdim=True).sqrt() + 1e-2)
+        self._bank = bank * self._scale
+
+    def distance(self, features: Tensor, styles: Tensor) -> Tensor:
+        """The sliced Wasserstein distance of each sample's features from its painting's."""
+        step = math.ceil(features.shape[2] / math.isqrt(SORTED))
+        ours = _vectors(features[:, :, ::step, ::step]) * self._scale[styles]
+        theirs = self._bank[styles[:, None], torch.randint(BANK, (SORTED,), device=styles.device)]
+        directions = F.normalize(torch.randn(DIRECTIONS, ours.shape[2], device=ours.device), dim=1)
+        ours, theirs = ((directions @ each.mT).sort().values for each in (ours, theirs))
+        return (ours - F.adaptive_avg_pool1d(theirs, ours.shape[2])).square().mean((1, 2))
+
+
+class Loss:
+    def __init__(
+        self, network: LossNetwork, paintings: Sequence[Tensor], weights: Sequence[LossWeights]
+    ) -> None:
+        self._network = network
+        self._weights = torch.tensor(weights, device=paintings[0].device)
+        banks = [self._banks(painting) for painting in paintings]
+        self._targets = {
+            term: [Target(tap) for tap in zip(*(each[term] for each in banks), strict=True)]
+            for term in banks[0]
+        }
+
+    def __call__(self, painted: Tensor, photos: Tensor, styles: Tensor) -> Tensor:
+        """The mean loss of a batch in 0–1, whose samples are to look like paintings `styles`."""
+        excess = (painted - painted.clamp(0, 1)).square().mean((1, 2, 3))
+        painted, photos = _jitter(painted, photos)
+        taps = self._taps(painted)
+        terms = {
+            term: torch.stack(
+                [target.distance(tap, styles) for target, tap in zip(each, taps[term], strict=True)]
+            ).mean(0)
+            for term, each in self._targets.items()
+        }
+        subject = self._features(photos)[CONTENT_TAP].float()
+        spread = subject.var((2, 3)).mean(1) + 1e-4
+        terms["content"] = _squared_error(taps["style"][CONTENT_TAP], subject) / spread
+        terms["light"] = _squared_error(_light(painted), _light(photos))
+        terms["colour"] = _squared_error(_colour(painted), _colour(photos))
+        terms["range"] = excess
+        table = torch.stack([terms[name] for name in LossWeights._fields], dim=1)
+        return (table * self._weights[styles]).sum(1).mean()
+
+    def _features(self, image: Tensor) -> list[Tensor]:
+        with mixed_precision(image.device):
+            return self._network(image)
+
+    def _taps(self, image: Tensor) -> dict[str, list[Tensor]]:
+        """For each term that compares distributions, its (N, channels, h, w) feature maps."""
+        patches = [_patches(F.avg_pool2d(image, 2**k), stride=2 if k else 4) for k in range(3)]
+        return {
+            "style": self._features(image),
+            "patches": [each.flatten(1, 2) for each in patches],
+            "detail": [(each - each.mean(2, keepdim=True)).flatten(1, 2) for each in patches],
+        }
+
+    def _banks(self, painting: Tensor) -> dict[str, list[Tensor]]:
+        # Seen at several offsets, since a tap's stride shows it only one alignment at a time.
+        views = [self._taps(painting[:, :, offset:, offset:]) for offset in (0, 5, 10, 15)]
+        banks: dict[str, list[Tensor]] = {term: [] for term in views[0]}
+        for term, bank in banks.items():
+            for tap in zip(*(view[term] for view in views), strict=True):
+                vectors = torch.cat([_vectors(each)[0] for each in tap])
+                bank.append(vectors[torch.randint(len(vectors), (BANK,))])
+        return banks
+
+
+def mixed_precision(device: torch.device) -> torch.autocast:
+    """bfloat16 on GPUs that have it. Its cache of cast weights cannot live in a CUDA graph."""
+    fast = device.type == "cuda" and torch.cuda.get_device_capability(device) >= (8, 0)
+    return torch.autocast(device.type, torch.bfloat16, enabled=fast, cache_enabled=False)
+
+
+def _vectors(features: Tensor) -> Tensor:
+    return features.flatten(2).mT.float()
+
+
+def _patches(image: Tensor, stride: int) -> Tensor:
+    """(N, 3, PATCH², h, w)"""
+    windows = image.unfold(2, PATCH, stride).unfold(3, PATCH, stride)
+    return windows.flatten(4).permute(0, 1, 4, 2, 3)
+
+
+def _jitter(*images: Tensor) -> list[Tensor]:
+    # Indices rather than slices: an offset on the host would be frozen into the CUDA graph.
+    device, side = images[0].device, images[0].shape[2] - JITTER
+    offsets = torch.randint(JITTER + 1, (2, 1), device=device)
+    rows, columns = offsets + torch.arange(side, device=device)
+    return [image.index_select(2, rows).index_select(3, columns) for image in images]
+
+
+def _light(image: Tensor) -> Tensor:
+    return _standardise(F.avg_pool2d(image, 4).mean(1, keepdim=True))
+
+
+def _colour(image: Tensor) -> Tensor:
+    small = F.avg_pool2d(image, 8)
+    return _standardise(small - small.mean(1, keepdim=True))
+
+
+def _standardise(x: Tensor) -> Tensor:
+    """Only what is lighter or redder than the rest counts, so a painting can keep its palette."""
+    x = x - x.mean((2, 3), keepdim=True)
+    return x / ((x.square().mean((1, 2, 3), keepdim=True) + 1e-8).sqrt() + 0.02)
+
+
+def _squared_error(a: Tensor, b: Tensor) -> Tensor:
+    return (a - b).square().mean((1, 2, 3))

@@ -1,0 +1,113 @@
+"""A whole training run: from two folders to style files, by way of checkpoints."""
+
+import dataclasses
+import hashlib
+import math
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import torch
+
+from styleforge.errors import StyleForgeError
+from styleforge.runtime.devices import tuned_convolutions
+from styleforge.styles.archive import read_archive, write_archive
+from styleforge.styles.store import style_file
+from styleforge.styles.style import Style, write_style
+from styleforge.training.data import load_painting, load_photos
+from styleforge.training.features import LossNetwork
+from styleforge.training.loss import Loss
+from styleforge.training.model import ManyStyles
+from styleforge.training.recipes import Recipe
+from styleforge.training.trainer import Trainer
+
+CHECKPOINT = "checkpoint.safetensors"
+CHECKPOINT_SECONDS = 60
+REPORT_SECONDS = 0.25
+
+
+class Settings(NamedTuple):
+    steps: int = 16_000
+    batch: int = 16
+    crop: int = 256
+    seed: int = 0
+
+
+class Progress(NamedTuple):
+    step: int
+    loss: float
+
+
+class Run:
+    """Takes up the checkpoint in `out` if there is one."""
+
+    def __init__(
+        self, photos: Path, paintings: Path, recipes: list[Recipe], loss_network: LossNetwork,
+        settings: Settings, device: torch.device, out: Path,
+    ) -> None:  # fmt: skip
+        self._recipes, self._settings, self._device, self._out = recipes, settings, device, out
+        torch.manual_seed(settings.seed)
+        targets = [load_painting(paintings, recipe) for recipe in recipes]
+        # More steps or other photos may continue a run; other styles may not.
+        self._identity = hashlib.sha256(
+            repr([dataclasses.astuple(recipe) for recipe in recipes]).encode()
+        ).hexdigest()
+        self._model = ManyStyles(len(recipes)).to(device)
+        loss = Loss(
+            loss_network.to(device), [t.to(device) for t in targets], [r.loss for r in recipes]
+        )
+        self._trainer = Trainer(
+            self._model, loss, load_photos(photos).to(device),
+            settings.steps, settings.batch, settings.crop,
+        )  # fmt: skip
+        if (out / CHECKPOINT).exists():
+            self._resume(out / CHECKPOINT)
+
+    @property
+    def done(self) -> int:
+        return self._trainer.done
+
+    def train(self) -> Iterator[Progress]:
+        """Take the remaining steps, reporting now and then. Stopping early loses none of them."""
+        torch.manual_seed(self._settings.seed + self.done)  # not the same crops all over again
+        saved = reported = -math.inf  # an early checkpoint finds an unwritable folder early
+        with tuned_convolutions(self._device):
+            while self.done < self._settings.steps:
+                loss = self._trainer.step()
+                now = time.monotonic()
+                if now - reported < REPORT_SECONDS and self.done < self._settings.steps:
+                    continue
+                if not loss.isfinite():
+                    raise StyleForgeError(f"Training diverged at step {self.done}.")
+                if now - saved > CHECKPOINT_SECONDS:
+                    self.checkpoint()
+                    saved = now
+                yield Progress(self.done, loss.item())
+                reported = time.monotonic()
+        self.checkpoint()
+
+    def checkpoint(self) -> None:
+        if self.done:
+            header = {"identity": self._identity, "done": self.done}
+            write_archive(self._out / CHECKPOINT, "checkpoint", header, self._trainer.state())
+
+    def export(self) -> list[Path]:
+        """Write the convolutions and a file for each style, and return the latter."""
+        trained = self._model.export()
+        trained[0].convolutions.save(self._out)
+        files = [style_file(self._out, recipe.name) for recipe in self._recipes]
+        for recipe, weights, file in zip(self._recipes, trained, files, strict=True):
+            write_style(Style(recipe.name, recipe.title, recipe.artist, {"classic": weights}), file)
+        return files
+
+    def _resume(self, file: Path) -> None:
+        header, state = read_archive(file, "checkpoint")
+        if header.get("identity") != self._identity:
+            raise StyleForgeError(
+                f"{self._out} holds a run with other paintings or recipes; choose another folder."
+            )
+        try:
+            self._trainer.restore(state, header["done"])
+        except (KeyError, RuntimeError) as error:
+            raise StyleForgeError(f"{file} is damaged; delete it to start again.") from error

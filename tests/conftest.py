@@ -1,0 +1,110 @@
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import settings
+from PIL import Image
+
+from styleforge import StyleForgeError, paths
+from styleforge.media.reading import read_image
+from styleforge.runtime import compiler
+from styleforge.runtime.backends import obstacle
+from styleforge.runtime.devices import choose_device
+
+ROOT = Path(__file__).parent.parent
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("seeded")
+
+
+def _why_no_nvrtc():
+    try:
+        compiler.toolchain()
+    except StyleForgeError as error:
+        return str(error)
+    return None
+
+
+def _find_chromium():
+    names = (os.environ.get("CHROMIUM", "chromium"), "chromium-browser", "google-chrome")
+    return next(filter(None, map(shutil.which, names)), None)
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--require", action="append", default=[], metavar="MARK",
+        help="fail, rather than skip, the tests with this mark if they cannot run here",
+    )  # fmt: skip
+
+
+def pytest_runtest_setup(item):
+    obstacles = {
+        "gpu": lambda: obstacle(choose_device(None)),
+        "nvrtc": _why_no_nvrtc,
+        "browser": lambda: None if _find_chromium() else "Put chromium on PATH, or set CHROMIUM.",
+    }
+    for mark, why_not in obstacles.items():
+        if item.get_closest_marker(mark) and (reason := why_not()):
+            (pytest.fail if mark in item.config.getoption("require") else pytest.skip)(reason)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _private_kernel_cache(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("STYLEFORGE_CACHE", str(tmp_path_factory.mktemp("kernels")))
+        yield
+
+
+@pytest.fixture(autouse=True)
+def _seeded():
+    torch.manual_seed(0)
+
+
+@pytest.fixture(scope="session")
+def root():
+    return ROOT
+
+
+@pytest.fixture(scope="session")
+def chromium():
+    return _find_chromium()
+
+
+@pytest.fixture(scope="session")
+def photo():
+    """photo(width, height): a real photo of that size."""
+    cat = read_image(paths.PHOTOS / "cat.jpg")
+    return lambda width, height: cat.resize((width, height), Image.Resampling.LANCZOS)
+
+
+@pytest.fixture(scope="session")
+def batch(photo):
+    """batch(width, height): the same as uint8 (1, H, W, 3)."""
+    return lambda width, height: torch.from_numpy(np.array(photo(width, height)))[None]
+
+
+@pytest.fixture
+def photo_file(photo, tmp_path):
+    path = tmp_path / "photo.png"
+    photo(70, 45).save(path)
+    return path
+
+
+@pytest.fixture(scope="session")
+def python():
+    """python(code): what a fresh interpreter prints when it runs `code` in the checkout."""
+
+    def run(code, **environment):
+        done = subprocess.run(
+            [sys.executable, "-c", code], cwd=ROOT, env=os.environ | environment,
+            capture_output=True, text=True,
+        )  # fmt: skip
+        assert done.returncode == 0, done.stderr
+        return done.stdout.strip()
+
+    return run

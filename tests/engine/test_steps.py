@@ -1,0 +1,69 @@
+"""The fused steps against the stock ones, in the layouts that the plan uses."""
+
+import pytest
+import torch
+
+from styleforge.engine.steps import FusedSteps, StockSteps
+from styleforge.ops.layout import Layout, pack
+
+pytestmark = [
+    pytest.mark.gpu,
+    pytest.mark.parametrize(("height", "width"), [(8, 8), (9, 14), (67, 41), (402, 515)]),
+]
+
+FUSED, STOCK = FusedSteps(), StockSteps()
+
+
+def poisoned(x, layout):
+    """x packed with NaN wherever a kernel must not look."""
+    packed = pack(x, layout)
+    inside = pack(
+        torch.nn.functional.pad(torch.ones_like(x), [layout.pad] * 4), Layout(layout.block)
+    )
+    packed.data[inside.data == 0] = torch.nan
+    return packed
+
+
+def assert_same_map(ours, theirs, **tolerance):
+    """Equal in the map and its border; merely finite in the spare part of the last blocks."""
+    ones = ours.data.new_ones(ours.samples, ours.channels, ours.height, ours.width)
+    used = pack(ones, ours.layout).data == 1
+    assert ours[1:] == theirs[1:]
+    assert ours.data.isfinite().all()
+    torch.testing.assert_close(ours.data[used].float(), theirs.data[used].float(), **tolerance)
+
+
+@pytest.mark.parametrize(
+    ("source", "target", "channels", "activation", "adds_skip"),
+    [
+        (Layout(4), Layout(1, 1), 32, "relu", False),
+        (Layout(), Layout(1, 1), 128, "identity", True),
+        (Layout(), Layout(1, 1, "replicate"), 128, "identity", True),
+        (Layout(2, 1), Layout(1, 1, "replicate"), 64, "relu", False),
+        (Layout(2, 1), Layout(4, 4), 32, "relu", False),
+    ],
+)
+def test_norm(height, width, source, target, channels, activation, adds_skip):
+    x, skip = torch.randn(2, 2, channels, height, width, device="cuda").half()
+    weight, bias = torch.randn(2, channels, device="cuda")
+    ours, theirs = (
+        steps.norm(
+            poisoned(x.to(dtype), source), weight, bias, 1e-5, activation,
+            poisoned(skip.to(dtype), Layout(1, 1)) if adds_skip else None, target,
+        )
+        for steps, dtype in ((FUSED, torch.float16), (STOCK, torch.float32))
+    )  # fmt: skip
+    assert_same_map(ours, theirs, rtol=1e-3, atol=1e-4)
+
+
+def test_load(height, width):
+    pixels = torch.randint(256, (2, height, width, 3), dtype=torch.uint8, device="cuda")
+    grain = torch.randint(-20, 20, (3, 24, 24), device="cuda").half()
+    arguments = (pixels, grain, 128.0, Layout(4, 4))
+    assert_same_map(FUSED.load(*arguments), STOCK.load(*arguments), rtol=0, atol=0)
+
+
+def test_store(height, width):
+    x = poisoned((torch.randn(2, 3, height, width, device="cuda") * 150).half(), Layout(4))
+    arguments = (x, torch.tensor([100.0, 127.5, 140.3], device="cuda"), height - 1, width - 3)
+    assert torch.equal(FUSED.store(*arguments), STOCK.store(*arguments))

@@ -1,0 +1,120 @@
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+import torch
+
+from styleforge import StyleForgeError, Stylizer, list_styles, paths
+from styleforge.engine import stylizer as engine
+from styleforge.engine.catalogue import engine_kernels
+from styleforge.media.pixels import psnr, to_batch
+from styleforge.media.reading import read_image
+from styleforge.runtime import cache, launch
+
+
+@pytest.fixture(params=["torch", pytest.param("fused", marks=pytest.mark.gpu)])
+def stylizer(request):
+    return Stylizer("starry-night", backend=request.param)
+
+
+@pytest.mark.parametrize("size", [(1, 1), (3, 500), (500, 2), (8, 8), (65, 38)])
+def test_the_result_is_a_new_tensor_like_the_input(stylizer, batch, size):
+    pixels = batch(*size)
+    before = pixels.clone()
+    painted = stylizer(pixels)
+    assert (painted.shape, painted.dtype, painted.device) == (
+        before.shape,
+        torch.uint8,
+        pixels.device,
+    )
+    assert painted.is_contiguous()
+    assert torch.equal(pixels, before)
+    assert not torch.equal(painted, before)
+
+
+def test_samples_of_a_batch_do_not_touch_each_other(stylizer, batch):
+    first = batch(61, 47)
+    second = 255 - first.flip(2)
+    together = stylizer(torch.cat([first, second]))
+    assert psnr(together, torch.cat([stylizer(first), stylizer(second)])) > 45
+
+
+def test_strides_and_autocast_change_nothing(stylizer, batch):
+    turned = batch(61, 47).to(stylizer.device).transpose(1, 2)
+    with torch.autocast(stylizer.device.type, torch.bfloat16):
+        painted = stylizer(turned)
+    assert torch.equal(painted, stylizer(turned.contiguous()))
+
+
+def test_a_flat_picture_gets_strokes(stylizer):
+    painted = stylizer(torch.full((1, 64, 64, 3), 200, dtype=torch.uint8))
+    assert painted.float().std((1, 2)).min() > 5
+
+
+def test_an_empty_batch_stays_empty(stylizer):
+    assert stylizer(torch.zeros(0, 9, 9, 3, dtype=torch.uint8)).shape == (0, 9, 9, 3)
+
+
+@pytest.mark.parametrize(
+    "pixels",
+    [torch.zeros(1, 9, 9, 3), torch.zeros(9, 9, 3).byte(), torch.zeros(1, 3, 9, 9).byte(), [1]],
+)
+def test_anything_but_a_batch_of_pixels_is_refused(pixels):
+    with pytest.raises(StyleForgeError, match="A Stylizer takes"):
+        Stylizer("kiss", device="cpu")(pixels)
+
+
+def test_running_out_of_memory_names_the_way_out(batch):
+    def paint(pixels):
+        raise torch.OutOfMemoryError
+
+    with pytest.raises(StyleForgeError, match="20×10; choose a smaller"):
+        engine.paint_any_size(paint, batch(20, 10))
+
+
+@pytest.mark.gpu
+class TestFused:
+    @pytest.mark.parametrize("style", list_styles(), ids=lambda style: style.name)
+    def test_agrees_with_stock_fp32(self, style):
+        fused, stock = (Stylizer(style, backend=backend) for backend in ("fused", "torch"))
+        for name, side in (("astronaut", 512), ("bridge", 1023), ("dandelion", 641), ("bee", 334)):
+            pixels = to_batch(read_image(paths.PHOTOS / f"{name}.jpg", side)).cuda()
+            assert psnr(fused(pixels), stock(pixels)) >= 45
+
+    def test_a_graph_serves_every_style_and_keeps_earlier_results(self, batch):
+        pixels = batch(120, 90).cuda()
+        styles = ["kiss", "scream", "kiss", "scream", "kiss"]
+        results = [Stylizer(style, backend="fused")(pixels) for style in styles]
+        assert torch.equal(results[0], results[2])
+        assert torch.equal(results[1], results[3])
+        assert not torch.equal(results[3], results[4])
+
+    def test_the_catalogue_is_all_that_any_size_loads(self, batch, monkeypatch):
+        fetched, fetch = [], cache.fetch
+        monkeypatch.setattr(cache, "fetch", lambda k, arch: fetched.append(k) or fetch(k, arch))
+        launch.load.cache_clear()
+        for size in [(77, 31), (1, 1), (1000, 563)]:
+            Stylizer("kiss", backend="fused")(batch(*size))
+            assert fetched == engine_kernels()
+
+    def test_threads_and_streams_get_their_own_pictures(self, batch):
+        photos = [batch(200 + index % 2, 150).roll(index, 2).cuda() for index in range(16)]
+        stylizers = [Stylizer(style, backend="fused") for style in list_styles()]
+        torch.cuda.synchronize()
+
+        def paint(stylizer, pixels):
+            with torch.cuda.stream(torch.cuda.Stream()):
+                return stylizer(pixels).cpu()
+
+        with ThreadPoolExecutor(4) as pool:
+            together = list(pool.map(paint, stylizers, photos))
+        assert all(map(torch.equal, together, map(paint, stylizers, photos)))
+
+    def test_can_be_captured_in_the_callers_graph(self, batch):
+        stylizer, pixels = Stylizer("kiss", backend="fused"), batch(88, 66).cuda()
+        expected, static = stylizer(pixels), torch.zeros_like(pixels)
+        graph = torch.cuda.CUDAGraph()
+        with torch.cuda.graph(graph):
+            painted = stylizer(static)
+        static.copy_(pixels)
+        graph.replay()
+        assert torch.equal(painted, expected)
