@@ -1,7 +1,6 @@
 """What `styleforge bench` measures, as plain data. docs/performance.md gives the method."""
 
 import datetime
-import math
 import statistics
 import tempfile
 from collections.abc import Callable, Sequence
@@ -16,7 +15,7 @@ from styleforge import paths
 from styleforge.bench import ladder
 from styleforge.bench.timing import race, wall_clock
 from styleforge.engine.catalogue import engine_kernels
-from styleforge.media.pixels import from_batch, psnr, to_batch
+from styleforge.media.pixels import decibels, from_batch, psnr, to_batch
 from styleforge.media.reading import find_images, read_image
 from styleforge.media.writing import write_image
 from styleforge.runtime.backends import obstacle
@@ -61,11 +60,6 @@ def run_suite(
         results["set_up"] = _time_set_up(device)
         results["parity_db"] = _parity(device)
     return results
-
-
-def decibels(value: float | None) -> float | None:
-    """A PSNR for JSON, which has no infinity: None if the pictures are equal."""
-    return None if value is None or math.isinf(value) else round(value, 1)
 
 
 def _time_size(size: Size, names: list[str], device: torch.device) -> dict[str, Any]:

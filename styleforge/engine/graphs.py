@@ -40,12 +40,13 @@ class Graph:
                 self._graph.capture_end()
 
     def __call__(self, *inputs: Tensor) -> Tensor:
-        self._finished.wait()  # the last call may still be running, on another stream
+        stream = torch.cuda.current_stream(self._output.device)
+        stream.wait_event(self._finished)  # the last call may still be running, on another stream
         for static, x in zip(self._inputs, inputs, strict=True):
             static.copy_(x)
         self._graph.replay()
         output = self._output.clone()
-        self._finished.record()
+        self._finished.record(stream)
         return output
 
     def wait(self) -> None:
@@ -67,8 +68,8 @@ class GraphCache:
 
     def __call__(self, *inputs: Tensor) -> Tensor:
         key = tuple(x.shape for x in inputs)
-        with self._lock, torch.cuda.device(self._device):
-            if _elements(key) > MAX_ELEMENTS or torch.cuda.is_current_stream_capturing():
+        with self._lock, torch.cuda.device(self._device.index):
+            if torch.cuda.is_current_stream_capturing():
                 return self._function(*inputs)
             if key in self._graphs:
                 self._graphs.move_to_end(key)
@@ -78,7 +79,7 @@ class GraphCache:
                 del self._seen[key]
                 self._make_room(key)
                 self._graphs[key] = Graph(self._function, inputs, self._stream)
-            else:
+            elif _elements(key) <= MAX_ELEMENTS:
                 self._seen[key] = None
                 if len(self._seen) > MAX_REMEMBERED:
                     self._seen.popitem(last=False)

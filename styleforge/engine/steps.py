@@ -34,10 +34,11 @@ class FusedSteps:
 
     def convolve(self, x: Tensor, weight: Tensor, stride: int) -> Tensor:
         # Not F.conv2d: under torch.backends.cudnn.benchmark it would tune for every new size.
-        y = torch.cudnn_convolution(
-            x, weight, padding=(0, 0), stride=(stride, stride), dilation=(1, 1), groups=1,
-            benchmark=False, deterministic=False, allow_tf32=False,
-        )  # fmt: skip
+        with torch.autocast("cuda", enabled=False):
+            y = torch.cudnn_convolution(
+                x, weight, padding=(0, 0), stride=(stride, stride), dilation=(1, 1), groups=1,
+                benchmark=False, deterministic=False, allow_tf32=False,
+            )  # fmt: skip
         return y.contiguous(memory_format=torch.channels_last)
 
     def norm(

@@ -19,7 +19,8 @@ class Stock(nn.Module):
         self.dtype, self.memory_format = dtype, memory_format
 
     def forward(self, pixels: Tensor) -> Tensor:
-        return to_pixels(self.network(to_planes(pixels, self.dtype, self.memory_format)))
+        with torch.autocast(pixels.device.type, enabled=False):  # the precision is `dtype`
+            return to_pixels(self.network(to_planes(pixels, self.dtype, self.memory_format)))
 
 
 def to_planes(pixels: Tensor, dtype: torch.dtype, memory_format: torch.memory_format) -> Tensor:

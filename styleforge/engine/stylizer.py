@@ -66,8 +66,7 @@ def paint_any_size(paint: Painter, pixels: Tensor) -> Tensor:
             :, :height, :width
         ].contiguous()
     try:
-        with torch.autocast(pixels.device.type, enabled=False):  # a backend has one precision
-            return paint(pixels)
+        return paint(pixels)
     except torch.OutOfMemoryError as error:
         raise StyleForgeError(
             f"There is not enough memory on {pixels.device} to paint {width}×{height}; "

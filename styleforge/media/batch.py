@@ -20,7 +20,7 @@ def plan_jobs(inputs: Sequence[Path], out: Path) -> list[Job]:
     """One photo may go to a named file. Otherwise `out` is a folder, and folders keep their tree."""
     try:
         if len(inputs) == 1 and not inputs[0].is_dir() and out.suffix and not out.is_dir():
-            check_writable_format(out)
+            check_writable_format(out.name)
             jobs = [Job(inputs[0], out)]
         elif out.is_file() or (out.suffix.lower() in ENCODINGS and not out.is_dir()):
             raise StyleForgeError(f"Several results need a folder, and {out} names a file.")

@@ -32,3 +32,8 @@ def psnr(a: Tensor, b: Tensor) -> float:
     """The peak signal-to-noise ratio of two uint8 pictures in dB; infinite if they are equal."""
     error = (a.float() - b.float()).square().mean().item()
     return 10 * math.log10(255**2 / error) if error else math.inf
+
+
+def decibels(value: float | None) -> float | None:
+    """A PSNR for JSON, which has no infinity: None if the pictures are equal."""
+    return None if value is None or math.isinf(value) else round(value, 1)

@@ -22,20 +22,24 @@ ENCODINGS: dict[str, dict[str, Any]] = {
 }
 
 
-def check_writable_format(path: Path) -> None:
-    if path.suffix.lower() not in ENCODINGS:
-        raise StyleForgeError(f"Cannot write {path.name}: use one of {', '.join(ENCODINGS)}.")
+def check_writable_format(name: str) -> None:
+    if Path(name).suffix.lower() not in ENCODINGS:
+        raise StyleForgeError(f"Cannot write {name}: use one of {', '.join(ENCODINGS)}.")
 
 
-def write_image(image: Image.Image, path: Path) -> None:
-    """Lossless, except as JPEG, which also lays a transparent picture on white."""
-    check_writable_format(path)
-    encoding = ENCODINGS[path.suffix.lower()]
+def encode_image(image: Image.Image, name: str) -> bytes:
+    """A file of this name: lossless, except JPEG, which also lays transparency on white."""
+    check_writable_format(name)
+    encoding = ENCODINGS[Path(name).suffix.lower()]
     data = io.BytesIO()
     try:
         (on_white(image) if encoding is _JPEG else image).save(data, **encoding)
     except (OSError, ValueError) as error:
         raise StyleForgeError(
-            f"Cannot write {path.name}: its format cannot hold {image.width}×{image.height}; use PNG."
+            f"Cannot write {name}: its format cannot hold {image.width}×{image.height}; use PNG."
         ) from error
-    write_atomically(path, data.getvalue())
+    return data.getvalue()
+
+
+def write_image(image: Image.Image, path: Path) -> None:
+    write_atomically(path, encode_image(image, path.name))

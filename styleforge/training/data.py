@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import torch
-from PIL import ImageEnhance, ImageOps
+from PIL import Image, ImageOps
 from torch import Tensor
 from torch.nn import functional as F
 
@@ -54,8 +54,11 @@ def load_painting(folder: Path, recipe: Recipe) -> Tensor:
     )
     aspect = math.sqrt((right - left) / (bottom - top))
     size = max(round(recipe.size * aspect), SIZES[0]), max(round(recipe.size / aspect), SIZES[0])
-    image = ImageEnhance.Contrast(image.resize(size, box=(left, top, right, bottom)))
-    return to_batch(image.enhance(recipe.contrast)).permute(0, 3, 1, 2) / 255
+    image = image.resize(size, Image.Resampling.LANCZOS, (left, top, right, bottom))
+    rgb = to_batch(image).permute(0, 3, 1, 2) * (recipe.brightness / 255)
+    grey = rgb.mean(1, keepdim=True)
+    light = grey.mean() + recipe.contrast * (grey - grey.mean())
+    return (light + recipe.saturation * (rgb - grey)).clamp(0, 1)
 
 
 def random_crops(photos: Tensor, count: int, side: int) -> Tensor:

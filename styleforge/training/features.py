@@ -45,7 +45,7 @@ def load_loss_network(file: Path | None) -> LossNetwork:
         network.load_state_dict({name: state[name] for name in network.state_dict()})
     except (OSError, KeyError, RuntimeError, safetensors.SafetensorError) as error:
         raise StyleForgeError(f"{file} is not a ResNet-18 in safetensors format.") from error
-    return network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    return network.to(memory_format=torch.channels_last)
 
 
 def _download() -> Path:

@@ -27,33 +27,41 @@ CONTENT_TAP = 2
 class Target:
     """The distribution of one tap's feature vectors in each painting."""
 
-    def __init__(self, banks: Sequence[Tensor]) -> None:
-        bank = torch.stack(list(banks))  # (styles, BANK, channels)
-        std = bank.std(1, keepdim=True)
-        # Evens out the channels without blowing up the silent ones, and makes the variance one.
-        scale = 1 / (std + 0.3 * std.mean(2, keepdim=True) + 1e-4)
-        self._scale = scale / ((std * scale).square().mean(2, keepdim=True).sqrt() + 1e-2)
-        self._bank = bank * self._scale
+    def __init__(self, banks: Sequence[Tensor], decorrelate: bool) -> None:
+        self._bank = torch.stack(list(banks))  # (styles, BANK, channels)
+        centred = self._bank - self._bank.mean(1, keepdim=True)
+        axes = torch.eye(centred.shape[2], device=centred.device)
+        if decorrelate:
+            axes = torch.linalg.eigh((centred.mT @ centred).cpu()).eigenvectors.to(axes.device)
+        std = (centred @ axes).std(1, keepdim=True)
+        # Evens out the axes without blowing up the silent ones, and makes the variance one.
+        scale = 1 / (std + 0.3 * std.mean(2, keepdim=True) + 1e-3)
+        self._axes = axes * scale / ((std * scale).square().mean(2, keepdim=True).sqrt() + 1e-2)
 
     def distance(self, features: Tensor, styles: Tensor) -> Tensor:
         """The sliced Wasserstein distance of each sample's features from its painting's."""
         step = math.ceil(features.shape[2] / math.isqrt(SORTED))
-        ours = _vectors(features[:, :, ::step, ::step]) * self._scale[styles]
+        ours = _vectors(features[:, :, ::step, ::step])
         theirs = self._bank[styles[:, None], torch.randint(BANK, (SORTED,), device=styles.device)]
         directions = F.normalize(torch.randn(DIRECTIONS, ours.shape[2], device=ours.device), dim=1)
+        directions = directions @ self._axes[styles].mT
         ours, theirs = ((directions @ each.mT).sort().values for each in (ours, theirs))
         return (ours - F.adaptive_avg_pool1d(theirs, ours.shape[2])).square().mean((1, 2))
 
 
 class Loss:
     def __init__(
-        self, network: LossNetwork, paintings: Sequence[Tensor], weights: Sequence[LossWeights]
-    ) -> None:
+        self, network: LossNetwork, paintings: Sequence[Tensor], weights: Sequence[LossWeights],
+        crop: int,
+    ) -> None:  # fmt: skip
         self._network = network
         self._weights = torch.tensor(weights, device=paintings[0].device)
-        banks = [self._banks(painting) for painting in paintings]
+        banks = [self._banks(painting, crop - JITTER) for painting in paintings]
         self._targets = {
-            term: [Target(tap) for tap in zip(*(each[term] for each in banks), strict=True)]
+            term: [
+                Target(tap, decorrelate=term == "detail")
+                for tap in zip(*(each[term] for each in banks), strict=True)
+            ]
             for term in banks[0]
         }
 
@@ -90,15 +98,15 @@ class Loss:
             "detail": [(each - each.mean(2, keepdim=True)).flatten(1, 2) for each in patches],
         }
 
-    def _banks(self, painting: Tensor) -> dict[str, list[Tensor]]:
-        # Seen at several offsets, since a tap's stride shows it only one alignment at a time.
-        views = [self._taps(painting[:, :, offset:, offset:]) for offset in (0, 5, 10, 15)]
-        banks: dict[str, list[Tensor]] = {term: [] for term in views[0]}
-        for term, bank in banks.items():
-            for tap in zip(*(view[term] for view in views), strict=True):
-                vectors = torch.cat([_vectors(each)[0] for each in tap])
-                bank.append(vectors[torch.randint(len(vectors), (BANK,))])
-        return banks
+    def _banks(self, painting: Tensor, side: int) -> dict[str, list[Tensor]]:
+        # In pieces as large as a sample. The loss network pads with zeros, so the features near an
+        # edge are unlike the rest; with a smaller share of them here, a frame would be learned.
+        taps = self._taps(_pieces(painting, side))
+        vectors = {term: [_vectors(tap).flatten(0, 1) for tap in taps[term]] for term in taps}
+        return {
+            term: [each[torch.randint(len(each), (BANK,))] for each in vectors[term]]
+            for term in taps
+        }
 
 
 def mixed_precision(device: torch.device) -> torch.autocast:
@@ -115,6 +123,16 @@ def _patches(image: Tensor, stride: int) -> Tensor:
     """(N, 3, PATCH², h, w)"""
     windows = image.unfold(2, PATCH, stride).unfold(3, PATCH, stride)
     return windows.flatten(4).permute(0, 1, 4, 2, 3)
+
+
+def _pieces(painting: Tensor, side: int) -> Tensor:
+    """Overlapping squares that cover a (1, 3, H, W) painting, as a batch."""
+    side = min(side, *painting.shape[2:])
+    tops, lefts = (
+        torch.linspace(0, length - side, math.ceil(length / side) + 1).int().tolist()
+        for length in painting.shape[2:]
+    )
+    return torch.cat([painting[:, :, y : y + side, x : x + side] for y in tops for x in lefts])
 
 
 def _jitter(*images: Tensor) -> list[Tensor]:

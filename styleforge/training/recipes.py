@@ -17,7 +17,7 @@ SIZES = range(96, 2049)
 class LossWeights(NamedTuple):
     style: float = 3.0
     patches: float = 1.0
-    detail: float = 0.5
+    detail: float = 1.0
     content: float = 0.1
     light: float = 0.08
     colour: float = 0.02
@@ -35,7 +35,9 @@ class Recipe:
     """Left, top, right and bottom, as fractions of the painting."""
     size: int = 416
     """The crop is scaled to the area of a square of this side."""
+    brightness: float = 1.0
     contrast: float = 1.0
+    saturation: float = 1.0
     loss: LossWeights = field(default_factory=LossWeights)
 
     def __post_init__(self) -> None:
@@ -48,8 +50,9 @@ class Recipe:
             raise ValueError(f"the crop of {self.name} is not within 0 to 1")
         if self.size not in SIZES:
             raise ValueError(f"the size of {self.name} is not within {SIZES[0]} to {SIZES[-1]}")
-        if not all(0 <= number < math.inf for number in (self.contrast, *self.loss)):
-            raise ValueError(f"{self.name} has a negative contrast or loss weight")
+        factors = (self.brightness, self.contrast, self.saturation, *self.loss)
+        if not all(0 <= factor < math.inf for factor in factors):
+            raise ValueError(f"{self.name} has a negative factor or loss weight")
 
 
 def read_recipes(path: Path) -> list[Recipe]:

@@ -28,7 +28,7 @@ REPORT_SECONDS = 0.25
 
 
 class Settings(NamedTuple):
-    steps: int = 16_000
+    steps: int = 17_000
     batch: int = 16
     crop: int = 256
     seed: int = 0
@@ -48,15 +48,13 @@ class Run:
     ) -> None:  # fmt: skip
         self._recipes, self._settings, self._device, self._out = recipes, settings, device, out
         torch.manual_seed(settings.seed)
-        targets = [load_painting(paintings, recipe) for recipe in recipes]
+        targets = [load_painting(paintings, recipe).to(device) for recipe in recipes]
         # More steps or other photos may continue a run; other styles may not.
         self._identity = hashlib.sha256(
             repr([dataclasses.astuple(recipe) for recipe in recipes]).encode()
         ).hexdigest()
         self._model = ManyStyles(len(recipes)).to(device)
-        loss = Loss(
-            loss_network.to(device), [t.to(device) for t in targets], [r.loss for r in recipes]
-        )
+        loss = Loss(loss_network.to(device), targets, [r.loss for r in recipes], settings.crop)
         self._trainer = Trainer(
             self._model, loss, load_photos(photos).to(device),
             settings.steps, settings.batch, settings.crop,

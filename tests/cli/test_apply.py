@@ -1,0 +1,70 @@
+import numpy as np
+import pytest
+
+from styleforge import stylize
+from styleforge.media.reading import read_image
+
+
+def tree(folder):
+    return sorted(f.relative_to(folder).as_posix() for f in folder.rglob("*") if f.is_file())
+
+
+@pytest.fixture
+def album(photo, tmp_path):
+    (tmp_path / "album/trip").mkdir(parents=True)
+    for name in ("a.jpg", "a.png", "a.bmp", "trip/[red]é :cat:.JPG"):
+        photo(24, 16).save(tmp_path / "album" / name)
+    return tmp_path / "album"
+
+
+def test_one_photo_to_one_file(cli, photo_file, tmp_path):
+    done = cli("apply", photo_file, "-s", "kiss", "-o", tmp_path / "x.png", "--backend", "torch")
+    assert done.status == 0
+    assert "torch backend" in done.err
+    assert np.array_equal(
+        read_image(tmp_path / "x.png"), stylize(photo_file, "kiss", backend="torch")
+    )
+
+
+def test_a_folder_keeps_its_tree_and_goes_on_past_a_bad_file(cli, album, tmp_path):
+    (album / "[bold]0\n.png").touch()
+    done = cli("apply", album, "-s", "kiss", "-o", tmp_path / "out", "--max-side", 12)
+    assert done.status == 1
+    assert r"Cannot read [bold]0\n.png: it is empty." in done.err.splitlines()
+    assert tree(tmp_path / "out") == ["a.bmp.png", "a.jpg", "a.png", "trip/[red]é :cat:.JPG"]
+    assert read_image(tmp_path / "out/a.jpg").size == (12, 8)
+
+
+def test_results_are_kept_unless_told_otherwise(cli, album):
+    command = ("apply", album, "-s", "kiss", "-o", album / "out")
+    cli(*command)
+    (album / "out/a.png").write_text("mine")
+    assert "Kept 4 of 4" in cli(*command).err
+    assert (album / "out/a.png").read_text() == "mine"
+    assert cli(*command, "--overwrite").status == 0
+    assert read_image(album / "out/a.png").size == (24, 16)
+    assert len(tree(album / "out")) == 4
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("a.png -o trip/../a.png --overwrite", "is an original"),
+        (". -o . --overwrite", "is an original"),
+        ("a.png trip/a.png -o out", "would both be written"),
+        ("a.png a.jpg -o out.png", "need a folder"),
+        ("a.png -o out.xyz", "use one of .png"),
+        ("gone.png -o out.png", "no such file"),
+        ("a.png -o a.jpg/out.png", "Cannot write"),
+        ("a.png -o out.png -s nope", "There is no style 'nope'"),
+        ("a.png -o out.png --backend fused --device cpu", "need an NVIDIA GPU"),
+    ],
+)
+def test_a_mistake_is_one_line_and_touches_nothing(cli, album, monkeypatch, arguments, message):
+    monkeypatch.chdir(album)
+    before = {name: (album / name).read_bytes() for name in tree(album)}
+    done = cli("apply", "-s", "kiss", *arguments.split())
+    assert done.status == 1
+    (line,) = done.err.splitlines()
+    assert message in line
+    assert {name: (album / name).read_bytes() for name in tree(album)} == before

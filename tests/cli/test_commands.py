@@ -1,0 +1,49 @@
+import json
+
+import pytest
+
+from styleforge import list_styles
+from styleforge.cli import kernels
+from styleforge.engine.catalogue import engine_kernels
+from styleforge.runtime import cache
+
+
+def test_styles_lists_every_name(cli):
+    names = [line.split()[0] for line in cli("styles").out.splitlines()[1:]]
+    assert names == [style.name for style in list_styles()]
+
+
+def test_kernels_says_why_not(cli):
+    assert "torch. The fused kernels need an NVIDIA GPU" in cli("kernels", "--device", "cpu").out
+
+
+@pytest.mark.gpu
+def test_kernels_says_what_is_ready(cli):
+    lines = [line.split() for line in cli("kernels").out.splitlines()]
+    assert lines[0] == ["Backend", "fused"]
+    assert lines[-1][0] == "Compiled"
+
+
+@pytest.mark.nvrtc
+def test_kernels_build_fills_the_cache(cli, monkeypatch, tmp_path):
+    monkeypatch.setenv("STYLEFORGE_CACHE", str(tmp_path))
+    monkeypatch.setattr(kernels, "all_kernels", lambda: engine_kernels()[:2])
+    assert cli("kernels", "build", "--arch", "sm_80", "--arch", "120").status == 0
+    assert all(cache.lookup(kernel, arch) for kernel in engine_kernels()[:2] for arch in (80, 120))
+
+
+def test_bench_on_a_cpu_times_stock_and_says_why_only_that(cli, tmp_path):
+    done = cli("bench", "--size", "24x16", "--device", "cpu", "--json", tmp_path / "b.json")
+    (size,) = json.loads((tmp_path / "b.json").read_text())["sizes"]
+    assert (size["width"], size["height"], list(size["contenders"])) == (24, 16, ["torch"])
+    assert f"{size['contenders']['torch']['median_ms']:.2f}" in done.out
+    assert "need an NVIDIA GPU" in done.out
+
+
+@pytest.mark.parametrize(
+    "arguments", [("bench", "--size", "big"), ("kernels", "build", "--arch", "../x")]
+)
+def test_a_malformed_value_shows_a_good_one(cli, arguments):
+    done = cli(*arguments)
+    assert done.status == 1
+    assert "looks like" in done.err

@@ -1,0 +1,74 @@
+import json
+
+import pytest
+import torch
+
+from styleforge import StyleForgeError, list_styles, paths
+from styleforge.training import loss, optimiser
+from styleforge.training.data import load_painting, random_grain
+from styleforge.training.features import LossNetwork
+from styleforge.training.model import ManyStyles
+from styleforge.training.recipes import LossWeights, Recipe, read_recipes, recipes_for
+from styleforge.training.trainer import Trainer
+
+
+def test_the_exported_network_paints_as_the_trained_one():
+    model = ManyStyles(2).requires_grad_(False)
+    model.styles += 0.2 * torch.randn_like(model.styles)
+    photos = torch.rand(2, 3, 32, 32) * 255
+    trained = 255 * model(photos, torch.tensor([1, 0]))
+    second, first = (weights.build() for weights in model.export())
+    exported = torch.cat([first(photos[:1]), second(photos[1:])])
+    torch.testing.assert_close(exported, trained, rtol=0, atol=0.5)
+
+
+def test_each_style_moves_towards_its_own_painting(batch, monkeypatch):
+    monkeypatch.setattr(loss, "SORTED", 256)
+    monkeypatch.setattr(loss, "BANK", 512)
+    monkeypatch.setattr(optimiser, "WARM_UP_STEPS", 1)
+    red = 0.4 * torch.rand(1, 3, 64, 64) + torch.tensor([0.6, 0, 0]).view(3, 1, 1)
+    objective = loss.Loss(LossNetwork(), [red, red.flip(1)], [LossWeights(style=0)] * 2, 48)
+    model, photos = ManyStyles(2), batch(288, 288).permute(0, 3, 1, 2)
+    trainer = Trainer(model, objective, photos, steps=30, batch=2, crop=48)
+    losses = [trainer.step().item() for _ in range(30)]
+    colours = model(photos[:, :, :48, :48].float().repeat(2, 1, 1, 1), torch.arange(2)).mean((2, 3))
+    assert losses[-1] < 0.8 * losses[0]
+    redness = colours[:, 0] - colours[:, 2]
+    assert redness[0] > redness[1] + 0.1
+
+
+def test_grain_has_colour_but_no_brightness():
+    grain = random_grain(torch.empty(3, 64, 64))
+    assert grain.std() > 5
+    assert grain.sum(0).abs().max() <= 1
+
+
+def test_a_painting_is_cropped_and_scaled(photo, tmp_path):
+    photo(400, 100).save(tmp_path / "a.png")
+    painting = load_painting(tmp_path, Recipe("a.png", "a", crop=(0, 0, 1, 0.25), size=400))
+    assert painting.shape == (1, 3, 100, 1600)
+
+
+def test_the_bundled_recipes_are_the_bundled_styles():
+    described = [(r.name, r.title, r.artist) for r in read_recipes(paths.STYLE_LIST)]
+    assert described == [(s.name, s.title, s.artist) for s in list_styles()]
+
+
+def test_paintings_without_a_recipe_are_named_after_their_files(tmp_path):
+    for name in ("known.png", "Été <b>.jpg"):
+        (tmp_path / name).touch()
+    known = [Recipe("absent.png", "absent"), Recipe("known.png", "famous")]
+    assert [recipe.name for recipe in recipes_for(tmp_path, known)] == ["famous", "été-b"]
+    (tmp_path / "famous.jpg").touch()
+    with pytest.raises(StyleForgeError, match="would both be the style famous"):
+        recipes_for(tmp_path, known)
+
+
+@pytest.mark.parametrize(
+    "wrong",
+    [{"name": "../x"}, {"crop": [0, 0, 2, 1]}, {"size": 5}, {"loss": {"light": -1}}, {"hue": 1}],
+)
+def test_a_wrong_recipe_is_refused(tmp_path, wrong):
+    (tmp_path / "r.json").write_text(json.dumps([{"painting": "a.png", "name": "a", **wrong}]))
+    with pytest.raises(StyleForgeError, match="not a list of recipes"):
+        read_recipes(tmp_path / "r.json")
