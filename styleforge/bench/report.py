@@ -59,8 +59,8 @@ def _engine_facts(results: dict[str, Any]) -> list[str]:
         ),
         f"Compiling the engine's kernels, once for each machine, takes "
         f"{set_up['compile_kernels_ms'] / 1000:.1f} s.",
-        f"Over all {len(parity)} styles, the example photos and five sizes, the worst PSNR of fused "
-        f"against fp32 is {_decibels(parity[worst])} ({worst}).",
+        f"Over all {len(parity)} styles, the example photos and five sizes, the worst PSNR of "
+        f"fused against fp32 is {_decibels(parity[worst])} ({worst}).",
     ]
 
 

@@ -4,13 +4,8 @@ import sys
 
 import typer
 
-from styleforge.cli.apply import apply
-from styleforge.cli.bench import bench
+from styleforge.cli import apply, bench, kernels, serve, styles, train
 from styleforge.cli.common import say
-from styleforge.cli.kernels import kernels
-from styleforge.cli.serve import serve
-from styleforge.cli.styles import styles
-from styleforge.cli.train import train
 from styleforge.errors import StyleForgeError
 
 app = typer.Typer(
@@ -19,9 +14,9 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (serve, apply, styles, train, bench):
+for command in (serve.serve, apply.apply, styles.styles, train.train, bench.bench):
     app.command()(command)
-app.add_typer(kernels, name="kernels")
+app.add_typer(kernels.app, name="kernels")
 
 
 def main() -> None:

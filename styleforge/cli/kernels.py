@@ -15,10 +15,10 @@ from styleforge.runtime import cache, compiler
 from styleforge.runtime.backends import obstacle
 from styleforge.runtime.devices import architecture, choose_device, device_name
 
-kernels = typer.Typer(help="Say what runs here and why, or compile the kernels ahead of time.")
+app = typer.Typer(help="Say what runs here and why, or compile the kernels ahead of time.")
 
 
-@kernels.callback(invoke_without_command=True)
+@app.callback(invoke_without_command=True)
 def status(context: typer.Context, device: Device = None) -> None:
     if context.invoked_subcommand:
         return
@@ -39,7 +39,7 @@ def status(context: typer.Context, device: Device = None) -> None:
         output.print(f"{name:9}{fact}", soft_wrap=True)
 
 
-@kernels.command()
+@app.command()
 def build(
     arch: Annotated[
         list[str] | None,

@@ -58,7 +58,9 @@ class GraphCache:
 
     def __init__(self, function: Callable[..., Tensor], device: torch.device) -> None:
         self._function, self._device = function, device
-        self._stream = torch.cuda.Stream(device)
+        # torch hands out streams from small pools. One from the usual pool may be another
+        # thread's too, whose work would then be captured with ours.
+        self._stream = torch.cuda.Stream(device, priority=-1)
         self._graphs: OrderedDict[_Key, Graph] = OrderedDict()
         self._seen: OrderedDict[_Key, None] = OrderedDict()
         self._lock = threading.Lock()

@@ -38,7 +38,7 @@ def reindex(conv: Conv, dtype: torch.dtype, device: torch.device) -> Reindexed:
         weight, reads, writes = _on_blocks(weight), Layout(RGB_BLOCK, pad), Layout(RGB_BLOCK)
     else:
         reads, writes = Layout(1, pad), Layout()
-    weight = weight.to(device, dtype).contiguous(memory_format=torch.channels_last)
+    weight = weight.to(dtype).contiguous(memory_format=torch.channels_last).to(device)
     return Reindexed(weight, conv.conv2d.stride[0], conv.up, reads, writes)
 
 

@@ -23,7 +23,7 @@ Painter = Callable[[Tensor], Tensor]
 
 
 class Stylizer:
-    """Paints uint8 (N, H, W, 3) tensors. `.backend` and `.device` say what really runs, and where."""
+    """Paints uint8 (N, H, W, 3) tensors. `.backend` and `.device` say what runs, and where."""
 
     def __init__(
         self,

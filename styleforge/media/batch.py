@@ -17,7 +17,7 @@ class Job(NamedTuple):
 
 
 def plan_jobs(inputs: Sequence[Path], out: Path) -> list[Job]:
-    """One photo may go to a named file. Otherwise `out` is a folder, and folders keep their tree."""
+    """One photo may go to a named file. Otherwise `out` is a folder, and trees are kept."""
     try:
         if len(inputs) == 1 and not inputs[0].is_dir() and out.suffix and not out.is_dir():
             check_writable_format(out.name)

@@ -42,7 +42,7 @@ class Style:
         """Those for `network`, or for the first network that the style has."""
         if network is not None and network not in self._weights:
             raise StyleForgeError(
-                f"The style {self.name} has no network {network!r}, only {', '.join(self.networks)}."
+                f"{self.name} has no network {network!r}, only {', '.join(self.networks)}."
             )
         return self._weights[network or self.networks[0]]
 

@@ -20,7 +20,7 @@ BANK = 4 * SORTED
 """Feature vectors kept of each painting, for each tap."""
 PATCH = 7
 JITTER = 8
-"""Pictures lose this many pixels at a random offset, or the loss network's grid would be learned."""
+"""Pictures lose this many pixels at a random offset, so the loss network's grid is not learned."""
 CONTENT_TAP = 2
 
 

@@ -26,9 +26,11 @@ def test_each_style_moves_towards_its_own_painting(batch, monkeypatch):
     monkeypatch.setattr(loss, "SORTED", 256)
     monkeypatch.setattr(loss, "BANK", 512)
     monkeypatch.setattr(optimiser, "WARM_UP_STEPS", 1)
-    red = 0.4 * torch.rand(1, 3, 64, 64) + torch.tensor([0.6, 0, 0]).view(3, 1, 1)
-    objective = loss.Loss(LossNetwork(), [red, red.flip(1)], [LossWeights(style=0)] * 2, 48)
     model, photos = ManyStyles(2), batch(288, 288).permute(0, 3, 1, 2)
+    red = photos[:, :, ::4, ::4] / 255 * torch.tensor([1, 0.5, 0.2]).view(3, 1, 1)
+    objective = loss.Loss(
+        LossNetwork(), [red, red.flip(1)], [LossWeights(style=0, detail=0)] * 2, 48
+    )
     trainer = Trainer(model, objective, photos, steps=30, batch=2, crop=48)
     losses = [trainer.step().item() for _ in range(30)]
     colours = model(photos[:, :, :48, :48].float().repeat(2, 1, 1, 1), torch.arange(2)).mean((2, 3))

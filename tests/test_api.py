@@ -1,0 +1,73 @@
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+
+import styleforge
+from styleforge import StyleForgeError, compare, stylize
+
+
+@pytest.mark.parametrize("size", [(1, 1), (3, 700), (130, 67)])
+def test_the_result_has_the_photos_size(photo, size):
+    painted = stylize(photo(*size), "great-wave")
+    assert (painted.size, painted.mode) == (size, "RGB")
+
+
+def test_max_side_shrinks(photo_file):
+    assert stylize(photo_file, "great-wave", max_side=28).size == (28, 18)
+
+
+def test_stylize_is_the_stylizer(photo, batch):
+    style = styleforge.list_styles()[3]
+    assert np.array_equal(
+        stylize(photo(50, 31), style), styleforge.Stylizer(style)(batch(50, 31))[0]
+    )
+
+
+def test_alpha_is_kept_and_hidden_colours_have_no_effect(photo):
+    first = np.array(photo(40, 30).convert("RGBA"))
+    first[:, :20, 3] = 0
+    second = first.copy()
+    second[:, :20, :3] = 77
+    painted = np.array(stylize(first, "kiss"))
+    assert np.array_equal(painted[..., 3], first[..., 3])
+    assert np.array_equal(painted, stylize(Image.fromarray(second), "kiss"))
+
+
+def test_painting_leaves_the_random_generator_alone(photo):
+    before = torch.get_rng_state()
+    stylize(photo(16, 16), "kiss")
+    assert torch.equal(torch.get_rng_state(), before)
+
+
+@pytest.mark.parametrize("function", [stylize, compare])
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"backend": "fused", "device": "cpu"}, "need an NVIDIA GPU"),
+        ({"backend": "quick"}, "must be auto, fused or torch"),
+        ({"network": "other"}, "only classic"),
+    ],
+)
+def test_what_cannot_be_done_raises(photo_file, function, options, message):
+    with pytest.raises(StyleForgeError, match=message):
+        function(photo_file, "kiss", **options)
+
+
+def test_compare_on_a_cpu_claims_nothing_for_the_kernels(photo_file):
+    result = compare(photo_file, "kiss", device="cpu")
+    assert list(result.images) == list(result.timings) == ["torch"]
+    assert (result.backend, result.psnr, result.speedups) == ("torch", None, {})
+    assert "CPU" in result.device
+    assert result.images["torch"] == stylize(photo_file, "kiss", device="cpu")
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("size", [(333, 250), (2, 5)])
+def test_compare_on_a_gpu(photo, size):
+    result = compare(photo(*size), "kiss")
+    assert list(result.images) == list(result.timings) == ["fused", "torch", "torch-fp16"]
+    assert result.speedups["torch"] == result.timings["torch"] / result.timings["fused"]
+    assert result.psnr >= 45
+    assert result.device == torch.cuda.get_device_name()
+    assert result.images["fused"] == stylize(photo(*size), "kiss", backend="fused")

@@ -1,0 +1,87 @@
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from gradio_client import Client, handle_file
+from gradio_client.exceptions import AppError
+from PIL import Image
+
+from styleforge import paths, stylize
+from styleforge.media.reading import read_image
+from styleforge.styles.store import style_file
+
+
+@pytest.fixture(scope="module")
+def client(server, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("downloads")
+    return Client(server, verbose=False, analytics_enabled=False, download_files=folder)
+
+
+def test_only_two_endpoints_are_open_and_they_need_only_image_and_style(client):
+    endpoints = client.view_api(return_format="dict")["named_endpoints"]
+    assert set(endpoints) == {"/stylize", "/compare"}
+    for endpoint in endpoints.values():
+        needed = [
+            p["parameter_name"] for p in endpoint["parameters"] if not p["parameter_has_default"]
+        ]
+        assert needed == ["image", "style"]
+    visibilities = [event["api_visibility"] for event in client.config["dependencies"]]
+    assert [each for each in visibilities if each != "private"] == ["public", "public"]
+
+
+def test_stylize_returns_the_librarys_picture_of_the_original_bytes(client, tmp_path):
+    upload = tmp_path / "16 bit.png"
+    Image.fromarray(np.arange(0, 60000, 50, dtype=np.uint16).reshape(30, 40)).save(upload)
+    file, report = client.predict(image=handle_file(upload), style="kiss", api_name="/stylize")
+    assert Path(file).name == "16-bit-kiss.png"
+    assert np.array_equal(read_image(file), stylize(upload, "kiss"))
+    assert list(report["timings"]) == [report["backend"]]
+
+
+@pytest.mark.parametrize(("options", "width"), [({}, 1024), ({"max_side": None}, 1100)])
+def test_max_side_is_1024_unless_changed(client, photo, tmp_path, options, width):
+    photo(1100, 20).save(tmp_path / "wide.png")
+    upload = handle_file(tmp_path / "wide.png")
+    file, report = client.predict(image=upload, style="kiss", api_name="/stylize", **options)
+    assert read_image(file).width == report["width"] == width
+
+
+def test_compare_returns_only_what_ran(client, photo_file):
+    stock, fused, report = client.predict(
+        image=handle_file(photo_file), style="kiss", backend="torch", api_name="/compare"
+    )
+    assert read_image(stock).size == (70, 45)
+    assert (fused, report["backend"], report["psnr"], report["speedups"]) == (
+        None,
+        "torch",
+        None,
+        {},
+    )
+
+
+@pytest.mark.gpu
+def test_compare_on_a_gpu_answers_with_the_fused_backend(client):
+    bridge = paths.PHOTOS / "bridge.jpg"
+    _, fused, report = client.predict(image=handle_file(bridge), style="kiss", api_name="/compare")
+    assert (report["backend"], report["device"]) == ("fused", torch.cuda.get_device_name())
+    assert set(report["speedups"]) == {"torch", "torch-fp16"}
+    assert report["psnr"] >= 45
+    assert np.array_equal(
+        read_image(fused), stylize(bridge, "kiss", backend="fused", max_side=1024)
+    )
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"image": handle_file(paths.STYLE_LIST)}, "Cannot read styles.json: it is not a picture"),
+        ({"style": str(style_file(paths.MODELS, "kiss"))}, "There is no style"),
+        ({"style": "<b>x</b>"}, "There is no style '&lt;b&gt;x"),
+        ({"max_side": -3}, "max_side must be"),
+    ],
+)
+def test_bad_input_gets_its_own_message(client, photo_file, options, message):
+    arguments = {"image": handle_file(photo_file), "style": "kiss", **options}
+    with pytest.raises(AppError, match=message):
+        client.predict(**arguments, api_name="/stylize")
