@@ -28,7 +28,7 @@ Size = tuple[int, int]
 
 SIZES = [(512, 512), (1920, 1080), (3840, 2160)]
 ODD_SIZES = [(1023, 767), (641, 338), (334, 1001), (1917, 1079)]
-"""Between them, every remainder by four on each axis but one, which SIZES has."""
+"""With SIZES, they leave every remainder by four on each axis."""
 PHOTO = paths.PHOTOS / "bridge.jpg"
 RACE_SECONDS = 20
 

@@ -14,7 +14,9 @@ T = TypeVar("T")
 
 WARM_UP_CALLS = 3
 """One plans the convolutions, one captures a CUDA graph, and one uploads it."""
-MAX_RUNS = 30
+RUNS_PER_TURN = 5
+"""The first run after another contender's finds the host's caches cold. The median sheds it."""
+MAX_TURNS = 6
 
 
 class Timing(NamedTuple):
@@ -33,23 +35,23 @@ def race(
 ) -> tuple[dict[str, Tensor], dict[str, Timing]]:
     """Each painter's picture and time. They take turns, so that drift favours none of them.
 
-    With no `seconds` to spend each is called once. Otherwise all warm up, and then run at least
-    once and until that time is over. The picture is that of the last timed run.
+    With no `seconds` to spend each is called once. Otherwise all warm up, and then take at
+    least one turn, and more until that time is over. The picture is that of the last timed run.
     """
     outputs: dict[str, Tensor] = {}
     times: dict[str, list[float]] = {name: [] for name in painters}
 
-    def take_turns() -> None:
+    def take_turns(calls: int) -> None:
         for name, paint in painters.items():
-            outputs[name], ms = _time_call(paint, pixels)
-            times[name].append(ms)
+            for _ in range(calls):
+                outputs[name], ms = _time_call(paint, pixels)
+                times[name].append(ms)
 
-    warm_up = WARM_UP_CALLS if seconds else 0
-    for _ in range(warm_up):
-        take_turns()
+    warm_up, runs = (WARM_UP_CALLS, RUNS_PER_TURN) if seconds else (0, 1)
+    take_turns(warm_up)
     deadline = time.perf_counter() + seconds
-    for _ in range(MAX_RUNS):
-        take_turns()
+    for _ in range(MAX_TURNS):
+        take_turns(runs)
         if time.perf_counter() >= deadline:
             break
     return outputs, {name: _summarise(each[warm_up:], each[0]) for name, each in times.items()}

@@ -18,6 +18,7 @@ class Stock(nn.Module):
         self.network = network.to(device, dtype, memory_format=memory_format)  # type: ignore[call-overload]
         self.dtype, self.memory_format = dtype, memory_format
 
+    @torch.no_grad()
     def forward(self, pixels: Tensor) -> Tensor:
         with torch.autocast(pixels.device.type, enabled=False):  # the precision is `dtype`
             return to_pixels(self.network(to_planes(pixels, self.dtype, self.memory_format)))

@@ -11,11 +11,12 @@ def scripted(monkeypatch, times):
 
 
 def test_contenders_take_turns_and_the_warm_up_is_left_out(monkeypatch):
-    monkeypatch.setattr(timing, "MAX_RUNS", 3)
-    turns, painters = scripted(monkeypatch, [900, 800, 70, 70, 70, 70, 1, 10, 3, 10, 2, 10])
+    monkeypatch.setattr(timing, "MAX_TURNS", 2)
+    monkeypatch.setattr(timing, "RUNS_PER_TURN", 2)
+    turns, painters = scripted(monkeypatch, [900, 70, 70, 800, 70, 70, 1, 2, 9, 9, 4, 3, 9, 9])
     _, timings = timing.race(painters, torch.zeros(1), seconds=1000)
-    assert "".join(turns) == "ab" * 6
-    assert timings == {"a": (2, 1.2, 2.8, 3, 900), "b": (10, 10, 10, 3, 800)}
+    assert "".join(turns) == "aaabbb" + "aabb" * 2
+    assert timings == {"a": (2.5, 1.3, 3.7, 4, 900), "b": (9, 9, 9, 4, 800)}
 
 
 def test_with_no_time_to_spend_the_first_call_is_the_run(monkeypatch):
