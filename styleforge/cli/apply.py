@@ -13,6 +13,7 @@ from styleforge.media.pixels import from_batch, to_batch
 from styleforge.media.reading import read_image
 from styleforge.media.writing import write_image
 from styleforge.runtime.devices import device_name
+from styleforge.styles.store import find_style
 
 
 def apply(
@@ -31,21 +32,27 @@ def apply(
 ) -> None:
     """Paint photos. A bad file does not stop the others, but makes the exit status 1."""
     jobs = plan_jobs(inputs, out)
-    stylizer = Stylizer(style, network=network, backend=backend, device=device)
-    to_do = [job for job in jobs if overwrite or not job.target.exists()]
+    chosen = find_style(style)
+    to_do = [job for job in jobs if overwrite or not job.is_done]
     if kept := len(jobs) - len(to_do):
         say(f"Kept {kept} of {len(jobs)} already at {out}; --overwrite paints them again.")
-    painted = 0
+    stylizer, painted = None, 0
     with progress_bar(len(to_do)) as show:
-        for done, (source, target) in enumerate(to_do, 1):
+        for done, (source, target) in enumerate(to_do):
+            show(done, "photos")
             try:
                 photo = read_image(source, max_side)
+            except StyleForgeError as error:
+                say(str(error))
+                continue
+            # Not before there is something to paint: it may have a notice of its own to log.
+            stylizer = stylizer or Stylizer(chosen, network=network, backend=backend, device=device)
+            try:
                 write_image(from_batch(stylizer(to_batch(photo)), photo), target)
                 painted += 1
             except StyleForgeError as error:
                 say(str(error))
-            show(done, "photos")
-    if painted:
+    if stylizer and painted:
         where = f"{stylizer.backend} backend, {device_name(stylizer.device)}"
         say(f"Painted {painted} of {len(jobs)} to {out} ({where}).")
     if painted < len(to_do):

@@ -5,7 +5,8 @@ import torch
 from styleforge import networks
 from styleforge.engine.plan import Plan
 from styleforge.engine.steps import FusedSteps
-from styleforge.ops import _instance_norm, norm, pixels
+from styleforge.ops import norm, pixels
+from styleforge.ops.instance_norm import kernels as instance_norm_kernels
 from styleforge.runtime.compiler import Kernel
 
 
@@ -29,4 +30,4 @@ def engine_kernels() -> list[Kernel]:
 
 
 def all_kernels() -> list[Kernel]:
-    return list(dict.fromkeys([*engine_kernels(), *_instance_norm.kernels()]))
+    return list(dict.fromkeys([*engine_kernels(), *instance_norm_kernels()]))

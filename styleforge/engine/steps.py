@@ -9,7 +9,7 @@ from torch.nn import functional as F
 from styleforge.engine.stock import to_pixels, to_planes
 from styleforge.networks.classic import add_grain
 from styleforge.ops import norm, pixels
-from styleforge.ops._instance_norm import reference as stock_instance_norm
+from styleforge.ops.instance_norm import reference as stock_instance_norm
 from styleforge.ops.layout import Layout, Map, pack, unpack
 
 

@@ -14,12 +14,15 @@ from styleforge.errors import StyleForgeError
 from styleforge.networks.classic import MIN_SIDE
 from styleforge.ops.layout import MAX_SLOTS
 from styleforge.runtime.backends import choose_backend, obstacle
-from styleforge.runtime.devices import DeviceLike, choose_device
+from styleforge.runtime.devices import DeviceLike, choose_device, host_memory
 from styleforge.styles.convolutions import Convolutions
 from styleforge.styles.store import StyleLike, find_style
 
 Painter = Callable[[Tensor], Tensor]
 """uint8 (N, H, W, 3) to the same."""
+
+CPU_BYTES_PER_PIXEL = 950
+"""Stock PyTorch's peak, most of it the last upsampled map and its padded copy."""
 
 
 class Stylizer:
@@ -66,6 +69,8 @@ def paint_any_size(paint: Painter, pixels: Tensor) -> Tensor:
             :, :height, :width
         ].contiguous()
     try:
+        if pixels.is_cpu and CPU_BYTES_PER_PIXEL * pixels.numel() // 3 > host_memory():
+            raise torch.OutOfMemoryError  # the system would rather kill the process than say so
         return paint(pixels)
     except torch.OutOfMemoryError as error:
         raise StyleForgeError(

@@ -15,6 +15,10 @@ class Job(NamedTuple):
     source: Path
     target: Path
 
+    @property
+    def is_done(self) -> bool:
+        return os.path.lexists(self.target)
+
 
 def plan_jobs(inputs: Sequence[Path], out: Path) -> list[Job]:
     """One photo may go to a named file. Otherwise `out` is a folder, and trees are kept."""

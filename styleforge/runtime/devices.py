@@ -1,6 +1,8 @@
 """Which device to use, and what to call it."""
 
 import contextlib
+import math
+import os
 import platform
 from collections.abc import Iterator
 from pathlib import Path
@@ -43,6 +45,13 @@ def device_name(device: torch.device) -> str:
     if device.type == "cpu":
         return f"{_processor()} CPU, {torch.get_num_threads()} threads"
     return str(device)
+
+
+def host_memory() -> float:
+    """The machine's memory in bytes; infinite where the system does not say."""
+    if not hasattr(os, "sysconf"):
+        return math.inf
+    return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
 
 
 @contextlib.contextmanager

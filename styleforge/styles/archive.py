@@ -26,6 +26,7 @@ def write_archive(
 
 def read_archive(path: Path, kind: str) -> tuple[dict[str, Any], dict[str, Tensor]]:
     try:
+        path.open("rb").close()  # for the system's own reason, which safetensors would garble
         with safetensors.safe_open(path, "pt") as file:
             header = json.loads(file.metadata()[_KEY])
             if header["kind"] != kind:

@@ -37,9 +37,13 @@ def find_style(style: StyleLike) -> Style:
         return style
     if not isinstance(style, str | os.PathLike):
         raise StyleForgeError(f"A style is a name, a path or a Style, not {type(style).__name__}.")
-    if isinstance(style, str) and (style in _names() or not os.path.isfile(style)):  # noqa: PTH113
+    if isinstance(style, str) and (style in _names() or not _is_path(style)):
         return named_style(style)
     return read_style(Path(style))
+
+
+def _is_path(text: str) -> bool:
+    return bool(Path(text).suffix) or os.path.lexists(text)
 
 
 @functools.cache

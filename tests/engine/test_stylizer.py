@@ -71,6 +71,12 @@ def test_running_out_of_memory_names_the_way_out(batch):
         engine.paint_any_size(paint, batch(20, 10))
 
 
+def test_a_picture_beyond_the_machines_memory_is_refused_before_it_is_tried():
+    huge = torch.zeros(3, dtype=torch.uint8).expand(50, 30_000, 30_000, 3)
+    with pytest.raises(StyleForgeError, match="not enough memory on cpu"):
+        Stylizer("kiss", device="cpu")(huge)
+
+
 @pytest.mark.gpu
 class TestFused:
     @pytest.mark.parametrize("style", list_styles(), ids=lambda style: style.name)

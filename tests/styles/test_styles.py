@@ -92,7 +92,7 @@ def test_a_wrong_style_file_is_refused(tmp_path, header, tensors, message):
         ("Stary night", "did you mean starry-night"),
         ("x" * 5000, "choose from starry-night"),
         (paths.STYLE_LIST, "not a StyleForge style file"),
-        (paths.MODELS / "absent", "Cannot read absent"),
+        ("run/absent.safetensors", "Cannot read absent.safetensors: no such file"),
         (None, "A style is a name"),
     ],
     ids=range(5),
