@@ -1,0 +1,19 @@
+import runpy
+
+import pytest
+
+from styleforge import list_styles, paths
+from styleforge.media.pixels import psnr, to_batch
+from styleforge.media.reading import find_images, read_image
+
+
+@pytest.mark.parametrize("style", list_styles()[::5], ids=lambda style: style.name)
+def test_thumbnails_are_painted_by_the_shipped_weights(root, style):
+    fresh = runpy.run_path(root / "assets/repaint.py")["thumbnail"](style.name)
+    shipped = read_image(paths.THUMBNAILS / f"{style.name}.jpg")
+    assert psnr(to_batch(fresh), to_batch(shipped)) > 25, "Run `make pictures`."
+
+
+def test_every_example_photo_has_its_credit():
+    credits = (paths.PHOTOS / "CREDITS.md").read_text("utf-8")
+    assert [file.name for file in find_images(paths.PHOTOS) if file.name not in credits] == []
