@@ -23,10 +23,11 @@ def build(device: torch.device) -> ResultTab:
         with gr.Row(elem_classes="actions"):
             again = gr.Button("Time it again", elem_id="compare")
 
-    def render(upload: str | None, style: str, side: int | None) -> tuple[Any, ...]:
-        if upload is None:
-            return *(None for _ in names), readouts.NO_PHOTO
+    def blank() -> tuple[Any, ...]:
+        return *(None for _ in names), readouts.NO_PHOTO
+
+    def render(upload: str, style: str, side: int | None) -> tuple[Any, ...]:
         result = service.paint(upload, style, side, "auto", device, against_stock=True)
         return *(result.files[name] for name in names), readouts.race(result)
 
-    return ResultTab(tab, render, [], [*pictures, race], [*pictures], [again.click])
+    return ResultTab(tab, render, blank, [], [*pictures, race], [*pictures], [again.click])

@@ -1,11 +1,11 @@
 """The page: a photo and a style on one side, and on the other a tab that follows them."""
 
-from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 import gradio as gr
 import torch
+from gradio.helpers import Examples
 
 from styleforge import paths
 from styleforge.runtime.backends import obstacle
@@ -13,6 +13,7 @@ from styleforge.runtime.devices import device_name
 from styleforge.styles.store import list_styles
 from styleforge.web import compare_tab, paint_tab, readouts, service
 from styleforge.web.endpoints import add_endpoints
+from styleforge.web.tab import ResultTab
 
 EXAMPLES = [
     str(paths.PHOTOS / f"{name}.jpg")
@@ -30,7 +31,8 @@ def build_page(device: torch.device) -> gr.Blocks:
         gr.HTML(readouts.header(device_name(device), obstacle(device)), padding=False)
         with gr.Row(elem_id="studio"):
             with gr.Column(elem_id="choices"):
-                photo, style = _photo_picker(), _style_picker()
+                photo, examples = _photo_picker()
+                style = _style_picker()
             with gr.Column(elem_id="results"):
                 side = gr.Dropdown(
                     SIDES, value=service.DEFAULT_SIDE, label="Output size", filterable=False,
@@ -39,42 +41,40 @@ def build_page(device: torch.device) -> gr.Blocks:
                 with gr.Tabs():
                     tabs = [paint_tab.build(device, EXAMPLES[0]), compare_tab.build(device)]
 
-        # Only the tab in view paints. Without preprocessing the photo arrives as it was uploaded.
         in_view = gr.State(tabs[0].tab.label)
+        changes = [photo.input, style.select, side.input, in_view.change]
         for tab in tabs:
             tab.tab.select(partial(str, tab.tab.label), None, in_view, api_visibility="private")
-            gr.on(
-                [photo.change, style.select, side.input, in_view.change, *tab.triggers],
-                _when_in_view(tab.tab.label, tab.render),
-                [in_view, photo, style, side, *tab.inputs], tab.outputs,
-                preprocess=False, trigger_mode="always_last", concurrency_id=service.QUEUE,
-                show_progress_on=tab.busy, api_visibility="private",
-            )  # fmt: skip
+            # Not photo.change, which would cover the examples too, but fires twice for an upload.
+            for listen in (partial(gr.on, changes + tab.triggers), examples.load_input_event.then):
+                listen(
+                    partial(_refresh, tab), [in_view, photo, style, side, *tab.inputs], tab.outputs,
+                    preprocess=False,  # so that the photo arrives as it was uploaded
+                    trigger_mode="always_last", concurrency_id=service.QUEUE,
+                    show_progress_on=tab.busy, api_visibility="private",
+                ).failure(tab.blank, None, tab.outputs, api_visibility="private")  # fmt: skip
         add_endpoints(device)
     return page
 
 
-def _when_in_view(label: object, render: Callable[..., Any]) -> Callable[..., Any]:
-    def refresh(
-        in_view: str, photo: dict[str, Any] | None, style: str, side: int, *more: Any
-    ) -> Any:
-        if in_view != label:
-            return gr.skip()
-        return render(photo["path"] if photo else None, style, side or None, *more)
-
-    return refresh
+def _refresh(
+    tab: ResultTab, in_view: str, photo: dict[str, Any] | None, style: str, side: int, *more: Any
+) -> Any:
+    if in_view != tab.tab.label:
+        return gr.skip()
+    return tab.render(photo["path"], style, side or None, *more) if photo else tab.blank()
 
 
-def _photo_picker() -> gr.Image:
+def _photo_picker() -> tuple[gr.Image, Examples]:
     photo = gr.Image(
         EXAMPLES[0], label="Your photo", type="filepath", image_mode=None, buttons=[],
         sources=["upload", "clipboard", "webcam"], elem_id="photo",
     )  # fmt: skip
-    gr.Examples(
+    examples = gr.Examples(
         [[file] for file in EXAMPLES], photo, label="Or try one of these", cache_examples=False,
         api_visibility="private", elem_id="examples",
     )  # fmt: skip
-    return photo
+    return photo, examples
 
 
 def _style_picker() -> gr.Radio:

@@ -27,13 +27,14 @@ def build(device: torch.device, first_photo: str) -> ResultTab:
             download = gr.DownloadButton("Download PNG", interactive=False, elem_id="download")
         timer = gr.HTML(readouts.TIMER_HINT, padding=False, elem_id="timer")
 
-    def render(upload: str | None, style: str, side: int | None, backend: str) -> tuple[Any, ...]:
-        if upload is None:
-            return None, readouts.NO_PHOTO, gr.update(value=None, interactive=False)
+    def blank() -> tuple[Any, ...]:
+        return None, readouts.NO_PHOTO, gr.update(value=None, interactive=False)
+
+    def render(upload: str, style: str, side: int | None, backend: str) -> tuple[Any, ...]:
         result = service.paint(upload, style, side, backend, device, against_stock=False)
         painted = result.files[backend]
         before = service.publish(result.photo, "photo.jpg")
         return (before, painted), readouts.timer(result), gr.update(value=painted, interactive=True)
 
     outputs = [slider, timer, download]
-    return ResultTab(tab, render, [toggle], outputs, [slider], [toggle.input, again.click])
+    return ResultTab(tab, render, blank, [toggle], outputs, [slider], [toggle.input, again.click])

@@ -10,7 +10,9 @@ from gradio.components import Component
 class ResultTab(NamedTuple):
     tab: gr.Tab
     render: Callable[..., Any]
-    """(photo's path or None, style, max_side, *inputs) to the values of `outputs`."""
+    """(photo's path, style, max_side, *inputs) to the values of `outputs`."""
+    blank: Callable[[], Any]
+    """Their values when there is no result."""
     inputs: list[Component]
     outputs: list[Component]
     busy: list[Component]

@@ -113,6 +113,8 @@ def test_compare_follows_the_style(page, photo_file):
 def test_a_bad_file_gets_one_sentence_and_the_page_goes_on(page, photo_file):
     upload(page, {"name": "notes.jpg", "mimeType": "image/jpeg", "buffer": b"Dear diary"})
     expect(page.get_by_text("Cannot read notes.jpg: it is not a picture").first).to_be_visible()
+    expect(page.locator("#timer")).to_contain_text("Upload a photo")
+    assert page.get_by_text("Cannot read notes.jpg").count() == 1
     upload(page, photo_file)
     expect(page.locator("#timer")).to_contain_text("70×45")
 
