@@ -29,7 +29,7 @@ def thumbnail(style: str) -> Image.Image:
 
 if __name__ == "__main__":
     for each in list_styles():
-        thumbnail(each.name).save(paths.THUMBNAILS / f"{each.name}.jpg", quality=82)
+        thumbnail(each.name).save(paths.thumbnail(each.name), quality=82)
     strip = Image.new("RGB", (len(STRIP) * PANEL[0], PANEL[1]))
     for index, (photo, style) in enumerate(STRIP):
         strip.paste(paint(photo, style, 768, PANEL), (index * PANEL[0], 0))

@@ -12,7 +12,11 @@ CUDA_SOURCES = _ROOT / "kernels" / "cuda"
 MODELS = _ROOT / "models"
 STYLE_LIST = MODELS / "styles.json"
 PHOTOS = _ROOT / "assets" / "photos"
-THUMBNAILS = _ROOT / "assets" / "thumbnails"
+
+
+def thumbnail(style: str) -> Path:
+    """The gallery's picture of a bundled style."""
+    return _ROOT / "assets" / "thumbnails" / f"{style}.jpg"
 
 
 def kernel_cache() -> Path:

@@ -10,7 +10,7 @@ from styleforge.media.reading import find_images, read_image
 @pytest.mark.parametrize("style", list_styles()[::5], ids=lambda style: style.name)
 def test_thumbnails_are_painted_by_the_shipped_weights(root, style):
     fresh = runpy.run_path(root / "assets/repaint.py")["thumbnail"](style.name)
-    shipped = read_image(paths.THUMBNAILS / f"{style.name}.jpg")
+    shipped = read_image(paths.thumbnail(style.name))
     assert psnr(to_batch(fresh), to_batch(shipped)) > 25, "Run `make pictures`."
 
 

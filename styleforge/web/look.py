@@ -29,7 +29,7 @@ def head() -> str:
 def css() -> str:
     rules = [_beside("look.css")]
     for style in list_styles():
-        jpeg = base64.b64encode((paths.THUMBNAILS / f"{style.name}.jpg").read_bytes()).decode()
+        jpeg = base64.b64encode(paths.thumbnail(style.name).read_bytes()).decode()
         rules.append(
             f'#styles input[value="{style.name}"]'
             f' {{ background-image: url("data:image/jpeg;base64,{jpeg}") !important; }}'

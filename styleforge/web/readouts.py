@@ -44,19 +44,12 @@ def race(result: Result) -> str:
         f"<span><b>{duration(timing.median_ms)}</b>{_spread(timing)}</span>"
         for name, timing in comparison.spreads.items()
     )
+    method = _method(result, comparison.spreads[comparison.backend])
     if comparison.psnr is None:
         verdict = f"<p><b>Only stock PyTorch ran.</b> {escape(result.why_not_fused or '')}</p>"
     else:
         figures = [_speedup(ratio, LABELS[name]) for name, ratio in comparison.speedups.items()]
-        psnr = decibels(comparison.psnr)
-        figures.append(
-            _figure(f"{psnr} dB", "PSNR between the two pictures")
-            if psnr is not None
-            else _figure("Identical", "pictures")
-        )
-        verdict = f'<div class="figures">{"".join(figures)}</div>'
-    method = _method(result, comparison.spreads[comparison.backend])
-    if comparison.psnr is not None:
+        verdict = f'<div class="figures">{"".join(figures)}{_agreement(comparison.psnr)}</div>'
         method += (
             " All get the same weights and pixels, and take turns. The fused kernels store fp16."
             " Small print: 10th–90th percentile."
@@ -91,6 +84,12 @@ def _speedup(ratio: float, rival: str) -> str:
     if ratio >= 1:
         return _figure(f"{ratio:.1f}× faster", f"than {rival}")
     return _figure(f"{1 / ratio:.1f}× slower", f"than {rival}")
+
+
+def _agreement(psnr: float) -> str:
+    if (rounded := decibels(psnr)) is None:
+        return _figure("Identical", "pictures")
+    return _figure(f"{rounded} dB", "PSNR between the two pictures")
 
 
 def _figure(value: str, caption: str) -> str:

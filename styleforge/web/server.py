@@ -23,7 +23,7 @@ def launch(
             server_name=host, server_port=port, prevent_thread_lock=True, ssr_mode=False,
             theme=look.theme(), css=look.css(), head=look.head(),
             footer_links=["api"], run_history=False,
-            favicon_path=paths.THUMBNAILS / f"{list_styles()[0].name}.jpg",
+            favicon_path=paths.thumbnail(list_styles()[0].name),
             max_file_size=MAX_UPLOAD,
         )  # fmt: skip
     except OSError as error:
