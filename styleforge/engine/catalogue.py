@@ -5,23 +5,24 @@ import torch
 from styleforge import networks
 from styleforge.engine.plan import Plan
 from styleforge.engine.steps import FusedSteps
-from styleforge.ops import norm, pixels
-from styleforge.ops.instance_norm import kernels as instance_norm_kernels
+from styleforge.ops import map_norm, norm, pixels
+from styleforge.ops.catalogue import operator_kernels
+from styleforge.ops.tensors import VECTOR_BYTES
 from styleforge.runtime.compiler import Kernel
 
 
 def engine_kernels() -> list[Kernel]:
     """Those that painting launches. The picture's size plays no part."""
     dtype = torch.float16
-    width = norm.full_width(dtype)
+    width = VECTOR_BYTES // dtype.itemsize
     plan = Plan(networks.blank("classic"), FusedSteps(), dtype, torch.device("meta"))
     kernels = [pixels.load_kernel(plan.stages[0].conv.reads.block)]
     for stage, layout in plan.handovers():
         block = stage.conv.writes.block
         kernels += [
-            norm.gather_kernel(dtype, width, block),
-            norm.MERGE_KERNEL,
-            norm.normalise_kernel(
+            map_norm.gather_kernel(dtype, width, block),
+            norm.merge_kernel(torch.float32, norm.MOMENTS),
+            map_norm.normalise_kernel(
                 dtype, width, stage.activation, block, layout.block, stage.closes_block
             ),
         ]
@@ -30,4 +31,4 @@ def engine_kernels() -> list[Kernel]:
 
 
 def all_kernels() -> list[Kernel]:
-    return list(dict.fromkeys([*engine_kernels(), *instance_norm_kernels()]))
+    return list(dict.fromkeys([*engine_kernels(), *operator_kernels()]))

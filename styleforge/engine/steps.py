@@ -8,7 +8,7 @@ from torch.nn import functional as F
 
 from styleforge.engine.stock import to_pixels, to_planes
 from styleforge.networks.classic import add_grain
-from styleforge.ops import norm, pixels
+from styleforge.ops import map_norm, pixels
 from styleforge.ops.instance_norm import reference as stock_instance_norm
 from styleforge.ops.layout import Layout, Map, pack, unpack
 
@@ -45,7 +45,8 @@ class FusedSteps:
         self, x: Map, weight: Tensor, bias: Tensor, eps: float, activation: str,
         skip: Map | None, layout: Layout,
     ) -> Map:  # fmt: skip
-        return norm.normalise(x, norm.statistics(x), weight, bias, eps, activation, skip, layout)
+        moments = map_norm.moments(x)
+        return map_norm.normalise(x, moments, weight, bias, eps, activation, skip, layout)
 
 
 class StockSteps:

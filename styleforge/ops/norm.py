@@ -1,127 +1,126 @@
-"""The core of the norms: gather each plane's statistics, then apply statistics to each plane.
+"""The core that the norms share: the first pass over a tensor, forward and backward.
 
-The steps are separate so that something can come between them. InstanceNorm passes the
-(samples, channels) statistics on as they are; pooling them over groups, samples, strips or frames
-makes any other norm, without another look at the map.
+It leaves a small state for each part of each plane. Merging those over a plane, a group, a sample
+or a batch makes each norm, without another look at the tensor.
 """
 
 import functools
-import math
-from typing import NamedTuple
+from typing import Any, NoReturn
 
 import torch
 from torch import Tensor
 
+from styleforge.errors import StyleForgeError
+from styleforge.ops import sweep
 from styleforge.ops.activations import ACTIVATIONS
-from styleforge.ops.layout import Layout, Map, empty_map
+from styleforge.ops.sweep import THREADS, Batch, Plan
+from styleforge.ops.tensors import real, real_type, template
+from styleforge.runtime.arguments import Argument, Long
 from styleforge.runtime.compiler import Kernel
 from styleforge.runtime.launch import Function, load
 
-C_TYPES = {torch.float16: "__half", torch.bfloat16: "__nv_bfloat16", torch.float32: "float"}
-
-VECTOR_BYTES = 16
-"""The widest load that a thread can make."""
-THREADS = 512
-"""Large blocks leave few partial results to merge, and two of these fit any multiprocessor."""
-MAX_LANES = 32
-"""Threads side by side along the channels: a warp's worth already reads whole cache lines."""
-MIN_SLOTS_PER_THREAD = 4
-"""A small map gets fewer blocks, rather than threads that spend longer merging than reading."""
-MERGE_LANES = 4
-"""Merging is all latency, so it takes few channels to a block and many rows to a channel."""
-
-_DEFINES = (f"THREADS={THREADS}",)
-MERGE_KERNEL = Kernel("norm/statistics.cu", "merge_moments", _DEFINES)
+MOMENTS, SUMS = 3, 2
+"""The numbers in each state of kernels/cuda/norm/states.cuh."""
+MAX_PARTS = 8
+"""As many parts of a plane as one thread merges in less time than a launch takes."""
 
 
 @functools.cache
-def gather_kernel(dtype: torch.dtype, width: int, block: int = 1) -> Kernel:
-    name = f"gather_moments<{C_TYPES[dtype]}, {width}, {block}>"
-    return Kernel("norm/statistics.cu", name, _DEFINES)
+def kernel(file: str, name: str, *arguments: torch.dtype | bool | int | str) -> Kernel:
+    defines = (f"THREADS={THREADS}", f"MAX_PARTS={MAX_PARTS}")
+    return Kernel(f"norm/{file}.cu", template(name, *arguments), defines)
 
 
-@functools.cache
-def normalise_kernel(
-    dtype: torch.dtype, width: int, activation: str,
-    from_block: int = 1, to_block: int = 1, adds_skip: bool = False,
-) -> Kernel:  # fmt: skip
-    function = ACTIVATIONS[activation].struct
-    arguments = (C_TYPES[dtype], width, function, from_block, to_block, str(adds_skip).lower())
-    return Kernel("norm/normalise.cu", f"normalise<{', '.join(map(str, arguments))}>", _DEFINES)
+def merge_kernel(dtype: torch.dtype, size: int) -> Kernel:
+    return kernel("gather", "merge_runs", template("Moments" if size == MOMENTS else "Sums", dtype))
 
 
-def full_width(dtype: torch.dtype) -> int:
-    """The channels in one vector."""
-    return VECTOR_BYTES // dtype.itemsize
+def plan_for(function: Function, batch: Batch) -> Plan:
+    return sweep.streaming(batch, function.resident_blocks(THREADS))
 
 
-def statistics(x: Map) -> Tensor:
-    """The mean and biased variance of each plane, as float32 (samples, channels, 2)."""
-    device, width = x.data.device, _width(x)
-    gather = load(gather_kernel(x.data.dtype, width, x.layout.block), device)
-    grid, block, parts = _sweep(gather, x, width)
-    partials = x.data.new_empty((x.samples, parts, x.channels, 3), dtype=torch.float32)
-    gather.launch(grid, block, x.data, x.struct, x.channels, parts, partials)
-
-    result = partials.new_empty((x.samples, x.channels, 2))
-    grid = (x.samples, math.ceil(x.channels / MERGE_LANES))
-    block = (MERGE_LANES, THREADS // MERGE_LANES)
-    load(MERGE_KERNEL, device).launch(grid, block, partials, x.channels, parts, result)
-    return result
+def second_pass(kernel: Kernel, batch: Batch, x: Tensor, *arguments: Argument) -> None:
+    """Launch early. The first pass over x must have come between x's making and this."""
+    function = load(kernel, x.device)
+    plan = plan_for(function, batch)
+    function.launch(plan.blocks(batch.samples), THREADS, plan, x, *arguments, early=True)
 
 
-def normalise(
-    x: Map,
-    statistics: Tensor,
-    weight: Tensor | None,
-    bias: Tensor | None,
-    eps: float,
-    activation: str,
-    skip: Map | None,
-    layout: Layout,
-) -> Map:
-    """activation(x, normalised by `statistics`, × weight + bias) + skip, stored in `layout`.
+def first_pass(kernel: Kernel, batch: Batch, size: int, x: Tensor, *arguments: Argument) -> Tensor:
+    """The kernel's states, as (samples, channels, parts, size)."""
+    function = load(kernel, x.device)
+    plan = plan_for(function, batch)
+    partials = states(x, batch.samples, batch.channels, plan.parts, size)
+    function.launch(plan.blocks(batch.samples), THREADS, plan, x, *arguments, partials)
+    return partials
 
-    `weight` and `bias` are contiguous float32, (channels) or (samples, channels). `skip` may have
-    a border, but is not in blocks.
+
+def gather_moments(x: Tensor, batch: Batch) -> Tensor:
+    return first_pass(kernel("gather", "gather_moments", *batch.form), batch, MOMENTS, x)
+
+
+def gather_sums(
+    x: Tensor, dy: Tensor, batch: Batch, moments: Tensor, style: "Style", activation: str
+) -> Tensor:
+    arguments = (*batch.form, style.dtype, ACTIVATIONS[activation].struct)
+    group = batch.channels // moments.shape[1]
+    gather = kernel("gather", "gather_sums", *arguments)
+    return first_pass(gather, batch, SUMS, x, dy, moments, group, style.struct)
+
+
+def merge(partials: Tensor, groups: int) -> Tensor:
+    """The states of each group of adjacent planes, merged: (samples, groups, size)."""
+    samples, channels, parts, size = partials.shape
+    merged = partials.new_empty((samples, groups, size))
+    runs, length = samples * groups, channels // groups * parts
+    team, blocks = sweep.teams(runs, length)
+    load(merge_kernel(partials.dtype, size), partials.device).launch(
+        blocks, THREADS, team, partials, Long(runs), length, merged, early=True
+    )
+    return merged
+
+
+def states(x: Tensor, *shape: int) -> Tensor:
+    return x.new_empty(shape, dtype=real_type(x.dtype))
+
+
+class Style:
+    """A weight and a bias as the kernels take them: None, (channels) or (samples, channels)."""
+
+    def __init__(self, x: Tensor, weight: Tensor | None, bias: Tensor | None, eps: float) -> None:
+        given = [each for each in (weight, bias) if each is not None]
+        self.dtype = given[0].dtype if given else real_type(x.dtype)
+        self.per_sample = bool(given) and given[0].ndim == 2
+        self.struct = (parameter(weight), parameter(bias), real(eps, x.dtype))
+
+
+def parameter(tensor: Tensor | None) -> Argument:
+    """The kernels' `Parameter`."""
+    if tensor is None or tensor.numel() == 0:
+        return None, 0, 0
+    return (tensor, *tensor.stride()) if tensor.ndim == 2 else (tensor, 0, tensor.stride(0))
+
+
+def gradient_like(tensor: Tensor | None, x: Tensor) -> Tensor:
+    """An operator cannot return None, so an absent parameter's gradient is empty."""
+    return x.new_empty(0) if tensor is None else tensor.new_empty(tensor.shape)
+
+
+def in_one_form(x: Tensor, *parameters: Tensor | None) -> list[Tensor | None]:
+    """A weight, a bias and any others in one type, and the first two in one shape.
+
+    They are nearly always so already, and then nothing is copied.
     """
-    device, dtype = x.data.device, x.data.dtype
-    y = empty_map((x.samples, x.channels, x.height, x.width), layout, dtype, device)
-    width = min(_width(x), _width(skip or x))
-    blocks = x.layout.block, layout.block
-    function = load(normalise_kernel(dtype, width, activation, *blocks, skip is not None), device)
-    grid, block, parts = _sweep(function, y, width)
-    function.launch(
-        grid, block,
-        x.data, x.struct, statistics,
-        weight, _sample_stride(weight), bias, _sample_stride(bias), float(eps),
-        skip.data if skip else None, (skip or x).struct,
-        y.data, y.struct, x.channels, parts,
-    )  # fmt: skip
-    return y
+    given = [each for each in parameters if each is not None]
+    weight, bias, *others = parameters
+    unlike = weight is not None and bias is not None and weight.ndim != bias.ndim
+    if not unlike and all(each.dtype == given[0].dtype for each in given):
+        return list(parameters)
+    weight, bias, *others = [p if p is None else p.to(real_type(x.dtype)) for p in parameters]
+    if weight is not None and bias is not None:
+        weight, bias = torch.broadcast_tensors(weight, bias)
+    return [weight, bias, *others]
 
 
-class _Sweep(NamedTuple):
-    grid: tuple[int, int]
-    block: tuple[int, int]
-    parts: int
-
-
-def _sweep(function: Function, x: Map, width: int) -> _Sweep:
-    """The launch that kernels/cuda/norm/sweep.cuh describes: one full wave of blocks at most."""
-    vectors = x.channels // width
-    lanes = min(1 << (vectors - 1).bit_length(), MAX_LANES)
-    rows, tiles = THREADS // lanes, math.ceil(vectors / lanes)
-    to_fill = function.resident_blocks(THREADS) // (x.samples * tiles)
-    parts = max(1, min(to_fill, x.slots // (rows * MIN_SLOTS_PER_THREAD)))
-    return _Sweep((x.samples * parts, tiles), (lanes, rows), parts)
-
-
-def _width(x: Map) -> int:
-    """A whole vector of channels to a thread if every pixel is aligned for it, or else one."""
-    width = full_width(x.data.dtype)
-    return width if x.channels % width == 0 and x.data.data_ptr() % VECTOR_BYTES == 0 else 1
-
-
-def _sample_stride(parameter: Tensor | None) -> int:
-    return parameter.shape[1] if parameter is not None and parameter.ndim == 2 else 0
+def refuse_second_derivative(*_: Any) -> NoReturn:
+    raise StyleForgeError('The fused norms have no second derivative; pass backend="torch".')

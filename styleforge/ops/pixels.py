@@ -27,7 +27,7 @@ def load_pixels(pixels: Tensor, grain: Tensor, centre: float, layout: Layout) ->
     y = empty_map((samples, 3, height, width), layout, torch.float16, pixels.device)
     parts = math.ceil(y.slots / THREADS)
     load(load_kernel(layout.block), pixels.device).launch(
-        (samples * parts, 1), (THREADS, 1),
+        samples * parts, THREADS,
         pixels.contiguous(), grain, grain.shape[1], float(centre), y.data, y.struct, parts,
     )  # fmt: skip
     return y
@@ -38,6 +38,6 @@ def store_pixels(x: Map, bias: Tensor, height: int, width: int) -> Tensor:
     pixels = x.data.new_empty((x.samples, height, width, 3), dtype=torch.uint8)
     parts = math.ceil(height * width / THREADS)
     load(store_kernel(x.layout.block), pixels.device).launch(
-        (x.samples * parts, 1), (THREADS, 1), x.data, x.struct, bias, pixels, height, width, parts
+        x.samples * parts, THREADS, x.data, x.struct, bias, pixels, height, width, parts
     )
     return pixels

@@ -43,6 +43,15 @@ def choose_backend(backend: str, why_not_fused: str | None) -> Literal["fused", 
     return "torch"
 
 
+def runs_fused(backend: str, device: torch.device) -> bool:
+    return choose_backend(backend, obstacle(device)) == "fused"
+
+
+# What torch.compiler.assume_constant_result does, without its second of imports: torch.compile
+# calls the function while it traces, instead of tracing into NVRTC and the logger.
+runs_fused._dynamo_marked_constant = True  # type: ignore[attr-defined]
+
+
 @functools.cache
 def _log_once(reason: str) -> None:
     log.warning("%s Running stock PyTorch.", reason)

@@ -22,6 +22,8 @@ class Kernel:
     """Its C++ name, with any template arguments."""
     defines: tuple[str, ...] = ()
     """Macros, each as NAME=value."""
+    shared_bytes: int = 0
+    """Its dynamic shared memory."""
 
 
 class Binary(NamedTuple):

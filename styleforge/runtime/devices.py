@@ -1,11 +1,13 @@
 """Which device to use, and what to call it."""
 
 import contextlib
+import functools
 import math
 import os
 import platform
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 import torch
 
@@ -37,6 +39,26 @@ def architecture(device: torch.device) -> int:
     """A GPU's compute capability as one number: 90 for sm_90."""
     major, minor = torch.cuda.get_device_capability(device)
     return 10 * major + minor
+
+
+class Limits(NamedTuple):
+    """What a launch is planned by."""
+
+    processors: int
+    shared_bytes: int
+    """The most that one block may have."""
+    cluster: int
+    """The most blocks in a cluster; 1 if there are no clusters."""
+    starts_early: bool
+    """Whether a kernel can start before the last one has ended."""
+
+
+@functools.cache
+def limits(device: torch.device) -> Limits:
+    facts = torch.cuda.get_device_properties(device)
+    hopper = architecture(device) >= 90
+    shared = facts.shared_memory_per_block_optin
+    return Limits(facts.multi_processor_count, shared, 8 if hopper else 1, hopper)
 
 
 def device_name(device: torch.device) -> str:

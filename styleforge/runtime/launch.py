@@ -1,19 +1,18 @@
 """Loading kernels onto a GPU, and launching them on torch's current stream."""
 
-import contextlib
 import ctypes
 import functools
-from collections.abc import Iterator
 from typing import Any
 
 import torch
 
 from styleforge.runtime import cache
+from styleforge.runtime.arguments import Argument, pack
 from styleforge.runtime.compiler import Kernel
-from styleforge.runtime.devices import architecture
+from styleforge.runtime.devices import architecture, limits
 
-Argument = torch.Tensor | None | int | float | tuple[int, ...]
-"""A pointer, a null pointer, an `int`, a `float`, or a struct of `int`s."""
+_BUFFER, _BUFFER_SIZE = 1, 2
+"""The driver's keys for passing all of a kernel's arguments as one run of bytes."""
 
 
 class Function:
@@ -23,58 +22,73 @@ class Function:
         from cuda.bindings import driver
 
         self._driver, self._name, self._device = driver, kernel.name, device
-        self._resident: dict[int, int] = {}
+        self._shared = kernel.shared_bytes
+        self._configure = functools.lru_cache(maxsize=256)(self._configuration)
+        self.resident_blocks = functools.cache(self._resident_blocks)
         binary = cache.fetch(kernel, architecture(device))
         self._call(driver.cuInit, 0)
         self._context = self._call(
             driver.cuDevicePrimaryCtxRetain, self._call(driver.cuDeviceGet, device.index)
         )
-        with self._in_context():
-            module = self._call(driver.cuModuleLoadData, binary.cubin)
-            self._handle = self._call(driver.cuModuleGetFunction, module, binary.symbol)
+        module = self._call_in_context(driver.cuModuleLoadData, binary.cubin)
+        self._handle = self._call_in_context(driver.cuModuleGetFunction, module, binary.symbol)
+        if self._shared:
+            limit = driver.CUfunction_attribute.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
+            self._call_in_context(driver.cuFuncSetAttribute, self._handle, limit, self._shared)
 
-    def resident_blocks(self, threads: int) -> int:
-        """How many blocks of this size the whole GPU runs at once."""
-        if threads not in self._resident:
-            occupancy = self._driver.cuOccupancyMaxActiveBlocksPerMultiprocessor
-            with self._in_context():
-                each = self._call(occupancy, self._handle, threads, 0)
-            processors = torch.cuda.get_device_properties(self._device).multi_processor_count
-            self._resident[threads] = each * processors
-        return self._resident[threads]
+    def launch(
+        self,
+        grid: int,
+        block: int | tuple[int, int],
+        *arguments: Argument,
+        cluster: int = 1,
+        early: bool = False,
+    ) -> None:
+        """Queue the kernel. Nothing here waits or allocates, so a CUDA graph can capture it.
 
-    def launch(self, grid: tuple[int, int], block: tuple[int, int], *arguments: Argument) -> None:
-        """Queue the kernel. Nothing here waits or allocates, so a CUDA graph can capture it."""
-        values = [self._marshal(argument) for argument in arguments]
-        pointers = (ctypes.c_void_p * len(values))(*map(ctypes.addressof, values))
+        kernels/cuda/common/hopper.cuh explains `cluster` and `early`.
+        """
+        packed = pack(arguments, self._device)
+        size = ctypes.c_size_t(len(packed))
+        extra = (ctypes.c_char_p * 5)(_BUFFER, packed, _BUFFER_SIZE, ctypes.addressof(size), None)
         stream = torch.cuda.current_stream(self._device).cuda_stream
-        shape = (*grid, 1, *block, 1)
-        with self._in_context():
-            launch = self._driver.cuLaunchKernel
-            self._call(launch, self._handle, *shape, 0, stream, ctypes.addressof(pointers), 0)
+        configuration = self._configure(grid, block, cluster, early, stream)
+        launch = self._driver.cuLaunchKernelEx
+        self._call_in_context(launch, configuration, self._handle, 0, ctypes.addressof(extra))
 
-    def _marshal(self, argument: Argument) -> Any:
-        if argument is None:
-            return ctypes.c_void_p()
-        if isinstance(argument, torch.Tensor):
-            if argument.device != self._device:
-                raise ValueError(
-                    f"{self._name} runs on {self._device}, but got a tensor on {argument.device}"
-                )
-            return ctypes.c_void_p(argument.data_ptr())
-        if isinstance(argument, float):
-            return ctypes.c_float(argument)
-        fields = argument if isinstance(argument, tuple) else (argument,)
-        if min(fields) < -(2**31) or max(fields) >= 2**31:  # ctypes would wrap it in silence
-            raise OverflowError(f"{self._name} got {argument}, which does not fit an int")
-        return (ctypes.c_int * len(fields))(*fields)
+    def _resident_blocks(self, threads: int) -> int:
+        """How many blocks of this size the whole GPU runs at once."""
+        occupancy = self._driver.cuOccupancyMaxActiveBlocksPerMultiprocessor
+        each = self._call_in_context(occupancy, self._handle, threads, self._shared)
+        return each * limits(self._device).processors
 
-    @contextlib.contextmanager
-    def _in_context(self) -> Iterator[None]:
+    def _configuration(
+        self, grid: int, block: int | tuple[int, int], cluster: int, early: bool, stream: int
+    ) -> Any:
+        driver = self._driver
+        names, attributes = driver.CUlaunchAttributeID, []
+        if cluster > 1:
+            attributes.append(attribute := driver.CUlaunchAttribute())
+            attribute.id = names.CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION
+            sides = attribute.value.clusterDim
+            sides.x, sides.y, sides.z = cluster, 1, 1
+        if early and limits(self._device).starts_early:
+            attributes.append(attribute := driver.CUlaunchAttribute())
+            attribute.id = names.CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION
+            attribute.value.programmaticStreamSerializationAllowed = 1
+        result = driver.CUlaunchConfig()
+        result.gridDimX, result.gridDimY, result.gridDimZ = grid, 1, 1
+        result.blockDimX, result.blockDimY = block if isinstance(block, tuple) else (block, 1)
+        result.blockDimZ, result.sharedMemBytes = 1, self._shared
+        result.hStream = driver.CUstream(stream)
+        result.attrs, result.numAttrs = attributes, len(attributes)
+        return result
+
+    def _call_in_context(self, function: Any, *arguments: Any) -> Any:
         # A new thread has no context until torch needs one, and may have another GPU's after that.
         self._call(self._driver.cuCtxPushCurrent, self._context)
         try:
-            yield
+            return self._call(function, *arguments)
         finally:
             self._driver.cuCtxPopCurrent()
 

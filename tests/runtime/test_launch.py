@@ -16,9 +16,7 @@ def out():
 @pytest.fixture
 def fill(kernel, out):
     function = Function(kernel, out.device)
-    return lambda to=out, n=3, threads=32: function.launch(
-        (1, 1), (threads, 1), to, None, n, 0.5, (7, 2)
-    )
+    return lambda to=out, n=3, threads=32: function.launch(1, threads, to, None, n, 0.5, (7, 2))
 
 
 def test_every_kind_of_argument_arrives(fill, out):
@@ -44,7 +42,7 @@ def test_runs_in_a_thread_that_has_not_used_cuda(fill, out):
 def test_can_be_loaded_and_launched_during_a_capture(kernel, out):
     graph = torch.cuda.CUDAGraph()
     with torch.cuda.graph(graph):
-        Function(kernel, out.device).launch((1, 1), (32, 1), out, None, 1, 1.0, (0, 0))
+        Function(kernel, out.device).launch(1, 32, out, None, 1, 1.0, (0, 0))
     assert out[0] == 0
     graph.replay()
     graph.replay()
@@ -52,7 +50,7 @@ def test_can_be_loaded_and_launched_during_a_capture(kernel, out):
 
 
 def test_mistakes_raise(fill):
-    with pytest.raises(RuntimeError, match="cuLaunchKernel failed for fill<float>: CUDA_ERROR"):
+    with pytest.raises(RuntimeError, match="cuLaunchKernelEx failed for fill<float>: CUDA_ERROR"):
         fill(threads=4096)
     with pytest.raises(ValueError, match="got a tensor on cpu"):
         fill(to=torch.zeros(4))

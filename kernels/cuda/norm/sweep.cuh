@@ -1,43 +1,140 @@
-// How the threads of every norm kernel share a channels-last batch.
+// How the threads of every norm kernel share a batch, in either layout.
 //
-//   threadIdx.x, blockIdx.y   V adjacent channels, which the thread keeps from start to end
-//   threadIdx.y, blockIdx.x   a sample, and a first slot in it
+// A block takes one sample, a tile of its channels, and one of `parts` interleaved shares of the
+// slots. Within the block a thread has a lane, which fixes its channels from start to end, and a
+// row, which is its first slot. It then moves in steps of parts × rows slots.
 //
-// A sample is spread over `parts` blocks, so that a batch of one fills the GPU. They stride through
-// it together, which keeps the traffic in one moving window and lets the next kernel start on
-// whichever end is still in L2.
+//                   a lane is     a slot is   neighbouring threads differ in
+//   channels-last   V channels    a pixel     their lane
+//   contiguous      a channel     V pixels    their row
+//
+// So a thread always moves V adjacent elements, and a batch of one can still fill the GPU.
 #pragma once
 
-// THREADS, the size of a block, is defined by the host (styleforge/ops/norm.py).
+#include "common/vector.cuh"
+#include "norm/team.cuh"
 
-// Loads that a thread issues before it uses the first. Four 16-byte loads from each of about 1024
-// resident threads are enough to cover the latency of HBM.
-constexpr int kInFlight = 4;
-
-template <int V>
-struct Sweep {
-  int sample, part;
-  int channel;       // the first of this thread's V; threads of the last tile may be past the end
-  int first, stride;  // in slots
-
-  __device__ explicit Sweep(int parts)
-      : sample(blockIdx.x / parts),
-        part(blockIdx.x % parts),
-        channel((blockIdx.y * blockDim.x + threadIdx.x) * V),
-        first(part * blockDim.y + threadIdx.y),
-        stride(parts * blockDim.y) {}
+// styleforge/ops/sweep.py chooses these.
+struct Plan {
+  long long pixels;  // in a plane
+  int channels, tile, tiles;
+  int rows, parts;
+  int stride;         // of a step, in elements
+  int steps, longer;  // every thread takes `steps`, and those of the first `longer` slots one more
 };
 
-// Merges the states of the threads that have the same channels; row 0 gets the result. The order
-// is fixed, so results repeat bit for bit. blockDim.y is a power of two.
-template <typename State>
-__device__ void merge_rows(State& state) {
-  __shared__ State states[THREADS];
-  const int self = threadIdx.y * blockDim.x + threadIdx.x;
-  for (int half = blockDim.y / 2; half > 0; half /= 2) {
-    // Each row is written once, in the round in which it retires, so one barrier a round will do.
-    if (threadIdx.y >= half && threadIdx.y < 2 * half) states[self] = state;
-    __syncthreads();
-    if (threadIdx.y < half) state.merge(states[self + half * blockDim.x]);
+template <int V, bool kChannelsLast>
+struct Sweep {
+  static constexpr int kOwn = kChannelsLast ? V : 1;  // channels in a lane
+
+  const Plan plan;
+  int sample, part;
+  int first_channel, channels;  // of the block
+  int lanes, lane, row, steps;  // an idle thread has no steps
+  size_t start;
+
+  __device__ explicit Sweep(Plan plan) : plan(plan) {
+    const unsigned team = blockIdx.x / plan.parts;
+    part = blockIdx.x - team * plan.parts;
+    sample = team / plan.tiles;
+    first_channel = (team - sample * plan.tiles) * plan.tile;
+    channels = min(plan.tile, plan.channels - first_channel);
+    lanes = plan.tile / kOwn;
+    lane = kChannelsLast ? threadIdx.x % lanes : threadIdx.x / plan.rows;
+    row = kChannelsLast ? threadIdx.x / lanes : threadIdx.x % plan.rows;
+    const bool idle = row >= plan.rows || lane * kOwn >= channels;
+    steps = idle ? 0 : plan.steps + (slot(0) < plan.longer);
+    start = kChannelsLast ? (size_t(sample) * plan.pixels + slot(0)) * plan.channels + channel()
+                          : plane(channel()) * plan.pixels + slot(0) * V;
   }
-}
+
+  // Which of the thread's channels element i of a vector belongs to.
+  __device__ static constexpr int own(int i) { return i % kOwn; }
+
+  __device__ int channel() const { return first_channel + lane * kOwn; }
+  __device__ size_t plane(int channel) const { return size_t(sample) * plan.channels + channel; }
+  __device__ size_t group(unsigned channel, unsigned size) const {
+    return size_t(sample) * (plan.channels / size) + channel / size;
+  }
+  __device__ int slot(int step) const { return (step * plan.parts + part) * plan.rows + row; }
+
+  // Of the thread's vector at a step, in elements. A plane may have more than 2³¹.
+  __device__ size_t offset(int step) const { return start + size_t(unsigned(step)) * unsigned(plan.stride); }
+
+  // fetch(step) for kDepth steps, all in flight before any is used.
+  template <int kDepth, typename Fetch>
+  __device__ auto fetch_from(int first, Fetch fetch) const {
+    Array<decltype(fetch(0)), kDepth> fetched;
+#pragma unroll
+    for (int k = 0; k < kDepth; ++k) {
+      if (first + k < steps) fetched[k] = fetch(first + k);
+    }
+    return fetched;
+  }
+
+  template <typename Fetched, int kDepth, typename Use>
+  __device__ void use_from(int first, const Array<Fetched, kDepth>& fetched, Use use) const {
+#pragma unroll
+    for (int k = 0; k < kDepth; ++k) {
+      if (first + k < steps) use(first + k, fetched[k]);
+    }
+  }
+
+  // use(step, fetch(step)) for every step. A first pass goes backwards and a second forwards, so
+  // that each begins on the end that the kernel before it left in L2.
+  template <int kDepth, typename Fetch, typename Use>
+  __device__ void backwards(Fetch fetch, Use use) const {
+    for (int first = (steps - 1) / kDepth * kDepth; first >= 0; first -= kDepth) {
+      use_from(first, fetch_from<kDepth>(first, fetch), use);
+    }
+  }
+
+  // Takes the first steps ready fetched, so that their latency passes while it is being set up.
+  template <typename Fetched, int kDepth, typename Fetch, typename Use>
+  __device__ void forwards(Array<Fetched, kDepth> fetched, Fetch fetch, Use use) const {
+    for (int first = 0; first < steps; first += kDepth) {
+      use_from(first, fetched, use);
+      fetched = fetch_from<kDepth>(first + kDepth, fetch);
+    }
+  }
+
+  // make(channel) for each of the thread's own channels. Thread i of the block works out channel i.
+  template <typename Make>
+  __device__ auto for_own_channels(Make make) const {
+    __shared__ decltype(make(0)) made[THREADS];
+    if (threadIdx.x < channels) made[threadIdx.x] = make(first_channel + threadIdx.x);
+    __syncthreads();
+    Array<decltype(make(0)), kOwn> mine;
+#pragma unroll
+    for (int i = 0; i < kOwn; ++i) mine[i] = made[min(lane * kOwn + i, channels - 1)];
+    return mine;
+  }
+
+  // Every thread brings a state for each element of its vector. For each channel of the block, one
+  // thread calls done(channel, the merge of that channel's states).
+  template <typename States, typename Done>
+  __device__ void merge_channels(const States& states, Done done) const {
+    auto first = states[0];
+    __shared__ decltype(first) brought[kOwn][THREADS + 1];  // + 1 spreads a lane over the banks
+#pragma unroll
+    for (int i = 1; i < V; ++i) {
+      if constexpr (kChannelsLast) brought[i][threadIdx.x] = states[i];
+      else first.merge(states[i]);
+    }
+    brought[0][threadIdx.x] = first;
+    __syncthreads();
+
+    const Team team = Team::one_of(plan.tile);
+    const int c = team.index();
+    const auto merged = team.merge(c < channels ? plan.rows : 0, [&](int row) {
+      return brought[c % kOwn][kChannelsLast ? row * lanes + c / kOwn : c * plan.rows + row];
+    });
+    if (c < channels && team.leads()) done(first_channel + c, merged);
+  }
+
+  // The same, into `partials` (samples, channels, parts).
+  template <typename States, typename State>
+  __device__ void write_partials(const States& states, State* partials) const {
+    merge_channels(states, [&](int c, State state) { partials[plane(c) * plan.parts + part] = state; });
+  }
+};

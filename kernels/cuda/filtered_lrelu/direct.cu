@@ -1,0 +1,72 @@
+// filtered_lrelu straight from its definition, for factors and filters too large for any tile.
+// Nothing is shared, so each element of z is worked out again for every output above it.
+//
+// Reads   x, bias, the filters; signs when replaying
+// Writes  y; signs when recording
+// One thread an element of y, and after those, when recording, one a word of the signs.
+
+#include "filtered_lrelu/pipeline.cuh"
+
+struct Resampling {
+  int factor, height, width, separable;
+
+  template <typename R>
+  __device__ R tap(Filter filter, int a, int e) const {
+    return separable ? R(filter[a]) * filter[e] : R(filter[a * width + e]);
+  }
+};
+
+template <typename T>
+__device__ Real<T> upsampled(const Pipeline<T>& p, Resampling up, int n, int c, int i, int j) {
+  using R = Real<T>;
+  const auto first_tap = [&](int start) {
+    return start < 0 ? -start : (up.factor - start % up.factor) % up.factor;
+  };
+  const int top = i - p.top, left = j - p.left;
+  const int bottom = min(up.height, p.x.height * up.factor - top);
+  const int right = min(up.width, p.x.width * up.factor - left);
+  const R bias = p.bias_of(c);
+  R sum = 0;
+  for (int a = first_tap(top); a < bottom; a += up.factor) {
+    for (int e = first_tap(left); e < right; e += up.factor) {
+      const R value = R(*p.x.at(n, c, (top + a) / up.factor, (left + e) / up.factor)) + bias;
+      sum += up.tap<R>(p.fu, a, e) * value;
+    }
+  }
+  return sum * p.rectifier.gain * up.factor * up.factor;
+}
+
+template <typename T, Mode kMode>
+__global__ void __launch_bounds__(THREADS)
+    filter_directly(Pipeline<T> p, Resampling up, Resampling down, long long planes) {
+  using R = Real<T>;
+  size_t index = size_t(blockIdx.x) * THREADS + threadIdx.x;
+  const size_t outputs = planes * p.y.height * p.y.width;
+
+  if (index < outputs) {
+    const int column = index % p.y.width, row = index / p.y.width % p.y.height;
+    const size_t plane = index / p.y.width / p.y.height;
+    const int n = plane / p.channels, c = plane % p.channels;
+    R sum = 0;
+    for (int a = 0; a < down.height; ++a) {
+      R row_sum = 0;
+      for (int e = 0; e < down.width; ++e) {
+        const int i = row * down.factor + a, j = column * down.factor + e, at = j + p.signs.left;
+        unsigned word = kMode == kReplay ? p.signs.nearest(plane, at >> 4, i + p.signs.top) : 0;
+        const R z = upsampled(p, up, n, c, i, j);
+        row_sum += down.tap<R>(p.fd, a, e) * p.rectifier.template apply<kMode>(z, word, at & 15);
+      }
+      sum += row_sum;
+    }
+    *p.y.at(n, c, row, column) = T(sum);
+  } else if (kMode == kRecord && (index -= outputs) < planes * p.signs.words * p.signs.rows) {
+    const int row = index % p.signs.rows, first = index / p.signs.rows % p.signs.words * kPerWord;
+    const size_t plane = index / p.signs.rows / p.signs.words;
+    unsigned word = 0;
+    for (int k = 0; k < kPerWord; ++k) {
+      const R z = upsampled(p, up, plane / p.channels, plane % p.channels, row, first + k);
+      p.rectifier.template apply<kMode>(z, word, k);
+    }
+    p.signs.data[index] = word;
+  }
+}

@@ -1,0 +1,278 @@
+// filtered_lrelu a tile at a time. With separable filters the upsampled map z exists only in
+// registers, a few elements of a row at once.
+//
+// Reads   x, bias, the filters; signs when replaying
+// Writes  y; signs when recording
+//
+// A block makes one tile of y for kChannels channels, in three stages with a barrier between them.
+// Shared memory has a line for each channel of each row of z.
+//
+//   stage     a thread takes               and, in registers
+//   columns   a run of a column of x       upsamples it vertically
+//   rows      a line                       upsamples, rectifies and downsamples it, in place
+//   outputs   a run of a column of y       downsamples it vertically
+//
+// So the stages that touch x and y have neighbouring threads on neighbouring channels or columns,
+// and are coalesced in either layout. Every loop over taps is unrolled, and skips the zeros between
+// upsampled pixels at compile time. A 2-D filter is a sum of such 1-D passes: for fu all are in the
+// rows stage, and for fd in the outputs stage.
+
+#include "filtered_lrelu/pipeline.cuh"
+
+// The sizes along one axis. styleforge/ops/resampling.py chooses the tile, so that every tile
+// begins on a multiple of kUp in z and kPhase, the padding modulo kUp, holds for all of them.
+template <int kUp_, int kUpTaps_, int kPhase, int kDown_, int kDownTaps_, int kOutputs_>
+struct Axis {
+  static constexpr int kUp = kUp_, kUpTaps = kUpTaps_, kDown = kDown_, kDownTaps = kDownTaps_;
+
+  // The elements of z under some outputs, and the inputs under some elements of z.
+  __device__ static constexpr int under(int outputs) {
+    return (outputs - 1) * kDown + (kDownTaps > kDown ? kDownTaps : kDown);
+  }
+  __device__ static constexpr int inputs(int z) { return (z + kUpTaps - 2 - kPhase) / kUp + 1; }
+
+  static constexpr int kOutputs = kOutputs_, kOwned = kOutputs * kDown;
+  static constexpr int kZ = under(kOutputs), kInputs = inputs(kZ);
+
+  // The first tap that meets an input for element j of z, and that input. Every kUp-th tap follows.
+  __device__ static constexpr int first_tap(int j) { return (kPhase + kUp - j % kUp) % kUp; }
+  __device__ static constexpr int first_input(int j) { return (j + first_tap(j) - kPhase) / kUp; }
+
+  // The input at which the tile that begins at z0 begins.
+  __device__ static int origin(int z0, int padding) { return (z0 - padding + kPhase) / kUp; }
+
+  template <typename R, typename In>
+  __device__ static R upsample(R sum, const Array<R, kUpTaps>& taps, const In& in, int j) {
+#pragma unroll
+    for (int k = 0; k < (kUpTaps + kUp - 1) / kUp; ++k) {
+      const int tap = first_tap(j) + k * kUp;
+      if (tap < kUpTaps) sum += taps[tap] * in[first_input(j) + k];
+    }
+    return sum;
+  }
+
+  // Adds element j of z to every output that it is under.
+  template <typename R, int N>
+  __device__ static void downsample(Array<R, N>& out, const Array<R, kDownTaps>& taps, R z, int j) {
+#pragma unroll
+    for (int k = 0; k < (kDownTaps + kDown - 1) / kDown; ++k) {
+      const int i = j / kDown - k, tap = j - i * kDown;
+      if (i >= 0 && i < N && tap < kDownTaps) out[i] += taps[tap] * z;
+    }
+  }
+};
+
+template <typename R, int N>
+__device__ Array<R, N> load_taps(Filter filter, int first = 0, int stride = 1, R scale = 1) {
+  if constexpr (N == 1) return {scale * filter[first]};
+  const float* __restrict__ start = filter.data + filter.first + first * filter.step;
+  Array<R, N> taps;
+#pragma unroll
+  for (int i = 0; i < N; ++i) taps[i] = scale * start[(long long)(i * stride) * filter.step];
+  return taps;
+}
+
+// kUpRun and kDownRun are the rows of z and of y in a thread's run. kPitch, the length of a line,
+// is an odd number of 16-byte vectors, which keeps every stage clear of bank conflicts.
+template <typename T, Mode kMode, typename Y, typename X, bool kUpIs2d, bool kDownIs2d,
+          int kChannels, int kUpRun, int kDownRun, int kPitch>
+struct Tile {
+  using R = Real<T>;
+  static constexpr int kVector = 16 / sizeof(R);
+  static constexpr int kBetweenRows = kChannels * kPitch;
+
+  const Pipeline<T>& p;
+  R* lines;
+  int n, first_channel, top, left;  // in y
+
+  __device__ R* line(int row, int c) const { return lines + row * kBetweenRows + c * kPitch; }
+
+  // A 2-D fu needs several rows of x for each line, so they are kept apart, after the lines.
+  __device__ R* input_line(int row, int c) const { return line(Y::kZ + row, c); }
+
+  // The rows of z that this tile needs: fewer at the bottom of y.
+  __device__ int rows() const { return Y::under(min(Y::kOutputs, p.y.height - top)); }
+
+  // visit(channel in the tile, column, run) for runs 0 to `runs` − 1, shared among the threads.
+  template <int kColumns, typename Visit>
+  __device__ void for_each_run(int runs, Visit visit) const {
+    for (unsigned item = threadIdx.x; item < runs * kColumns * kChannels; item += THREADS) {
+      const int c = item % kChannels;
+      if (first_channel + c < p.channels) {
+        visit(c, item / kChannels % kColumns, item / (kChannels * kColumns));
+      }
+    }
+  }
+
+  // x + bias down a column, from a row and column of the tile's inputs. The padding gets no bias.
+  template <int N>
+  __device__ Array<R, N> load_column(int c, int row, int column) const {
+    row += Y::origin(top * Y::kDown, p.top);
+    column += X::origin(left * X::kDown, p.left);
+    const T* __restrict__ first = p.x.at(n, first_channel + c, row, column);
+    const unsigned height = unsigned(column) < p.x.width ? p.x.height : 0;
+    const R bias = p.bias_of(first_channel + c);
+    Array<R, N> values;
+#pragma unroll
+    for (int i = 0; i < N; ++i) {
+      const bool inside = unsigned(row + i) < height;
+      values[i] = load_if<1>(inside, first + (long long)i * p.x.row_stride)[0];
+      if (inside) values[i] += bias;
+    }
+    return values;
+  }
+
+  __device__ void columns_stage() const {
+    const R gain = p.rectifier.gain * Y::kUp * X::kUp;
+    if constexpr (kUpIs2d) {
+      for_each_run<X::kInputs>((Y::kInputs + kUpRun - 1) / kUpRun, [&](int c, int column, int run) {
+        const auto in = load_column<kUpRun>(c, run * kUpRun, column);
+#pragma unroll
+        for (int i = 0; i < kUpRun; ++i) {
+          if (run * kUpRun + i < Y::kInputs) input_line(run * kUpRun + i, c)[column] = gain * in[i];
+        }
+      });
+    } else {
+      const auto taps = load_taps<R, Y::kUpTaps>(p.fu, 0, 1, gain);
+      for_each_run<X::kInputs>((rows() + kUpRun - 1) / kUpRun, [&](int c, int column, int run) {
+        const auto in = load_column<Y::inputs(kUpRun)>(c, run * (kUpRun / Y::kUp), column);
+        R* first = line(run * kUpRun, c) + column;
+#pragma unroll
+        for (int j = 0; j < kUpRun; ++j) {
+          if (j < Y::kZ % kUpRun || run < Y::kZ / kUpRun) {
+            first[j * kBetweenRows] = Y::upsample(R(0), taps, in, j);
+          }
+        }
+      });
+    }
+  }
+
+  __device__ static auto load_line(const R* line) {
+    Array<R, (X::kInputs + kVector - 1) / kVector * kVector> in;
+#pragma unroll
+    for (int i = 0; i < X::kInputs; i += kVector) {
+      const auto vector = load<kVector>(line + i);
+#pragma unroll
+      for (int k = 0; k < kVector; ++k) in[i + k] = vector[k];
+    }
+    return in;
+  }
+
+  // Rectifies z(0), z(1) and so on, and leaves in the line what the outputs stage needs of them.
+  template <typename Z>
+  __device__ void finish_line(int row, int c, Z z) const {
+    constexpr int kWords = (X::kZ + kPerWord - 1) / kPerWord;
+    const size_t plane = size_t(n) * p.channels + first_channel + c;
+    const int z_row = top * Y::kDown + row, z_left = left * X::kDown;
+    unsigned words[kWords + 1] = {};
+    if constexpr (kMode == kReplay) {
+      const int column = z_left + p.signs.left;
+#pragma unroll
+      for (int w = 0; w <= kWords; ++w) {
+        words[w] = p.signs.nearest(plane, (column >> 4) + w, z_row + p.signs.top);
+      }
+#pragma unroll
+      for (int w = 0; w < kWords; ++w) words[w] = __funnelshift_r(words[w], words[w + 1], 2 * column);
+    }
+
+    constexpr int kKept = kDownIs2d ? X::kZ : X::kOutputs;
+    Array<R, (kKept + kVector - 1) / kVector * kVector> kept{};
+    const auto taps = load_taps<R, X::kDownTaps>(p.fd);
+#pragma unroll
+    for (int j = 0; j < X::kZ; ++j) {
+      const R value = p.rectifier.template apply<kMode>(z(j), words[j / kPerWord], j % kPerWord);
+      if constexpr (kDownIs2d) kept[j] = value;
+      else X::downsample(kept, taps, value, j);
+    }
+#pragma unroll
+    for (int i = 0; i < kKept; i += kVector) {
+      store<kVector>(line(row, c) + i, [&](int k) { return kept[i + k]; });
+    }
+
+    if constexpr (kMode == kRecord) {
+      // Tiles overlap in z. The overlap is the next tile's to record, where there is one.
+      if (z_row >= p.signs.rows || (row >= Y::kOwned && top + Y::kOutputs < p.y.height)) return;
+      const bool last = left + X::kOutputs >= p.y.width;
+#pragma unroll
+      for (int w = 0; w < kWords; ++w) {
+        const int word = z_left / kPerWord + w;
+        if ((w < X::kOwned / kPerWord || last) && word < p.signs.words) {
+          p.signs.at(plane, word, z_row) = words[w];
+        }
+      }
+    }
+  }
+
+  __device__ void rows_stage() const {
+    for_each_run<1>(rows(), [&](int c, int, int row) {
+      if constexpr (kUpIs2d) {
+        Array<R, X::kZ> z{};
+        int input = Y::first_input(row);
+#pragma unroll 1
+        for (int tap = Y::first_tap(row); tap < Y::kUpTaps; tap += Y::kUp, ++input) {
+          const auto taps = load_taps<R, X::kUpTaps>(p.fu, tap * X::kUpTaps);
+          const auto in = load_line(input_line(input, c));
+#pragma unroll
+          for (int j = 0; j < X::kZ; ++j) z[j] = X::upsample(z[j], taps, in, j);
+        }
+        finish_line(row, c, [&](int j) { return z[j]; });
+      } else {
+        const auto taps = load_taps<R, X::kUpTaps>(p.fu);
+        const auto in = load_line(line(row, c));
+        finish_line(row, c, [&](int j) { return X::upsample(R(0), taps, in, j); });
+      }
+    });
+  }
+
+  __device__ void outputs_stage() const {
+    const int height = min(Y::kOutputs, p.y.height - top);
+    for_each_run<X::kOutputs>((height + kDownRun - 1) / kDownRun, [&](int c, int column, int run) {
+      if (left + column >= p.y.width) return;
+      // A last run is moved up to end with the tile, so that it stays inside shared memory.
+      const int first = min(run * kDownRun, Y::kOutputs - kDownRun);
+      const R* z = line(first * Y::kDown, c) + column * (kDownIs2d ? X::kDown : 1);
+      Array<R, kDownRun> out{};
+#pragma unroll 1
+      for (int e = 0; e < (kDownIs2d ? X::kDownTaps : 1); ++e) {
+        const auto taps = load_taps<R, Y::kDownTaps>(p.fd, e, kDownIs2d ? X::kDownTaps : 1);
+#pragma unroll
+        for (int j = 0; j < Y::under(kDownRun); ++j) {
+          Y::downsample(out, taps, z[j * kBetweenRows + e], j);
+        }
+      }
+      T* __restrict__ y = p.y.at(n, first_channel + c, top + first, left + column);
+      const int skipped = run * kDownRun - first;
+#pragma unroll
+      for (int i = 0; i < kDownRun; ++i) {
+        if (unsigned(i - skipped) < height - run * kDownRun) y[(long long)i * p.y.row_stride] = T(out[i]);
+      }
+    });
+  }
+};
+
+// blockIdx.x counts groups of channels fastest if there are several to a block, since they share
+// their cache lines; then tiles along a row, rows of tiles, and planes or samples.
+template <typename T, Mode kMode, typename Y, typename X, bool kUpIs2d, bool kDownIs2d,
+          int kChannels, int kUpRun, int kDownRun, int kPitch>
+__global__ void __launch_bounds__(THREADS, BLOCKS) filter_tiles(const __grid_constant__ Pipeline<T> p) {
+  extern __shared__ uint4 shared[];
+
+  unsigned index = blockIdx.x;
+  const auto next = [&](unsigned count) {
+    const unsigned digit = index % count;
+    index /= count;
+    return int(digit);
+  };
+  int channel = kChannels > 1 ? next((p.channels + kChannels - 1) / kChannels) * kChannels : 0;
+  const int left = next((p.y.width + X::kOutputs - 1) / X::kOutputs) * X::kOutputs;
+  const int top = next((p.y.height + Y::kOutputs - 1) / Y::kOutputs) * Y::kOutputs;
+  if (kChannels == 1) channel = next(p.channels);
+
+  const Tile<T, kMode, Y, X, kUpIs2d, kDownIs2d, kChannels, kUpRun, kDownRun, kPitch> tile{
+      p, reinterpret_cast<Real<T>*>(shared), int(index), channel, top, left};
+  tile.columns_stage();
+  __syncthreads();
+  tile.rows_stage();
+  __syncthreads();
+  tile.outputs_stage();
+}

@@ -1,0 +1,95 @@
+// The second pass over a tensor, forward and backward. The norms differ only in where each plane's
+// coefficients come from, which they pass in as a function of the channel.
+#pragma once
+
+#include "common/activation.cuh"
+#include "common/hopper.cuh"
+#include "norm/states.cuh"
+#include "norm/sweep.cuh"
+
+// Steps that a thread fetches before it uses the first. Four 16-byte loads from each of 1024
+// resident threads, or eight from each of 512, cover the latency of HBM.
+constexpr int kInFlight = 4;
+
+// A weight, a bias or a gradient of one: (channels), or (samples, channels). May be null.
+template <typename P>
+struct Parameter {
+  P* data;
+  int sample_stride, channel_stride;
+
+  __device__ P& operator()(int n, int c) const {
+    return data[(long long)n * sample_stride + (long long)c * channel_stride];
+  }
+
+  template <typename R>
+  __device__ R get(int n, int c, R otherwise) const { return data ? R((*this)(n, c)) : otherwise; }
+
+  template <typename R>
+  __device__ void set(int n, int c, R value) const { if (data) (*this)(n, c) = P(value); }
+};
+
+template <typename R>
+struct Affine {
+  R mean, scale, shift;
+
+  // The mean is not folded into the shift: that would cancel when it dwarfs the spread.
+  __device__ R operator()(R x) const { return (x - mean) * scale + shift; }
+};
+
+// What a norm does to a plane once it has statistics for it.
+template <typename R, typename P>
+struct Style {
+  Parameter<P> weight, bias;
+  R eps;
+
+  __device__ R gain(int n, int c) const { return weight.get(n, c, R(1)); }
+
+  __device__ Affine<R> affine(int n, int c, Moments<R> moments) const {
+    return {moments.mean, gain(n, c) * moments.inverse_deviation(eps), bias.get(n, c, R(0))};
+  }
+};
+
+// dx = z.scale · g + slope · (x − z.mean) + offset, where g is dy taken back through activation(z).
+template <typename R>
+struct Slopes {
+  Affine<R> z;
+  R slope, offset;
+};
+
+template <typename T, int V>
+struct Pair {
+  Vector<T, V> x, other;
+};
+
+// y = activation(affine_of(channel)(x)). May be launched early.
+template <typename Activation, typename T, int V, bool kChannelsLast, typename AffineOf>
+__device__ void write_output(const Sweep<V, kChannelsLast>& sweep, const T* __restrict__ x,
+                             T* __restrict__ y, AffineOf affine_of) {
+  const auto fetch = [&](int step) { return load<V>(x + sweep.offset(step)); };
+  const auto first = sweep.template fetch_from<kInFlight>(0, fetch);
+  wait_for_last_kernel();
+  const auto affine = sweep.for_own_channels(affine_of);
+  sweep.forwards(first, fetch, [&](int step, Vector<T, V> values) {
+    store<V>(y + sweep.offset(step),
+             [&](int i) { return Activation::of(affine[sweep.own(i)](values[i])); });
+  });
+}
+
+// dx by slopes_of(channel). May be launched early.
+template <typename Activation, typename T, int V, bool kChannelsLast, typename SlopesOf>
+__device__ void write_gradient(const Sweep<V, kChannelsLast>& sweep, const T* __restrict__ x,
+                               const T* __restrict__ dy, T* __restrict__ dx, SlopesOf slopes_of) {
+  const auto fetch = [&](int step) {
+    return Pair<T, V>{load<V>(x + sweep.offset(step)), load<V>(dy + sweep.offset(step))};
+  };
+  const auto first = sweep.template fetch_from<kInFlight>(0, fetch);
+  wait_for_last_kernel();
+  const auto slopes = sweep.for_own_channels(slopes_of);
+  sweep.forwards(first, fetch, [&](int step, Pair<T, V> pair) {
+    store<V>(dx + sweep.offset(step), [&](int i) {
+      const auto [z, slope, offset] = slopes[sweep.own(i)];
+      const auto g = Activation::back(z(pair.x[i]), pair.other[i]);
+      return z.scale * g + (slope * (pair.x[i] - z.mean) + offset);
+    });
+  });
+}

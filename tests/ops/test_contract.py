@@ -1,0 +1,214 @@
+"""What holds for every operator."""
+
+from functools import partial
+
+import pytest
+import torch
+from torch._subclasses import FakeTensorMode
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_map_only
+
+from styleforge import StyleForgeError, ops
+from styleforge.runtime import backends
+
+LINEAR_IN_PIECES = ["ska", "filtered_lrelu", "activation"]
+NORMS = ["instance_norm", "group_norm", "switch_norm", "switch_norm_abs"]
+every_operator = pytest.mark.parametrize("name", NORMS + LINEAR_IN_PIECES)
+
+
+def case(name, x, dtype=None):
+    """The operator with its constants bound, and its differentiable inputs."""
+    samples, channels, height, width = x.shape
+    randn = partial(torch.randn, device=x.device, dtype=dtype or x.dtype)
+    style = {"weight": randn(channels), "bias": randn(channels)}
+    running = {"running_mean": randn(channels), "running_var": randn(channels).abs()}
+    taps = randn(4, dtype=torch.float32)
+    operator, inputs = {
+        "instance_norm": (partial(ops.instance_norm, activation="gelu"), style),
+        "group_norm": (partial(ops.group_norm, num_groups=2, activation="silu"), style),
+        "switch_norm": (
+            partial(ops.switch_norm, **running, training=True),
+            style | {"mean_weight": randn(3), "var_weight": randn(3)},
+        ),
+        "switch_norm_abs": (
+            partial(ops.switch_norm_abs, **running),
+            style | {n: randn(channels) for n in ("w_in", "w_ln", "w_bn")},
+        ),
+        "ska": (ops.ska, {"w": randn(samples, 2, 9, height, width)}),
+        "filtered_lrelu": (
+            partial(ops.filtered_lrelu, fu=taps, fd=taps, up=2, down=2, padding=3, clamp=4),
+            {"b": randn(channels)},
+        ),
+        "activation": (partial(ops.filtered_lrelu, clamp=1), {"b": randn(channels)}),
+    }[name]
+    return operator, {"x": x, **inputs}
+
+
+def by_position(operator, inputs, backend):
+    def call(*values):
+        return operator(**dict(zip(inputs, values, strict=True)), backend=backend.name)
+
+    return call, [each.requires_grad_() for each in inputs.values()]
+
+
+class Calls(TorchDispatchMode):
+    """Every call of one of our registered operators."""
+
+    def __init__(self):
+        super().__init__()
+        self.seen = []
+
+    def __torch_dispatch__(self, function, types, args=(), kwargs=None):
+        if function.namespace == "styleforge":
+            self.seen.append((function, args))
+        return function(*args, **kwargs or {})
+
+
+@every_operator
+def test_type_and_layout_are_kept(fused, name, dtype, channels_last):
+    x = fused.randn(2, 8, 12, 16, dtype=dtype, channels_last=channels_last)
+    operator, inputs = case(name, x)
+    if "b" in inputs:  # test_filtered_lrelu.py says why its gradient is checked apart
+        operator = partial(operator, b=inputs.pop("b"))
+    found = fused.check(operator, inputs)
+    assert found["y"].stride() == found["dx"].stride() == x.stride()
+
+
+@every_operator
+def test_neither_layout_is_copied(fused, name, channels_last):
+    x = fused.randn(2, 8, 12, 16, channels_last=channels_last)
+    arguments = (*case(name, x), torch.randn_like(x))
+    with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CPU]) as profile:
+        fused.run(*arguments)
+    assert not {"aten::clone", "aten::copy_"} & {event.name for event in profile.events()}
+
+
+@every_operator
+@pytest.mark.parametrize("view", ["cropped", "transposed", "every other", "expanded", "misaligned"])
+def test_any_strides(backend, name, view, channels_last):
+    def make():
+        x = backend.randn(2, 8, 16, 16, channels_last=channels_last)
+        shifted = torch.cat([x.new_zeros(1), x.flatten()]).as_strided(x.shape, x.stride(), 1)
+        return {
+            "cropped": x[:, :, 1:, 3:-1],
+            "transposed": x.mT,
+            "every other": x[:, ::2],
+            "expanded": x[:1].expand_as(x),
+            "misaligned": shifted,
+        }[view]
+
+    backend.check(*case(name, make()), dy=make(), error=1e-4)
+
+
+@every_operator
+def test_an_empty_batch(backend, name):
+    x = backend.randn(0, 4, 5, 6)
+    found = backend.run(*case(name, x), x)
+    assert found["y"].shape == x.shape
+    assert not any(each.any() for each in found.values())
+
+
+@every_operator
+def test_a_nan_is_not_hidden(backend, name):
+    x = backend.randn(1, 4, 5, 6)
+    x[0, 1, 2, 3] = torch.nan
+    operator, inputs = case(name, x)
+    options = {"activation": "relu"} if name == "instance_norm" else {}
+    assert operator(**inputs, **options, backend=backend.name)[0, 1, 2, 3].isnan()
+
+
+@every_operator
+@pytest.mark.parametrize("half", [torch.float16, torch.bfloat16])
+def test_autocast_changes_nothing(backend, name, half):
+    for dtype in (half, torch.float32):
+        x = backend.randn(2, 4, 5, 6, dtype=dtype)
+        arguments = (*case(name, x, torch.float32), torch.randn_like(x))
+        with torch.autocast(backend.device, half):
+            y = backend.run(*arguments)["y"]
+        assert y.dtype == dtype
+        assert torch.equal(y, backend.run(*arguments)["y"])
+
+
+@every_operator
+def test_results_repeat_bit_for_bit(fused, name, channels_last):
+    x = fused.randn(3, 16, 200, 304, channels_last=channels_last)
+    arguments = (*case(name, x), torch.randn_like(x))
+    torch.testing.assert_close(fused.run(*arguments), fused.run(*arguments), rtol=0, atol=0)
+
+
+@every_operator
+def test_gradcheck(fused, name, channels_last):
+    x = fused.randn(2, 4, 3, 4, dtype=torch.float64, channels_last=channels_last)
+    assert torch.autograd.gradcheck(*by_position(*case(name, x), fused))
+
+
+@pytest.mark.parametrize("name", LINEAR_IN_PIECES)
+def test_second_derivatives(fused, name, channels_last):
+    x = fused.randn(1, 3, 3, 4, dtype=torch.float64, channels_last=channels_last)
+    assert torch.autograd.gradgradcheck(*by_position(*case(name, x), fused))
+
+
+@pytest.mark.parametrize("name", NORMS)
+def test_a_norm_says_that_it_has_no_second_derivative(fused, name):
+    call, inputs = by_position(*case(name, fused.randn(2, 4, 3, 4)), fused)
+    (dx,) = torch.autograd.grad(call(*inputs).square().sum(), inputs[0], create_graph=True)
+    with pytest.raises(StyleForgeError, match="second derivative"):
+        dx.sum().backward()
+
+
+@every_operator
+def test_opcheck(fused, name, channels_last):
+    x = fused.randn(2, 4, 5, 6, channels_last=channels_last)
+    with Calls() as calls:
+        fused.run(*case(name, x), torch.randn_like(x))
+    assert len(calls.seen) >= 2
+    for function, arguments in calls.seen:
+        if function.name().endswith("norm_backward"):  # never differentiated
+            arguments = tree_map_only(torch.Tensor, torch.Tensor.detach, arguments)
+        results = torch.library.opcheck(function, arguments)
+        assert set(results.values()) == {"SUCCESS"}
+
+
+@every_operator
+def test_compiles_as_one_graph_for_any_size(backend, name, channels_last):
+    torch.compiler.reset()
+    compiler = "inductor" if backend.device == "cuda" else "aot_eager"
+    operator, _ = case(name, backend.randn(2, 4, 5, 6))
+    compiled = torch.compile(operator, fullgraph=True, backend=compiler)
+    for size in ((5, 6), (8, 11)):  # the second makes the sizes symbolic
+        x = backend.randn(2, 4, *size, channels_last=channels_last)
+        arguments = case(name, x)[1], torch.randn_like(x)
+        found, expected = (backend.run(each, *arguments) for each in (compiled, operator))
+        torch.testing.assert_close(found, expected, rtol=1e-4, atol=1e-4)
+
+
+@every_operator
+def test_shapes_and_gradients_are_known_without_a_gpu(name, channels_last, monkeypatch):
+    monkeypatch.setattr(backends, "obstacle", lambda device: None)
+    layout = torch.channels_last if channels_last else torch.contiguous_format
+    with FakeTensorMode(), Calls() as calls:
+        x = torch.empty(2, 4, 5, 6, memory_format=layout)
+        operator, inputs = case(name, x)
+        y = operator(**{n: each.requires_grad_() for n, each in inputs.items()}, backend="fused")
+        gradients = torch.autograd.grad(y, list(inputs.values()), y)
+    assert len(calls.seen) >= 2
+    assert (y.shape, y.stride()) == (x.shape, x.stride())
+    assert [each.shape for each in gradients] == [each.shape for each in inputs.values()]
+
+
+@every_operator
+def test_there_is_no_silent_fallback(name):
+    operator, inputs = case(name, torch.zeros(2, 4, 5, 6))
+    with pytest.raises(StyleForgeError, match="NVIDIA GPU"):
+        operator(**inputs, backend="fused")
+    with pytest.raises(StyleForgeError, match="backend must be"):
+        operator(**inputs, backend="cuda")
+
+
+def test_importing_is_light(python):
+    code = (
+        "import sys, torch, styleforge.ops, styleforge.runtime.compiler as compiler\n"
+        "print({'gradio', 'av', 'torch._dynamo'} & set(sys.modules), torch.cuda.is_initialized(),"
+        " compiler.toolchain.cache_info().misses)"
+    )
+    assert python(code) == "set() False 0"
