@@ -17,6 +17,9 @@ WARM_UP_CALLS = 3
 RUNS_PER_TURN = 5
 """The first run after another contender's finds the host's caches cold. The median sheds it."""
 MAX_TURNS = 6
+GRAPH_CALLS, GRAPH_MS = 20, 4
+"""A graph repeats a short call, so that its own launch is a small part of its time."""
+GRAPH_TURNS = 15
 
 
 class Timing(NamedTuple):
@@ -28,6 +31,12 @@ class Timing(NamedTuple):
     runs: int
     first_call_ms: float
     """Set-up included. It counts as a run only if it was the only call."""
+
+
+class Spread(NamedTuple):
+    median: float
+    p10: float
+    p90: float
 
 
 def race(
@@ -57,6 +66,18 @@ def race(
     return outputs, {name: _summarise(each[warm_up:], each[0]) for name, each in times.items()}
 
 
+def race_graphs(calls: Mapping[str, Callable[[], object]]) -> dict[str, Spread]:
+    """Each call's microseconds on the current GPU, without the host's: by replaying CUDA graphs."""
+    graphs = {name: _capture(call) for name, call in calls.items()}
+    times: dict[str, list[float]] = {name: [] for name in calls}
+    for _ in range(GRAPH_TURNS):
+        for name, (graph, repeats) in graphs.items():
+            graph.replay()  # warms the caches, and keeps the GPU busy while the next is launched
+            _, ms = _between_events(graph.replay, torch.cuda.current_stream())
+            times[name].append(1000 * ms / repeats)
+    return {name: _spread(each, 2) for name, each in times.items()}
+
+
 def wall_clock(action: Callable[[], T], device: torch.device | None = None) -> tuple[T, float]:
     """The result of `action` and its milliseconds, until `device` has finished too."""
     _wait_for(device)
@@ -70,13 +91,27 @@ def _time_call(paint: Painter, pixels: Tensor) -> tuple[Tensor, float]:
     if not pixels.is_cuda:
         return wall_clock(lambda: paint(pixels), pixels.device)
     stream = torch.cuda.current_stream(pixels.device)
-    start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
     stream.synchronize()  # from an idle GPU, so the host's time to launch is counted
+    return _between_events(lambda: paint(pixels), stream)
+
+
+def _between_events(action: Callable[[], T], stream: torch.cuda.Stream) -> tuple[T, float]:
+    start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
     start.record(stream)
-    output = paint(pixels)
+    result = action()
     end.record(stream)
     end.synchronize()
-    return output, start.elapsed_time(end)
+    return result, start.elapsed_time(end)
+
+
+def _capture(call: Callable[[], object]) -> tuple[torch.cuda.CUDAGraph, int]:
+    """A graph, and how often it repeats the call."""
+    ms = min(_between_events(call, torch.cuda.current_stream())[1] for _ in range(WARM_UP_CALLS))
+    graph, repeats = torch.cuda.CUDAGraph(), GRAPH_CALLS if ms < GRAPH_MS else 1
+    with torch.cuda.graph(graph):
+        for _ in range(repeats):
+            call()
+    return graph, repeats
 
 
 def _wait_for(device: torch.device | None) -> None:
@@ -85,5 +120,8 @@ def _wait_for(device: torch.device | None) -> None:
 
 
 def _summarise(runs: list[float], first: float) -> Timing:
-    median, low, high = (round(float(ms), 4) for ms in np.percentile(runs, [50, 10, 90]))
-    return Timing(median, low, high, len(runs), round(first, 4))
+    return Timing(*_spread(runs, 4), len(runs), round(first, 4))
+
+
+def _spread(runs: list[float], digits: int) -> Spread:
+    return Spread(*(round(float(each), digits) for each in np.percentile(runs, [50, 10, 90])))

@@ -1,0 +1,112 @@
+"""The operators' rows in the benchmark: shapes from real networks, in float16."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from styleforge import ops
+
+
+class Call(NamedTuple):
+    """One piece of work, two ways. Both take `inputs`, all of which get gradients."""
+
+    fused: Callable[..., Tensor]
+    stock: Callable[..., Tensor]
+    inputs: list[Tensor]
+
+
+class Case(NamedTuple):
+    operator: str
+    shape: tuple[int, int, int, int]
+    bind: Callable[[Tensor], Call]
+
+    def call(self, channels_last: bool, device: torch.device) -> Call:
+        layout = torch.channels_last if channels_last else torch.contiguous_format
+        x = torch.empty(self.shape, dtype=torch.float16, device=device, memory_format=layout)
+        return self.bind(x.normal_())
+
+
+def _instance_norm(x: Tensor) -> Call:
+    return Call(
+        partial(ops.instance_norm, activation="relu", backend="fused"),
+        lambda x, weight, bias: F.relu(F.instance_norm(x, weight=weight, bias=bias)),
+        [x, *_style(x)],
+    )
+
+
+def _group_norm(x: Tensor) -> Call:
+    return Call(
+        lambda x, *style: ops.group_norm(x, 32, *style, activation="silu", backend="fused"),
+        lambda x, *style: F.silu(F.group_norm(x, 32, *style)),
+        [x, *_style(x)],
+    )
+
+
+def _switch_norm(x: Tensor) -> Call:
+    """In training, which is the most work: it pools the batch, and tracks its statistics."""
+    mean, variance = x.new_zeros(2, x.shape[1])
+    inputs = [x, *_style(x), _random(x, 3), _random(x, 3)]
+    return _beside_reference(
+        ops.switch_norm,
+        inputs,
+        running_mean=mean.clone(),
+        running_var=variance.clone(),
+        training=True,
+    )
+
+
+def _ska(x: Tensor) -> Call:
+    """As in LSNet: the weights come from a convolution, in x's layout."""
+    samples, channels, height, width = x.shape
+    w = torch.empty_like(x[:, :1].expand(-1, channels // 8 * 9, -1, -1), memory_format=_layout(x))
+    return _beside_reference(ops.ska, [x, w.normal_().view(samples, -1, 9, height, width)])
+
+
+def _filtered_lrelu(up: int, padding: tuple[int, int], x: Tensor) -> Call:
+    fu, fd = (torch.hann_window(n + 2, False, device=x.device)[1:-1] * 2 / n for n in (6 * up, 12))
+
+    def layer(x: Tensor, b: Tensor, backend: str) -> Tensor:
+        return ops.filtered_lrelu(x, fu, fd, b, up, 2, padding * 2, clamp=256, backend=backend)
+
+    return _beside_reference(layer, [x, _random(x, x.shape[1])])
+
+
+def _beside_reference(
+    operator: Callable[..., Tensor], inputs: list[Tensor], **options: Any
+) -> Call:
+    """For an operator that PyTorch does not have."""
+    fused, stock = (partial(operator, **options, backend=name) for name in ("fused", "torch"))
+    return Call(fused, stock, inputs)
+
+
+def _style(x: Tensor) -> list[Tensor]:
+    return [_random(x, x.shape[1]) for _ in range(2)]
+
+
+def _random(x: Tensor, size: int) -> Tensor:
+    return x.new_empty(size).normal_()
+
+
+def _layout(x: Tensor) -> torch.memory_format:
+    return torch.contiguous_format if x.is_contiguous() else torch.channels_last
+
+
+_NORMS = [
+    Case("InstanceNorm + ReLU", (1, 32, 1080, 1920), _instance_norm),
+    Case("InstanceNorm + ReLU", (16, 128, 64, 64), _instance_norm),
+    Case("GroupNorm(32) + SiLU", (1, 128, 1024, 1024), _group_norm),
+    Case("GroupNorm(32) + SiLU", (2, 320, 64, 64), _group_norm),
+]
+CASES = [
+    *_NORMS,
+    *(Case("SwitchableNorm", case.shape, _switch_norm) for case in _NORMS),
+    Case("SKA 3×3", (1, 128, 270, 480), _ska),
+    Case("SKA 3×3", (256, 256, 14, 14), _ska),
+    Case("filtered_lrelu ↑2 ↓2", (1, 128, 270, 480), partial(_filtered_lrelu, 2, (11, 10))),
+    Case("filtered_lrelu ↑2 ↓2", (4, 128, 278, 278), partial(_filtered_lrelu, 2, (9, 8))),
+    Case("filtered_lrelu ↑4 ↓2", (4, 128, 278, 278), partial(_filtered_lrelu, 4, (-6, -9))),
+]

@@ -1,0 +1,61 @@
+"""Each operator beside eager PyTorch, torch.compile and a copy: see docs/performance.md."""
+
+import math
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from styleforge.bench.operator_cases import CASES, Call, Case
+from styleforge.bench.timing import race_graphs
+from styleforge.media.pixels import decibels
+
+
+def time_operators(
+    device: torch.device, with_compile: bool, say: Callable[[str], None]
+) -> list[dict[str, Any]]:
+    rows = []
+    with torch.cuda.device(device):
+        for case in CASES:
+            say(f"Timing {case.operator} {case.shape}.")
+            rows += [time_case(case, each, device, with_compile) for each in (False, True)]
+    return rows
+
+
+def time_case(
+    case: Case, channels_last: bool, device: torch.device, with_compile: bool
+) -> dict[str, Any]:
+    call = case.call(channels_last, device)
+    contenders = {"eager": call.stock, "fused": call.fused}
+    if with_compile:
+        torch.compiler.reset()
+        contenders["compile"] = torch.compile(call.stock, dynamic=False, fullgraph=True)
+
+    y = call.fused(*call.inputs)
+    source = y.new_zeros(sum(each.numel() for each in (y, *call.inputs)) // 2)
+    forward = {"copy": partial(torch.empty_like(source).copy_, source)}
+    forward |= {name: partial(run, *call.inputs) for name, run in contenders.items()}
+    dy = torch.randn_like(y)
+    both = {name: partial(_both_ways, run, call.inputs, dy) for name, run in contenders.items()}
+    return {
+        "operator": case.operator,
+        "shape": list(case.shape),
+        "layout": "channels-last" if channels_last else "contiguous",
+        "psnr_db": decibels(_psnr(y, call)),
+        "forward_us": {name: spread._asdict() for name, spread in race_graphs(forward).items()},
+        "both_us": {name: spread._asdict() for name, spread in race_graphs(both).items()},
+    }
+
+
+def _both_ways(run: Callable[..., Tensor], inputs: list[Tensor], dy: Tensor) -> object:
+    leaves = [each.detach().requires_grad_() for each in inputs]
+    return torch.autograd.grad(run(*leaves), leaves, dy)
+
+
+def _psnr(y: Tensor, call: Call) -> float:
+    """Against stock PyTorch in float32, with its largest value as the peak."""
+    exact = call.stock(*(each.float() for each in call.inputs))
+    error = (y - exact).square().mean().item()
+    return 10 * math.log10(exact.abs().max().item() ** 2 / error) if error else math.inf
