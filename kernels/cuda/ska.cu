@@ -6,13 +6,16 @@
 // if it is channels-last. blockDim.x runs along a row of the image and blockDim.y down the rows, so
 // that most of a thread's neighbours are fetched for its block anyway, and come from L1.
 
+#include "common/divisor.cuh"
 #include "common/vector.cuh"
 
 struct Grid {
-  int channels, weight_channels, height, width;
-  int period;         // channels from one of a thread's to its next: a multiple of weight_channels
-  int across, tiles;  // threads and blocks along a row
-  long long rows;     // of all samples; if x is contiguous, of `period` planes of each
+  int channels, width;
+  Divisor height, weight_channels;
+  Divisor period;  // channels from one of a thread's to its next: a multiple of weight_channels
+  Divisor tiles;   // blocks along a row
+  int across;      // threads along a row
+  int rows;        // of all samples; if x is contiguous, of `period` planes of each
 };
 
 // w or dw: (samples, weight_channels, K², height, width), with any strides. It is `packed` if a
@@ -36,27 +39,30 @@ struct Site {
   bool active;
 
   __device__ explicit Site(Grid grid) : grid(grid) {
-    const unsigned across = blockIdx.x % grid.tiles * blockDim.x + threadIdx.x;
-    const size_t row = size_t(blockIdx.x / grid.tiles) * blockDim.y + threadIdx.y;
-    const size_t image = row / unsigned(grid.height);
+    const int across = blockIdx.x % grid.tiles * blockDim.x + threadIdx.x;
+    const int row = blockIdx.x / grid.tiles * blockDim.y + threadIdx.y;
+    const int image = row / grid.height;
     active = across < grid.across && row < grid.rows;
-    i = row - image * grid.height;
+    i = row % grid.height;
     if constexpr (kChannelsLast) {
-      const unsigned lanes = grid.period / V;
-      n = image, channel = across % lanes * V, j = across / lanes;
+      n = image, channel = across * V % grid.period, j = across * V / grid.period;
     } else {
-      n = image / unsigned(grid.period), channel = image - size_t(n) * grid.period, j = across * V;
+      n = image / grid.period, channel = image % grid.period, j = across * V;
     }
   }
 
-  // Of the thread's vector in channel c of x, y or a gradient of theirs.
-  __device__ size_t offset(int c) const {
-    const size_t sample = n;
-    return kChannelsLast ? ((sample * grid.height + i) * grid.width + j) * grid.channels + c
-                         : ((sample * grid.channels + c) * grid.height + i) * grid.width + j;
+  // visit(the offset of the thread's vector in x, y or a gradient of theirs) for each of its channels.
+  template <int kUnroll, typename Visit>
+  __device__ void for_each_channel(Visit visit) const {
+    const size_t sample = n, plane = size_t(grid.height) * grid.width;
+    size_t offset = kChannelsLast ? ((sample * grid.height + i) * grid.width + j) * grid.channels + channel
+                                  : ((sample * grid.channels + channel) * grid.height + i) * grid.width + j;
+    const size_t step = kChannelsLast ? grid.period : grid.period * plane;
+#pragma unroll kUnroll
+    for (int c = channel; c < grid.channels; c += grid.period, offset += step) visit(offset);
   }
 
-  __device__ bool has_row(int a) const { return unsigned(i + a - kReach) < grid.height; }
+  __device__ bool has_row(int a) const { return unsigned(i + a - kReach) < grid.height.value; }
   __device__ bool has_column(int b) const { return unsigned(j + b - kReach) < grid.width; }
 
   // The neighbours of the vector at `centre` under row a of the taps; zero outside the image.
@@ -114,8 +120,8 @@ __device__ auto load_taps(const Site<T, V, kChannelsLast, K>& site, Weights<cons
       if constexpr (kPacked && !kTransposed) {
         // The compiler makes one load of all those that ask for the same vector.
         const int at = v * K * K + tap;
-        taps[b][v] = kChannelsLast ? load<V>(first + at / V * V)[at % V]
-                                   : load<V>(first + tap * w.tap)[v];
+        taps[b][v] = kChannelsLast ? load_whole<V>(first + at / V * V)[at % V]
+                                   : load_whole<V>(first + tap * w.tap)[v];
       } else {
         const int down = kTransposed ? a - K / 2 : 0, right = kTransposed ? b - K / 2 : 0;
         const long long at =
@@ -132,15 +138,12 @@ __device__ auto load_taps(const Site<T, V, kChannelsLast, K>& site, Weights<cons
 // Reads   x, w
 // Writes  y; or, transposed and given dy for x, dx
 template <typename T, int V, bool kChannelsLast, int K, bool kPacked, bool kTransposed>
-__global__ void __launch_bounds__(THREADS, BLOCKS)
+__global__ void __launch_bounds__(THREADS, 4)
     aggregate(Grid grid, const T* __restrict__ x, Weights<const T> w, T* __restrict__ y) {
   const Site<T, V, kChannelsLast, K> site(grid);
   if (!site.active) return;
-#if PREFETCH
-  for (int c = site.channel; c < grid.channels; c += grid.period) {
-    asm volatile("prefetch.global.L2 [%0];" ::"l"(x + site.offset(c)));
-  }
-#endif
+  // Or each channel would wait for HBM in its turn.
+  site.template for_each_channel<1>([&](size_t at) { prefetch(x + at); });
 
   constexpr int kHeld = K <= kLargestHeld ? K : 1;
   typename decltype(site)::Row taps[kHeld];
@@ -149,28 +152,26 @@ __global__ void __launch_bounds__(THREADS, BLOCKS)
     for (int a = 0; a < K; ++a) taps[a] = load_taps<kPacked, kTransposed>(site, w, a);
   }
 
-  constexpr int kUnroll = UNROLL;
-#pragma unroll kUnroll
-  for (int c = site.channel; c < grid.channels; c += grid.period) {
+  site.template for_each_channel<2>([&](size_t at) {
     Real<T> sum[V] = {};
 #pragma unroll kHeld
     for (int a = 0; a < K; ++a) {
       if constexpr (kHeld < K) taps[0] = load_taps<kPacked, kTransposed>(site, w, a);
-      const auto values = site.neighbours(x + site.offset(c), a);
+      const auto values = site.neighbours(x + at, a);
 #pragma unroll
       for (int b = 0; b < K; ++b) {
 #pragma unroll
         for (int v = 0; v < V; ++v) sum[v] += taps[a % kHeld][b][v] * values[b][v];
       }
     }
-    store<V>(y + site.offset(c), [&](int v) { return sum[v]; });
-  }
+    store<V>(y + at, [&](int v) { return sum[v]; });
+  });
 }
 
 // Reads   x, dy
 // Writes  dw. The period is weight_channels, so that a thread has the whole sum and needs no atomic.
 template <typename T, int V, bool kChannelsLast, int K, bool kPacked>
-__global__ void __launch_bounds__(THREADS, BLOCKS)
+__global__ void __launch_bounds__(THREADS, 4)
     correlate(Grid grid, const T* __restrict__ x, const T* __restrict__ dy, Weights<T> dw) {
   const Site<T, V, kChannelsLast, K> site(grid);
   if (!site.active) return;
@@ -178,18 +179,18 @@ __global__ void __launch_bounds__(THREADS, BLOCKS)
   constexpr int kHeld = K <= kLargestHeld ? K : 1;
   for (int top = 0; top < K; top += kHeld) {
     Real<T> sums[kHeld * K][V] = {};
-    for (int c = site.channel; c < grid.channels; c += grid.period) {
-      const Vector<T, V> gradient = load<V>(dy + site.offset(c));
+    site.template for_each_channel<1>([&](size_t at) {
+      const Vector<T, V> gradient = load<V>(dy + at);
 #pragma unroll
       for (int a = 0; a < kHeld; ++a) {
-        const auto values = site.neighbours(x + site.offset(c), top + a);
+        const auto values = site.neighbours(x + at, top + a);
 #pragma unroll
         for (int b = 0; b < K; ++b) {
 #pragma unroll
           for (int v = 0; v < V; ++v) sums[a * K + b][v] += gradient[v] * values[b][v];
         }
       }
-    }
+    });
 
     T* first = site.first_weight(dw) + top * K * dw.tap;
 #pragma unroll

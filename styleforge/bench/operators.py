@@ -12,6 +12,8 @@ from styleforge.bench.operator_cases import CASES, Call, Case
 from styleforge.bench.timing import race_graphs
 from styleforge.media.pixels import decibels
 
+Calls = dict[str, Callable[[], object]]
+
 
 def time_operators(
     device: torch.device, with_compile: bool, say: Callable[[str], None]
@@ -34,8 +36,9 @@ def time_case(
         contenders["compile"] = torch.compile(call.stock, dynamic=False, fullgraph=True)
 
     y = call.fused(*call.inputs)
-    source = y.new_zeros(sum(each.numel() for each in (y, *call.inputs)) // 2)
-    forward = {"copy": partial(torch.empty_like(source).copy_, source)}
+    source = y.new_empty(sum(each.numel() for each in (y, *call.inputs)) // 2).normal_()
+    # In a graph `copy_` becomes a memcpy node, which on some machines is half as slow again.
+    forward: Calls = {"copy": partial(torch.neg, source, out=torch.empty_like(source))}
     forward |= {name: partial(run, *call.inputs) for name, run in contenders.items()}
     dy = torch.randn_like(y)
     both = {name: partial(_both_ways, run, call.inputs, dy) for name, run in contenders.items()}

@@ -9,7 +9,7 @@ import itertools
 import torch
 
 from styleforge.ops import filtered_lrelu_kernels as lrelu
-from styleforge.ops import norm, sweep
+from styleforge.ops import norm
 from styleforge.ops.activations import ACTIVATIONS
 from styleforge.ops.resampling import Axis, choose_tile
 from styleforge.ops.ska import kernel as ska_kernel
@@ -36,10 +36,8 @@ def operator_kernels() -> list[Kernel]:
 
 def _norms() -> list[Kernel]:
     kernels = []
-    variants = zip(
-        ACTIVATIONS.values(), itertools.cycle(sweep.DEPTHS), itertools.cycle([False, True])
-    )
-    for form, (activation, depth, is_abs) in zip(FORMS, variants, strict=True):
+    variants = zip(ACTIVATIONS.values(), itertools.cycle([False, True]))
+    for form, (activation, is_abs) in zip(FORMS, variants, strict=True):
         wide = real_type(form[0])
         activated = (*form, wide, activation.struct)
         kernels += [
@@ -47,11 +45,12 @@ def _norms() -> list[Kernel]:
             norm.kernel("gather", "gather_sums", *activated),
             norm.merge_kernel(wide, norm.SUMS if is_abs else norm.MOMENTS),
             norm.kernel("group", "normalise", *activated),
-            norm.kernel("group", "normalise_at_once", *activated, depth),
+            norm.kernel("group", "normalise_at_once", *activated),
             norm.kernel("group", "pool_sums", wide, wide),
             norm.kernel("group", "differentiate", *activated),
             norm.kernel("switch", "pool_scopes", is_abs, wide, wide),
             norm.kernel("switch", "switch_normalise", *form, wide, is_abs),
+            norm.kernel("switch", "track_batch", wide, form[0], wide),
             norm.kernel("switch", "pool_gradients", is_abs, wide, wide),
             norm.kernel("switch", "switch_differentiate", *form, wide, is_abs),
         ]

@@ -11,6 +11,7 @@ from styleforge.ops import checks, norm, sweep
 from styleforge.ops.activations import ACTIVATIONS
 from styleforge.ops.sweep import THREADS, Batch
 from styleforge.ops.tensors import dense, empty, is_channels_last, nothing, real_type
+from styleforge.runtime.arguments import Divisor
 from styleforge.runtime.backends import runs_fused
 from styleforge.runtime.devices import limits
 from styleforge.runtime.launch import load
@@ -70,15 +71,14 @@ def _forward(
     channels_last = is_channels_last(x)
     x, y = dense(x, channels_last), empty(x, channels_last)
     batch, style = Batch.of(x, channels_last), norm.Style(x, weight, bias, eps)
-    group = batch.channels // groups
+    group = Divisor(batch.channels // groups)
     form = (*batch.form, style.dtype, ACTIVATIONS[activation].struct)
 
-    if held := sweep.at_once(batch, group, limits(x.device)):
-        plan, depth = held
+    if plan := sweep.at_once(batch, group, limits(x.device)):
         moments = norm.states(x, batch.samples, groups, norm.MOMENTS)
-        load(norm.kernel("group", "normalise_at_once", *form, depth), x.device).launch(
+        load(norm.kernel("group", "normalise_at_once", *form), x.device).launch(
             plan.blocks(batch.samples), THREADS, plan, x, moments, group, style.struct, y,
-            cluster=plan.parts,
+            cluster=plan.parts, early=True,
         )  # fmt: skip
     else:
         moments = norm.merge(norm.gather_moments(x, batch), groups)
@@ -113,7 +113,7 @@ def _backward(
 
     form = (*batch.form, style.dtype, ACTIVATIONS[activation].struct)
     differentiate = norm.kernel("group", "differentiate", *form)
-    norm.second_pass(differentiate, batch, x, dy, moments, group, style.struct, pooled, dx)
+    norm.second_pass(differentiate, batch, x, dy, moments, Divisor(group), style.struct, pooled, dx)
     return dx, dweight, dbias
 
 
@@ -138,17 +138,14 @@ def _save(ctx: Any, inputs: tuple[Any, ...], output: tuple[Tensor, Tensor]) -> N
 def _gradients(ctx: Any, dy: Tensor | None, _: None) -> tuple[Tensor | None, ...]:
     if dy is None:
         return (None,) * 6
-    dx, dweight, dbias = _backward(dy, *ctx.saved_tensors, *ctx.options)
-    return (
-        dx,
-        None,
-        dweight if dweight.numel() else None,
-        dbias if dbias.numel() else None,
-        None,
-        None,
-    )
+    x, moments, weight, bias = ctx.saved_tensors
+    if torch.is_grad_enabled():
+        y = reference(x, moments.shape[1], weight, bias, *ctx.options)
+        dx, dweight, dbias = norm.differentiable_gradients(y, (x, weight, bias), dy)
+    else:
+        dx, dweight, dbias = norm.present(_backward(dy, x, moments, weight, bias, *ctx.options))
+    return dx, None, dweight, dbias, None, None
 
 
 _backward.register_fake(_backward_outputs)
 _forward.register_autograd(_gradients, setup_context=_save)
-_backward.register_autograd(norm.refuse_second_derivative)

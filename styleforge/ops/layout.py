@@ -10,6 +10,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from styleforge.runtime.arguments import Divisor
+
 MAX_SLOTS = 2**30
 """Kernels count a sample's pixels in an int, and step past the last one before they stop."""
 
@@ -54,13 +56,7 @@ class Map(NamedTuple):
         """The fields of the kernels' `Layout`."""
         _, pad, border = self.layout
         reflects = int(border == "reflect")
-        return self.height, self.width, pad, reflects, self.slots, *divisor(self.data.shape[3])
-
-
-def divisor(value: int) -> tuple[int, int, int]:
-    """The kernels' `Divisor`: n // value == n * multiplier >> shift for all n up to MAX_SLOTS."""
-    shift = (MAX_SLOTS - 1).bit_length() + (value - 1).bit_length()
-    return value, -(-(1 << shift) // value), shift
+        return self.height, self.width, pad, reflects, self.slots, Divisor(self.data.shape[3])
 
 
 def empty_map(

@@ -5,29 +5,28 @@ or a batch makes each norm, without another look at the tensor.
 """
 
 import functools
-from typing import Any, NoReturn
+import itertools
+from collections.abc import Sequence
+from typing import Any
 
 import torch
 from torch import Tensor
 
-from styleforge.errors import StyleForgeError
 from styleforge.ops import sweep
 from styleforge.ops.activations import ACTIVATIONS
-from styleforge.ops.sweep import THREADS, Batch, Plan
+from styleforge.ops.sweep import THREADS, Batch
 from styleforge.ops.tensors import real, real_type, template
-from styleforge.runtime.arguments import Argument, Long
+from styleforge.runtime.arguments import Argument, Divisor, Long
 from styleforge.runtime.compiler import Kernel
-from styleforge.runtime.launch import Function, load
+from styleforge.runtime.launch import load
 
 MOMENTS, SUMS = 3, 2
 """The numbers in each state of kernels/cuda/norm/states.cuh."""
-MAX_PARTS = 8
-"""As many parts of a plane as one thread merges in less time than a launch takes."""
 
 
 @functools.cache
 def kernel(file: str, name: str, *arguments: torch.dtype | bool | int | str) -> Kernel:
-    defines = (f"THREADS={THREADS}", f"MAX_PARTS={MAX_PARTS}")
+    defines = (f"THREADS={THREADS}", f"MAX_PARTS={sweep.MAX_PARTS}", f"HELD={sweep.HELD}")
     return Kernel(f"norm/{file}.cu", template(name, *arguments), defines)
 
 
@@ -35,21 +34,17 @@ def merge_kernel(dtype: torch.dtype, size: int) -> Kernel:
     return kernel("gather", "merge_runs", template("Moments" if size == MOMENTS else "Sums", dtype))
 
 
-def plan_for(function: Function, batch: Batch) -> Plan:
-    return sweep.streaming(batch, function.resident_blocks(THREADS))
-
-
 def second_pass(kernel: Kernel, batch: Batch, x: Tensor, *arguments: Argument) -> None:
     """Launch early. The first pass over x must have come between x's making and this."""
     function = load(kernel, x.device)
-    plan = plan_for(function, batch)
+    plan = sweep.streaming(batch, function.resident_blocks(THREADS))
     function.launch(plan.blocks(batch.samples), THREADS, plan, x, *arguments, early=True)
 
 
 def first_pass(kernel: Kernel, batch: Batch, size: int, x: Tensor, *arguments: Argument) -> Tensor:
     """The kernel's states, as (samples, channels, parts, size)."""
     function = load(kernel, x.device)
-    plan = plan_for(function, batch)
+    plan = sweep.gathering(batch, function.resident_blocks(THREADS))
     partials = states(x, batch.samples, batch.channels, plan.parts, size)
     function.launch(plan.blocks(batch.samples), THREADS, plan, x, *arguments, partials)
     return partials
@@ -63,7 +58,7 @@ def gather_sums(
     x: Tensor, dy: Tensor, batch: Batch, moments: Tensor, style: "Style", activation: str
 ) -> Tensor:
     arguments = (*batch.form, style.dtype, ACTIVATIONS[activation].struct)
-    group = batch.channels // moments.shape[1]
+    group = Divisor(batch.channels // moments.shape[1])
     gather = kernel("gather", "gather_sums", *arguments)
     return first_pass(gather, batch, SUMS, x, dy, moments, group, style.struct)
 
@@ -106,6 +101,10 @@ def gradient_like(tensor: Tensor | None, x: Tensor) -> Tensor:
     return x.new_empty(0) if tensor is None else tensor.new_empty(tensor.shape)
 
 
+def present(gradients: Sequence[Tensor]) -> list[Tensor | None]:
+    return [each if each.numel() else None for each in gradients]
+
+
 def in_one_form(x: Tensor, *parameters: Tensor | None) -> list[Tensor | None]:
     """A weight, a bias and any others in one type, and the first two in one shape.
 
@@ -122,5 +121,11 @@ def in_one_form(x: Tensor, *parameters: Tensor | None) -> list[Tensor | None]:
     return [weight, bias, *others]
 
 
-def refuse_second_derivative(*_: Any) -> NoReturn:
-    raise StyleForgeError('The fused norms have no second derivative; pass backend="torch".')
+def differentiable_gradients(
+    y: Tensor, inputs: Sequence[Tensor | None], dy: Tensor
+) -> list[Tensor | None]:
+    """For `create_graph=True`, given the reference's y. No kernel is the gradient of ours."""
+    wanted = [each is not None and each.requires_grad for each in inputs]
+    leaves: list[Any] = list(itertools.compress(inputs, wanted))
+    found = iter(torch.autograd.grad(y, leaves, dy, create_graph=True))
+    return [next(found) if each else None for each in wanted]

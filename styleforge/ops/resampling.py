@@ -19,7 +19,6 @@ MAX_LINE = 160
 """Values of one line that a thread can keep in registers."""
 UP_RUN, DOWN_RUN = 16, 16
 """Rows in a run. Longer runs re-read less, and shorter ones share the work out more evenly."""
-TUNE: dict = {}
 
 
 class Axis(NamedTuple):
@@ -94,6 +93,27 @@ class _Side(NamedTuple):
         return (self.z + self.up_taps - 2 - self.phase) // self.up + 1
 
 
+class _Shape(NamedTuple):
+    channels: int
+    lines: int
+    """Rows of z."""
+    owned: int
+    """Columns of z, less those that the next tile shares."""
+    threads: int
+    blocks: int
+    """On one processor at once, which limits the registers."""
+
+
+def _preferred(y: Axis, up_is_2d: bool, down_is_2d: bool, channels_last: bool) -> _Shape:
+    """The quickest on an H200, for the layers of StyleGAN3 and for resampling by two."""
+    if not channels_last:
+        return _Shape(1, 128, 32 if up_is_2d else 64, 128, 3 if down_is_2d else 5)
+    if up_is_2d or down_is_2d:
+        return _Shape(8, 64, 32, 256, 2)
+    has_both_filters = y.up_taps > 1 and y.down_taps > 1
+    return _Shape(8, 64, 64, 256, 2) if has_both_filters else _Shape(8, 64, 32, 256, 3)
+
+
 @functools.lru_cache(maxsize=1024)
 def choose_tile(
     dtype: torch.dtype, mode: str, y: Axis, x: Axis, up_is_2d: bool, down_is_2d: bool,
@@ -101,14 +121,7 @@ def choose_tile(
 ) -> Tile | None:  # fmt: skip
     """The largest that fits in shared memory and registers; None if not even the smallest does."""
     size = real_type(dtype).itemsize
-    channels, lines, threads, blocks, owned = (
-        (8, 64, 256, 2, 64) if channels_last else (1, 128, 128, 5, 64)
-    )
-    if up_is_2d or down_is_2d:
-        owned = 32
-    up_run, down_run = UP_RUN, DOWN_RUN
-    if TUNE:
-        channels, lines, threads, blocks, owned, up_run, down_run = TUNE["tile"]
+    channels, lines, owned, threads, blocks = _preferred(y, up_is_2d, down_is_2d, channels_last)
     while True:
         tall = _Side.near(y, (lines - y.down_taps) // y.down + 1, 1)
         wide = _Side.near(x, owned // x.down, PER_WORD)
@@ -126,11 +139,11 @@ def choose_tile(
         else:
             return None
 
-    runs = math.ceil(tall.outputs / down_run)
+    runs = math.ceil(tall.outputs / DOWN_RUN)
     name = template(
         "filter_tiles", dtype, mode, template("Axis", *tall), template("Axis", *wide),
         up_is_2d, down_is_2d, channels,
-        math.ceil(up_run / y.up) * y.up, math.ceil(tall.outputs / runs),
+        math.ceil(UP_RUN / y.up) * y.up, math.ceil(tall.outputs / runs),
         vectors * VECTOR_BYTES // size,
     )  # fmt: skip
     defines = (f"THREADS={threads}", f"BLOCKS={blocks}")

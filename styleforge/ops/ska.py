@@ -24,21 +24,18 @@ from styleforge.ops.tensors import (
     template,
     vector_width,
 )
-from styleforge.runtime.arguments import Argument, Long
+from styleforge.runtime.arguments import Argument, Divisor, Long
 from styleforge.runtime.backends import runs_fused
 from styleforge.runtime.compiler import Kernel
 from styleforge.runtime.launch import load
 
-THREADS = 256
-BLOCKS = 2
-PREFETCH = 1
-UNROLL = 2
-MAX_ACROSS = 32
+THREADS = 128
+MAX_ACROSS = 64
 """The rest of a block's threads go down the rows, whose loads they share."""
 WEIGHT_BYTES = 300
 """The registers that a thread can spare for its weights."""
-LINE_BYTES = 128
-"""Channels-last: the threads of a pixel read a whole cache line, even if they share weights."""
+RUN_BYTES = 64
+"""Channels-last: the threads of a pixel read this much together, even if they share weights."""
 
 
 def ska(x: Tensor, w: Tensor, *, backend: str = "auto") -> Tensor:
@@ -68,8 +65,7 @@ def reference(x: Tensor, w: Tensor) -> Tensor:
 
 @functools.cache
 def kernel(name: str, *arguments: torch.dtype | bool | int) -> Kernel:
-    defines = (f"THREADS={THREADS}", f"BLOCKS={BLOCKS}", f"PREFETCH={PREFETCH}", f"UNROLL={UNROLL}")
-    return Kernel("ska.cu", template(name, *arguments), defines)
+    return Kernel("ska.cu", template(name, *arguments), (f"THREADS={THREADS}",))
 
 
 @torch.library.custom_op("styleforge::ska", mutates_args=())
@@ -79,7 +75,7 @@ def _aggregate(x: Tensor, w: Tensor, channels_last: bool, transposed: bool) -> T
     width, packed = _vectors(w, channels_last, x)
     period = w.shape[1]
     if channels_last:
-        period *= max(min(LINE_BYTES // x.element_size(), x.shape[1]) // period, 1)
+        period *= max(min(RUN_BYTES // x.element_size(), x.shape[1]) // period, 1)
     blocks, block, grid = _launch(x.shape, w.shape[1], period, width, channels_last)
     form = x.dtype, width, channels_last, _size(w), packed, transposed
     load(kernel("aggregate", *form), x.device).launch(blocks, block, grid, x, _weights(w), y)
@@ -118,7 +114,8 @@ def _launch(
     tiles = math.ceil(across / MAX_ACROSS)
     block_across = MAX_ACROSS if tiles > 2 else math.ceil(across / tiles)
     block_down = THREADS // block_across
-    grid = channels, weight_channels, height, columns, period, across, tiles, Long(rows)
+    divisors = map(Divisor, (height, weight_channels, period, tiles))
+    grid = channels, columns, *divisors, across, rows
     return tiles * math.ceil(rows / block_down), (block_across, block_down), grid
 
 

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from styleforge.ops.tensors import vector_width
-from styleforge.runtime.arguments import Long
+from styleforge.runtime.arguments import Divisor, Long
 from styleforge.runtime.devices import Limits
 
 THREADS = 256
@@ -22,8 +22,12 @@ MIN_TILE_BYTES = 64
 FULL_ENOUGH = 0.85
 """A single wave of blocks that leaves more of the GPU idle is slower than several waves."""
 WAVES = 4
-DEPTHS = (4, 8, 16)
-"""The vectors that a thread can keep in registers."""
+MAX_PARTS = 8
+"""As many parts of a plane as one thread merges in less time than a launch takes."""
+HELD = 8
+"""The steps that a thread can keep in registers. As many again can wait in L2."""
+PACKING = 5 / 6
+"""A cluster must lie within one group of processors, so clusters fill only so much of a GPU."""
 
 
 class Batch(NamedTuple):
@@ -66,9 +70,10 @@ class Plan(NamedTuple):
     pixels: Long
     channels: int
     tile: int
-    tiles: int
-    rows: int
-    parts: int
+    tiles: Divisor
+    parts: Divisor
+    lanes: Divisor
+    rows: Divisor
     stride: int
     steps: int
     longer: int
@@ -84,7 +89,7 @@ def streaming(batch: Batch, resident: int) -> Plan:
         lanes = batch.channels // batch.lane
         tile = math.ceil(lanes / math.ceil(batch.channels / MAX_TILE)) * batch.lane
     else:
-        tile = _planes_in_block(batch, 1, IN_FLIGHT)
+        tile = _planes_in_block(batch, 1)
     whole = _plan(batch, tile, 1)
     teams = whole.blocks(batch.samples)
     parts = resident // teams
@@ -94,23 +99,35 @@ def streaming(batch: Batch, resident: int) -> Plan:
 
 
 @functools.lru_cache(maxsize=4096)
-def at_once(batch: Batch, group: int, limits: Limits) -> tuple[Plan, int] | None:
-    """A plan in which a cluster holds whole groups in registers, and its depth; if there is one."""
+def gathering(batch: Batch, resident: int) -> Plan:
+    """The same for a first pass, where a few parts too many cost more to merge than they save."""
+    plan = streaming(batch, resident)
+    if MAX_PARTS < plan.parts <= 2 * MAX_PARTS and plan.steps <= HELD:
+        return _plan(batch, plan.tile, MAX_PARTS)
+    return plan
+
+
+@functools.lru_cache(maxsize=4096)
+def at_once(batch: Batch, group: int, limits: Limits) -> Plan | None:
+    """A plan in which each cluster takes whole groups, if they are small enough."""
     if batch.channels_last:
         unit = math.lcm(group, batch.lane)
-        tile = min(math.ceil(MIN_TILE_BYTES / batch.dtype.itemsize / unit) * unit, batch.channels)
+        narrowest = math.ceil(MIN_TILE_BYTES / batch.dtype.itemsize / unit)
+        busy = min(batch.lane * THREADS * IN_FLIGHT // batch.slots, THREADS) // unit
+        tile = min(max(narrowest, busy) * unit, batch.channels)
     else:
-        tile = _planes_in_block(batch, group, DEPTHS[0])
+        tile = _planes_in_block(batch, group)
     if tile > THREADS:
         return None
     whole = _plan(batch, tile, 1)
-    steps = math.ceil(batch.slots / whole.rows)
-    parts = _power_of_two(steps / DEPTHS[-1])
-    while parts * whole.blocks(batch.samples) < limits.processors and steps > DEPTHS[0] * parts:
-        parts *= 2
-    parts = min(parts, limits.cluster)
-    depth = next((depth for depth in DEPTHS if depth * parts >= steps), None)
-    return (_plan(batch, tile, parts), depth) if depth else None
+    steps, teams = math.ceil(batch.slots / whole.rows), whole.blocks(batch.samples)
+    fewest = math.ceil(steps / (2 * HELD))
+    if fewest > limits.cluster:
+        return None
+    # The busiest processor sets the time, so take all the parts that give it no further block.
+    room = PACKING * limits.processors
+    parts = int(math.ceil(fewest * teams / room) * room / teams)
+    return _plan(batch, tile, max(fewest, min(parts, limits.cluster, steps // IN_FLIGHT)))
 
 
 def teams(tasks: int, states: int) -> tuple[int, int]:
@@ -119,9 +136,9 @@ def teams(tasks: int, states: int) -> tuple[int, int]:
     return size, math.ceil(tasks * size / THREADS)
 
 
-def _planes_in_block(batch: Batch, group: int, steps: int) -> int:
-    """Contiguous: as many whole groups as leave each thread about `steps` steps."""
-    rows = min(_power_of_two(batch.slots / steps), THREADS)
+def _planes_in_block(batch: Batch, group: int) -> int:
+    """Contiguous: as many whole groups as leave each thread about HELD steps."""
+    rows = min(_power_of_two(batch.slots / HELD), THREADS)
     return min(max(THREADS // rows // group, 1) * group, batch.channels)
 
 
@@ -130,7 +147,11 @@ def _plan(batch: Batch, tile: int, parts: int) -> Plan:
     tiles = math.ceil(batch.channels / tile)
     steps, longer = divmod(batch.slots, parts * rows)
     stride = parts * rows * (batch.channels if batch.channels_last else batch.width)
-    return Plan(Long(batch.pixels), batch.channels, tile, tiles, rows, parts, stride, steps, longer)
+    return Plan(
+        Long(batch.pixels), batch.channels, tile,
+        Divisor(tiles), Divisor(parts), Divisor(tile // batch.lane), Divisor(rows),
+        stride, steps, longer,
+    )  # fmt: skip
 
 
 def _power_of_two(least: float) -> int:

@@ -1,24 +1,26 @@
 """Both variants of SwitchableNorm on kernels/cuda/norm/switch.cu, forward and backward."""
 
+import math
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from styleforge.ops import norm
+from styleforge.ops import norm, sweep, switch_reference
 from styleforge.ops.sweep import THREADS, Batch
-from styleforge.ops.tensors import dense, empty, is_channels_last
+from styleforge.ops.tensors import dense, empty, is_channels_last, real
 from styleforge.runtime.arguments import Argument
 from styleforge.runtime.launch import load
 
 SCOPES = 3
+PER = 4
 
 
-def fused(
+def normalise(
     x: Tensor, weight: Tensor | None, bias: Tensor | None, mixing: list[Tensor],
     running: list[Tensor], eps: float,
 ) -> tuple[Tensor, Tensor]:  # fmt: skip
-    """As `switch_norm.reference`."""
+    """As `switch_reference.normalise`."""
     weight, bias, *rest = norm.in_one_form(x, weight, bias, *mixing, *running)
     running_mean, running_var = rest[len(mixing) :] or (None, None)
     y, batch, _, _ = _forward(x, weight, bias, rest[: len(mixing)], running_mean, running_var, eps)
@@ -39,9 +41,10 @@ def _forward(
     table = (planes, lines, batch.samples, batch.channels)
 
     partials = _in_few_parts(norm.gather_moments(x, batch))
+    team, blocks = _teams(batch)
     load(norm.kernel("switch", "pool_scopes", is_abs, lines.dtype, dtype), x.device).launch(
-        len(lines), THREADS,
-        partials, norm.parameter(running_mean), norm.parameter(running_var), table, own,
+        blocks, THREADS,
+        team, partials, norm.parameter(running_mean), norm.parameter(running_var), table, own,
         early=True,
     )  # fmt: skip
     normalise = norm.kernel("switch", "switch_normalise", *batch.form, dtype, is_abs)
@@ -64,9 +67,10 @@ def _backward(
     partials = _in_few_parts(norm.gather_sums(x, dy, batch, planes, style, "identity"))
     inputs = partials, (planes, lines, *x.shape[:2]), _mixing(mixing), style.struct
     dlines = torch.empty_like(lines)
+    team, blocks = _teams(batch)
     load(norm.kernel("switch", "pool_gradients", is_abs, lines.dtype, dtype), x.device).launch(
-        len(lines), THREADS,
-        *inputs, own_batch, style.per_sample,
+        blocks, THREADS,
+        team, *inputs, own_batch, style.per_sample,
         dlines, norm.parameter(dweight), norm.parameter(dbias), dmixing,
         early=True,
     )  # fmt: skip
@@ -75,10 +79,29 @@ def _backward(
     return dx, dweight, dbias, dmixing
 
 
+@torch.library.custom_op("styleforge::switch_norm_track", mutates_args=("mean", "variance"))
+def track(mean: Tensor, variance: Tensor, batch: Tensor, momentum: float | None) -> None:
+    """As `switch_reference.track`. An operator with gradients may not change its arguments."""
+    channels = len(mean)
+    kernel = norm.kernel("switch", "track_batch", batch.dtype, mean.dtype, variance.dtype)
+    load(kernel, batch.device).launch(
+        math.ceil(channels / THREADS), THREADS,
+        batch, channels, momentum is None, real(momentum or 0, batch.dtype),
+        norm.parameter(mean), norm.parameter(variance),
+        early=True,
+    )  # fmt: skip
+
+
+def _teams(batch: Batch) -> tuple[int, int]:
+    """One for each sample and each channel. A member is much work, so a thread takes but one."""
+    longest = max(batch.samples, batch.channels)
+    return sweep.teams(batch.samples + batch.channels, longest * PER)
+
+
 def _in_few_parts(partials: Tensor) -> Argument:
     """The kernels' `Partials`."""
     _, channels, parts, _ = partials.shape
-    return (partials, parts) if parts <= norm.MAX_PARTS else (norm.merge(partials, channels), 1)
+    return (partials, parts) if parts <= sweep.MAX_PARTS else (norm.merge(partials, channels), 1)
 
 
 def _mixing(mixing: list[Tensor]) -> Argument:
@@ -119,16 +142,18 @@ def _gradients(ctx: Any, dy: Tensor | None, *_: None) -> tuple[Any, ...]:
     x, weight, bias, planes, lines, *mixing = ctx.saved_tensors
     if dy is None:
         return None, None, None, [None] * len(mixing), None, None, None
-    dx, dweight, dbias, dmixing = _backward(
-        dy, x, weight, bias, planes, lines, mixing, *ctx.options
-    )
+    own_batch, eps = ctx.options
+    if torch.is_grad_enabled():
+        running = [] if own_batch else list(lines[len(x) :].T)  # as the forward pass saw them
+        y, _batch = switch_reference.normalise(x, weight, bias, mixing, running, eps)
+        dx, dweight, dbias, *rest = norm.differentiable_gradients(y, (x, weight, bias, *mixing), dy)
+        return dx, dweight, dbias, rest, None, None, None
+    *own, dmixing = _backward(dy, x, weight, bias, planes, lines, mixing, own_batch, eps)
     if len(mixing) != SCOPES:
         dmixing = dmixing.sum(2)[:, : len(mixing[0])]
-    dweight, dbias = (each if each.numel() else None for each in (dweight, dbias))
-    return dx, dweight, dbias, list(dmixing.to(mixing[0].dtype)), None, None, None
+    return *norm.present(own), list(dmixing.to(mixing[0].dtype)), None, None, None
 
 
 _forward.register_fake(_forward_outputs)
 _backward.register_fake(_backward_outputs)
 _forward.register_autograd(_gradients, setup_context=_save)
-_backward.register_autograd(norm.refuse_second_derivative)

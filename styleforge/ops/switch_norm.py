@@ -4,13 +4,11 @@ The scopes are the plane itself (instance), its sample (layer) and its channel (
 variant is that of Luo et al., "Differentiable Learning-to-Normalize via Switchable Normalization".
 """
 
-import torch
 from torch import Tensor
 
 from styleforge.errors import StyleForgeError
-from styleforge.ops import checks
-from styleforge.ops.switch_kernels import fused
-from styleforge.ops.tensors import dense, is_channels_last, nothing, real_type
+from styleforge.ops import checks, switch_kernels, switch_reference
+from styleforge.ops.tensors import nothing
 from styleforge.runtime.backends import runs_fused
 
 
@@ -41,12 +39,13 @@ def switch_norm(
     given = running_mean is not None or running_var is not None
     needed = uses_batch and (given or not training)
     running = _running(x, running_mean, running_var) if needed else []
-    run = fused if runs_fused(backend, x.device) else reference
+    steps = switch_kernels if runs_fused(backend, x.device) else switch_reference
     if x.numel() == 0:
         return nothing(x.shape, x, weight, bias, mean_weight, var_weight)
-    y, batch = run(x, weight, bias, [mean_weight, var_weight], [] if training else running, eps)
+    mixing = [mean_weight, var_weight]
+    y, batch = steps.normalise(x, weight, bias, mixing, [] if training else running, eps)
     if training and running:
-        _track(running, batch, momentum)
+        steps.track(*running, batch, momentum)
     return y
 
 
@@ -73,63 +72,13 @@ def switch_norm_abs(
     for name, each in (("w_in", w_in), ("w_ln", w_ln), ("w_bn", w_bn)):
         checks.check_parameter(name, each, x, x.shape[1:2])
     running = _running(x, running_mean, running_var)
-    run = fused if runs_fused(backend, x.device) else reference
+    steps = switch_kernels if runs_fused(backend, x.device) else switch_reference
     if x.numel() == 0:
         return nothing(x.shape, x, weight, bias, w_in, w_ln, w_bn)
-    y, batch = run(x, weight, bias, [w_in, w_ln, w_bn], running, eps)
+    y, batch = steps.normalise(x, weight, bias, [w_in, w_ln, w_bn], running, eps)
     if momentum is not None:
-        _track(running, batch, momentum)
+        steps.track(*running, batch, momentum)
     return y
-
-
-def reference(
-    x: Tensor, weight: Tensor | None, bias: Tensor | None, mixing: list[Tensor],
-    running: list[Tensor], eps: float,
-) -> tuple[Tensor, Tensor]:  # fmt: skip
-    """y, and this batch's means and variances (2, C).
-
-    `mixing` is two tensors for the softmax variant and three for abs. `running` is the batch
-    scope's mean and variance, or empty to take this batch's own.
-    """
-    is_abs, dtype = len(mixing) == 3, real_type(x.dtype)
-    planes = x.to(dtype).flatten(2)
-    variance, mean = torch.var_mean(planes, 2)
-
-    def pool(axis: int) -> list[Tensor]:
-        pooled = mean.mean(axis, keepdim=True)
-        within, between = (v.mean(axis, keepdim=True) for v in (variance, (mean - pooled) ** 2))
-        if not is_abs:
-            return [pooled, within + between]
-        pixels, members = planes.shape[2], planes.shape[axis]
-        return [pooled, ((pixels - 1) * within + pixels * between) / (pixels - 1 / members)]
-
-    layer, batch = pool(1), pool(0)
-    scopes = [mean, variance], layer, [each.to(dtype) for each in running] or batch
-    means, variances = (torch.stack([s[i].expand_as(mean) for s in scopes]) for i in range(2))
-    shares = torch.stack([each.to(dtype) for each in mixing])
-    if is_abs:
-        shares = (shares.abs() / shares.abs().sum(0))[:, None]
-        centre = (shares * means).sum(0)
-        spread = (shares * (variances + (means - centre) ** 2)).sum(0)
-    else:
-        of_means, of_variances = shares.softmax(1)[..., None, None]
-        centre = (of_means * means[: len(of_means)]).sum(0)
-        spread = (of_variances * variances[: len(of_means)]).sum(0)
-
-    y = (planes - centre[..., None]) * (spread[..., None] + eps).rsqrt()
-    y = y if weight is None else y * weight[..., None]
-    y = y if bias is None else y + bias[..., None]
-    return dense(y.to(x.dtype).reshape(x.shape), is_channels_last(x)), torch.cat(batch).detach()
-
-
-def _track(running: list[Tensor], batch: Tensor, momentum: float | None) -> None:
-    mean, variance = batch
-    if momentum is None:
-        running[0].add_(mean)
-        running[1].add_(variance + mean**2)
-    else:
-        for kept, new in zip(running, (mean, variance), strict=True):
-            kept.lerp_(new.to(kept.dtype), 1 - momentum)
 
 
 def _check(

@@ -14,8 +14,16 @@ class Double(float):
     """A `double`."""
 
 
+class Divisor(int):
+    """The struct of kernels/cuda/common/divisor.cuh."""
+
+    def fields(self) -> tuple[int, int, int]:
+        shift = 31 + (self - 1).bit_length()
+        return self, -(-(1 << shift) // self), shift
+
+
 Argument: TypeAlias = torch.Tensor | int | float | tuple["Argument", ...] | None
-"""A pointer, an `int` or `Long`, a `float` or `Double`, a struct, or a null pointer."""
+"""A pointer, an `int`, `Long` or `Divisor`, a `float` or `Double`, a struct, or a null pointer."""
 
 _CODES = {int: "i", bool: "i", Long: "q", float: "f", Double: "d"}
 
@@ -28,9 +36,12 @@ def pack(arguments: tuple[Argument, ...], device: torch.device) -> bytes:
         for field in fields:
             if code := _CODES.get(type(field)):
                 values.append(field)
+            elif isinstance(field, Divisor):
+                code = "iII"
+                values.extend(field.fields())
             elif isinstance(field, tuple):
                 code = describe(field)
-                if code.strip("if"):  # a struct begins and ends on its widest member's boundary
+                if code.strip("iIf"):  # a struct begins and ends on its widest member's boundary
                     code = f"0q{code}0q"
             elif field is None:
                 code = "P"

@@ -57,7 +57,7 @@ class Limits(NamedTuple):
 def limits(device: torch.device) -> Limits:
     facts = torch.cuda.get_device_properties(device)
     hopper = architecture(device) >= 90
-    shared = facts.shared_memory_per_block_optin
+    shared = facts.shared_memory_per_block_optin  # type: ignore[attr-defined]
     return Limits(facts.multi_processor_count, shared, 8 if hopper else 1, hopper)
 
 

@@ -13,6 +13,7 @@ from styleforge.runtime.devices import architecture, limits
 
 _BUFFER, _BUFFER_SIZE = 1, 2
 """The driver's keys for passing all of a kernel's arguments as one run of bytes."""
+_Extra: Any = ctypes.c_char_p * 5
 
 
 class Function:
@@ -50,7 +51,7 @@ class Function:
         """
         packed = pack(arguments, self._device)
         size = ctypes.c_size_t(len(packed))
-        extra = (ctypes.c_char_p * 5)(_BUFFER, packed, _BUFFER_SIZE, ctypes.addressof(size), None)
+        extra = _Extra(_BUFFER, packed, _BUFFER_SIZE, ctypes.addressof(size), None)
         stream = torch.cuda.current_stream(self._device).cuda_stream
         configuration = self._configure(grid, block, cluster, early, stream)
         launch = self._driver.cuLaunchKernelEx

@@ -11,9 +11,8 @@ from torch.utils._pytree import tree_map_only
 from styleforge import StyleForgeError, ops
 from styleforge.runtime import backends
 
-LINEAR_IN_PIECES = ["ska", "filtered_lrelu", "activation"]
 NORMS = ["instance_norm", "group_norm", "switch_norm", "switch_norm_abs"]
-every_operator = pytest.mark.parametrize("name", NORMS + LINEAR_IN_PIECES)
+every_operator = pytest.mark.parametrize("name", [*NORMS, "ska", "filtered_lrelu", "activation"])
 
 
 def case(name, x, dtype=None):
@@ -142,18 +141,13 @@ def test_gradcheck(fused, name, channels_last):
     assert torch.autograd.gradcheck(*by_position(*case(name, x), fused))
 
 
-@pytest.mark.parametrize("name", LINEAR_IN_PIECES)
+@every_operator
 def test_second_derivatives(fused, name, channels_last):
-    x = fused.randn(1, 3, 3, 4, dtype=torch.float64, channels_last=channels_last)
-    assert torch.autograd.gradgradcheck(*by_position(*case(name, x), fused))
-
-
-@pytest.mark.parametrize("name", NORMS)
-def test_a_norm_says_that_it_has_no_second_derivative(fused, name):
-    call, inputs = by_position(*case(name, fused.randn(2, 4, 3, 4)), fused)
-    (dx,) = torch.autograd.grad(call(*inputs).square().sum(), inputs[0], create_graph=True)
-    with pytest.raises(StyleForgeError, match="second derivative"):
-        dx.sum().backward()
+    x = fused.randn(2, 4, 2, 3, dtype=torch.float64, channels_last=channels_last)
+    call, inputs = by_position(*case(name, x), fused)
+    assert torch.autograd.gradgradcheck(call, inputs, fast_mode=True)
+    first = partial(torch.autograd.grad, inputs=inputs, grad_outputs=torch.randn_like(x))
+    torch.testing.assert_close(first(call(*inputs), create_graph=True), first(call(*inputs)))
 
 
 @every_operator

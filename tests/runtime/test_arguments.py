@@ -1,9 +1,12 @@
 import ctypes
+import struct
 
 import pytest
 import torch
+from hypothesis import example, given
+from hypothesis import strategies as st
 
-from styleforge.runtime.arguments import Double, Long, pack
+from styleforge.runtime.arguments import Divisor, Double, Long, pack
 
 CPU = torch.device("cpu")
 
@@ -32,3 +35,13 @@ def test_arguments_lie_where_a_c_compiler_puts_them():
 def test_what_a_kernel_cannot_take_is_refused(argument, error):
     with pytest.raises(error):
         pack((argument,), CPU)
+
+
+@given(st.integers(1, 2**31 - 1), st.integers(0, 2**31 - 1))
+@example(1, 2**31 - 1)
+@example(2**15 + 1, 2**31 - 1)
+@example(2**30 + 1, 2**31 - 1)
+def test_a_divisor_is_exact(value, n):
+    _, multiplier, shift = struct.unpack("3I", pack((Divisor(value),), CPU))
+    for each in (n, max(n // value * value - 1, 0)):  # just below a multiple is the hardest
+        assert each * multiplier >> shift == each // value

@@ -3,11 +3,11 @@
 #pragma once
 
 #include "common/bounds.cuh"
+#include "common/quick.cuh"
 
-// The special-function unit is good to a few ulps here. With expf and a true division, SiLU would
-// take longer than its trip to memory.
-__device__ inline float sigmoid(float z) { return __fdividef(1.f, 1.f + __expf(-z)); }
-__device__ inline double sigmoid(double z) { return 1 / (1 + exp(-z)); }
+// With expf and a true division, SiLU would take longer than its trip to memory.
+template <typename R>
+__device__ R sigmoid(R z) { return quick_ratio(R(1), 1 + quick_exp(-z)); }
 
 struct Identity {
   template <typename R> __device__ static R of(R z) { return z; }

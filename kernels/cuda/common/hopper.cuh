@@ -18,12 +18,18 @@ __device__ inline void wait_for_last_kernel() { ON_HOPPER("griddepcontrol.wait;"
 struct Cluster {
   int blocks;
 
-  // The two halves of a barrier among all of its threads.
-  __device__ void arrive() const { if (blocks > 1) { ON_HOPPER("barrier.cluster.arrive;" ::: "memory"); } }
+  // The two halves of a barrier among all of its threads. Alone, they order no writes.
+  __device__ void arrive() const { if (blocks > 1) { ON_HOPPER("barrier.cluster.arrive.relaxed;" ::: "memory"); } }
   __device__ void wait() const { if (blocks > 1) { ON_HOPPER("barrier.cluster.wait;" ::: "memory"); } }
 
+  // After this, every block sees what all have written to shared memory.
   __device__ void sync() const {
-    if (blocks == 1) __syncthreads();
+    if (blocks == 1) return __syncthreads();
+#if __CUDACC_VER_MAJOR__ * 100 + __CUDACC_VER_MINOR__ >= 1208
+    ON_HOPPER("fence.release.sync_restrict::shared::cta.cluster;" ::: "memory");
+#else
+    ON_HOPPER("fence.acq_rel.cluster;" ::: "memory");  // which waits for global memory too
+#endif
     arrive();
     wait();
   }

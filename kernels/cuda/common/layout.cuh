@@ -7,15 +7,10 @@
 // Slots count within one sample and fit 30 bits. Offsets in elements do not, and are size_t.
 #pragma once
 
+#include "common/divisor.cuh"
+
 struct Pixel {
   int y, x;
-};
-
-// Division by a number that the host knows: two instructions in place of about twenty.
-struct Divisor {
-  unsigned value, multiplier, shift;
-
-  __device__ unsigned divide(unsigned n) const { return size_t(n) * multiplier >> shift; }
 };
 
 template <typename T>
@@ -37,14 +32,14 @@ struct Layout {
   // May lie outside the map: in the border, or in the spare part of a last block.
   __device__ Pixel pixel(unsigned slot) const {
     const unsigned block = slot / (kBlock * kBlock);
-    const unsigned row = columns.divide(block), column = block - row * columns.value;
+    const unsigned row = block / columns, column = block % columns;
     return {int(row * kBlock + slot / kBlock % kBlock) - pad,
             int(column * kBlock + slot % kBlock) - pad};
   }
 
   __device__ unsigned slot(Pixel p) const {
     const unsigned y = p.y + pad, x = p.x + pad;
-    const unsigned block = y / kBlock * columns.value + x / kBlock;
+    const unsigned block = y / kBlock * columns + x / kBlock;
     return (block * kBlock + y % kBlock) * kBlock + x % kBlock;
   }
 

@@ -45,13 +45,19 @@ __device__ Vector<T, N> load(const T* address) {
   return {*reinterpret_cast<const typename Vector<T, N>::Bits*>(address)};
 }
 
+// For global memory that the kernel does not write. It stays one load however its elements are used.
+template <int N, typename T>
+__device__ Vector<T, N> load_whole(const T* address) {
+  return {__ldg(reinterpret_cast<const typename Vector<T, N>::Bits*>(address))};
+}
+
 // Zeros, and no access, unless `inside`.
 template <int N, typename T>
 __device__ Vector<T, N> load_if(bool inside, const T* address) {
   return inside ? load<N>(address) : Vector<T, N>{};
 }
 
-// Stores value(0) to value(N − 1), each rounded to T.
+// Stores value(0) to value(N − 1), each rounded to T, in global memory.
 template <int N, typename T, typename Value>
 __device__ void store(T* address, Value value) {
   T elements[N];
@@ -59,5 +65,13 @@ __device__ void store(T* address, Value value) {
   for (int i = 0; i < N; ++i) elements[i] = T(value(i));
   typename Vector<T, N>::Bits bits;
   memcpy(&bits, elements, sizeof(bits));
-  *reinterpret_cast<decltype(bits)*>(address) = bits;
+  if constexpr (sizeof(bits) == 16) {
+    // In unrolled code the compiler may split an assignment into four, at half the speed.
+    asm volatile("st.global.v4.b32 [%0], {%1, %2, %3, %4};" ::"l"(address),
+                 "r"(bits.x), "r"(bits.y), "r"(bits.z), "r"(bits.w));
+  } else {
+    *reinterpret_cast<decltype(bits)*>(address) = bits;
+  }
 }
+
+__device__ inline void prefetch(const void* address) { asm volatile("prefetch.global.L2 [%0];" ::"l"(address)); }

@@ -186,7 +186,9 @@ struct Tile {
     }
 #pragma unroll
     for (int i = 0; i < kKept; i += kVector) {
-      store<kVector>(line(row, c) + i, [&](int k) { return kept[i + k]; });
+      uint4 bits;
+      memcpy(&bits, &kept[i], sizeof(bits));
+      *reinterpret_cast<uint4*>(line(row, c) + i) = bits;
     }
 
     if constexpr (kMode == kRecord) {

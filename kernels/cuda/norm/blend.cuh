@@ -85,7 +85,7 @@ struct Blend {
     for (int k = 0; k < kScopes; ++k) e[k] = R(logits(0, min(k, count - 1)));
     const R top = fmax(fmax(e[0], e[1]), e[2]);
     R total = 0;
-    for (int k = 0; k < kScopes; ++k) total += e[k] = k < count ? exp(e[k] - top) : 0;
+    for (int k = 0; k < kScopes; ++k) total += e[k] = k < count ? quick_exp(e[k] - top) : 0;
     for (int k = 0; k < kScopes; ++k) e[k] = quick_ratio(e[k], total);
     return e;
   }

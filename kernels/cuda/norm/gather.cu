@@ -10,7 +10,7 @@ __global__ void __launch_bounds__(THREADS, 4)
     gather_moments(Plan plan, const T* __restrict__ x, Moments<Real<T>>* partials) {
   let_next_kernel_start();
   const Sweep<V, kChannelsLast> sweep(plan);
-  VectorMoments<Real<T>, V> moments{};
+  LaneMoments<Real<T>, sweep.kOwn> moments{};
   sweep.template backwards<kInFlight>([&](int step) { return load<V>(x + sweep.offset(step)); },
                                       [&](int, Vector<T, V> values) { moments.add(values); });
   sweep.write_partials(moments, partials);
@@ -23,14 +23,14 @@ __global__ void __launch_bounds__(THREADS, 4)
 template <typename T, int V, bool kChannelsLast, typename P, typename Activation>
 __global__ void __launch_bounds__(THREADS, 2)
     gather_sums(Plan plan, const T* __restrict__ x, const T* __restrict__ dy,
-                const Moments<Real<T>>* moments, int group, Style<Real<T>, P> style,
+                const Moments<Real<T>>* moments, Divisor group, Style<Real<T>, P> style,
                 Sums<Real<T>>* partials) {
   let_next_kernel_start();
   const Sweep<V, kChannelsLast> sweep(plan);
   const auto affine = sweep.for_own_channels(
       [&](int c) { return style.affine(sweep.sample, c, moments[sweep.group(c, group)]); });
 
-  Array<Sums<Real<T>>, V> sums{};
+  Array<Sums<Real<T>>, sweep.kOwn> sums{};
   sweep.template backwards<kInFlight>(
       [&](int step) {
         return Pair<T, V>{load<V>(x + sweep.offset(step)), load<V>(dy + sweep.offset(step))};
@@ -40,7 +40,7 @@ __global__ void __launch_bounds__(THREADS, 2)
         for (int i = 0; i < V; ++i) {
           const auto z = affine[sweep.own(i)];
           const auto g = Activation::back(z(pair.x[i]), pair.other[i]);
-          sums[i].merge({g, g * (pair.x[i] - z.mean)});
+          sums[sweep.own(i)].merge({g, g * (pair.x[i] - z.mean)});
         }
       });
   sweep.write_partials(sums, partials);

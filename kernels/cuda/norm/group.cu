@@ -11,7 +11,7 @@
 // Threads as in sweep.cuh.
 template <typename T, int V, bool kChannelsLast, typename P, typename Activation>
 __global__ void __launch_bounds__(THREADS, 4)
-    normalise(Plan plan, const T* x, const Moments<Real<T>>* moments, int group,
+    normalise(Plan plan, const T* x, const Moments<Real<T>>* moments, Divisor group,
               Style<Real<T>, P> style, T* y) {
   const Sweep<V, kChannelsLast> sweep(plan);
   write_output<Activation>(sweep, x, y, [&](int c) {
@@ -19,49 +19,41 @@ __global__ void __launch_bounds__(THREADS, 4)
   });
 }
 
-// The whole forward pass for groups that fit in registers, where x waits for its statistics.
+// The whole forward pass in one kernel, for groups small enough that a cluster can take each whole.
+// A thread's first HELD steps wait for their statistics in registers, and any others in L2.
 //
-// Reads   x, once
+// Reads   x
 // Writes  moments  (samples, channels / group)
 //         y
-// Threads as in sweep.cuh, with at most kDepth steps. A tile is whole groups, and its parts are the
-// blocks of one cluster.
-template <typename T, int V, bool kChannelsLast, typename P, typename Activation, int kDepth>
-__global__ void __launch_bounds__(THREADS, kDepth > 8 ? 2 : kDepth > 4 ? 3 : 4)
-    normalise_at_once(Plan plan, const T* __restrict__ x, Moments<Real<T>>* moments, int group,
-                      Style<Real<T>, P> style, T* __restrict__ y) {
+// Threads as in sweep.cuh. A tile is whole groups, and its parts are the blocks of one cluster.
+// May be launched early.
+template <typename T, int V, bool kChannelsLast, typename P, typename Activation>
+__global__ void __launch_bounds__(THREADS, kChannelsLast ? 3 : 4)
+    normalise_at_once(Plan plan, const T* x, Moments<Real<T>>* moments, Divisor group,
+                      Style<Real<T>, P> style, T* y) {
   using R = Real<T>;
   const Sweep<V, kChannelsLast> sweep(plan);
   const Cluster cluster{plan.parts};
-  const auto held = sweep.template fetch_from<kDepth>(
-      0, [&](int step) { return load<V>(x + sweep.offset(step)); });
+  wait_for_last_kernel();
   const int channel = sweep.first_channel + min(int(threadIdx.x), sweep.channels - 1);
   const R gain = style.gain(sweep.sample, channel);
   const R shift = style.bias.get(sweep.sample, channel, R(0));
 
-  __shared__ Moments<R> of_channel[THREADS], of_group[THREADS];
-  VectorMoments<R, V> mine{};
-  sweep.use_from(0, held, [&](int, Vector<T, V> values) { mine.add(values); });
-  sweep.merge_channels(mine, [&](int c, Moments<R> m) { of_channel[c - sweep.first_channel] = m; });
+  __shared__ Moments<R> of_group[THREADS];
+  LaneMoments<R, sweep.kOwn> mine{};
+  const auto fetch = [&](int step) { return load<V>(x + sweep.offset(step)); };
+  const auto held = sweep.template backwards<HELD>(fetch, [&](int, Vector<T, V> values) { mine.add(values); });
+  sweep.merge_groups(mine, group, sweep.channels / group, [&](int g, Moments<R> m) { of_group[g] = m; });
   cluster.sync();
 
-  const Team team = Team::one_of(plan.tile / group);
-  const int first = team.index() * group;
-  const auto merged = team.merge(first < sweep.channels ? group * plan.parts : 0, [&](int i) {
-    return cluster.in_block(i % plan.parts, of_channel)[first + i / plan.parts];
-  });
-  cluster.arrive();
-  if (first < sweep.channels && team.leads()) {
-    of_group[team.index()] = merged;
-    if (sweep.part == 0) moments[sweep.group(sweep.first_channel + first, group)] = merged;
-  }
-  __syncthreads();
-
-  const auto affine = sweep.for_own_channels([&](int) {
-    const Moments<R> m = of_group[threadIdx.x / group];
+  const auto affine = sweep.for_own_channels([&](int c) {
+    const Moments<R> m = merge_few<MAX_PARTS>(
+        plan.parts, [&](int part) { return cluster.in_block(part, of_group)[threadIdx.x / group]; });
+    if (sweep.part == 0 && threadIdx.x % group == 0) moments[sweep.group(c, group)] = m;
     return Affine<R>{m.mean, gain * m.inverse_deviation(style.eps), shift};
   });
-  sweep.use_from(0, held, [&](int step, Vector<T, V> values) {
+  cluster.arrive();
+  sweep.forwards(held, fetch, [&](int step, Vector<T, V> values) {
     store<V>(y + sweep.offset(step),
              [&](int i) { return Activation::of(affine[sweep.own(i)](values[i])); });
   });
@@ -114,7 +106,7 @@ __global__ void __launch_bounds__(THREADS)
 // Threads as in sweep.cuh.
 template <typename T, int V, bool kChannelsLast, typename P, typename Activation>
 __global__ void __launch_bounds__(THREADS, 2)
-    differentiate(Plan plan, const T* x, const T* dy, const Moments<Real<T>>* moments, int group,
+    differentiate(Plan plan, const T* x, const T* dy, const Moments<Real<T>>* moments, Divisor group,
                   Style<Real<T>, P> style, const Sums<Real<T>>* pooled, T* dx) {
   using R = Real<T>;
   const Sweep<V, kChannelsLast> sweep(plan);

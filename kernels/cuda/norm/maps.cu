@@ -12,7 +12,7 @@ __global__ void __launch_bounds__(THREADS, 4)
     gather_map(Plan plan, const T* __restrict__ x, Layout<kBlock> layout, Moments<float>* partials) {
   let_next_kernel_start();
   const Sweep<V, true> sweep(plan);
-  VectorMoments<float, V> moments{};
+  LaneMoments<float, V> moments{};
   sweep.template backwards<kInFlight>(
       [&](int step) { return load<V>(x + sweep.offset(step)); },
       [&](int step, Vector<T, V> values) {

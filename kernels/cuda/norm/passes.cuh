@@ -68,6 +68,7 @@ __device__ void write_output(const Sweep<V, kChannelsLast>& sweep, const T* __re
   const auto fetch = [&](int step) { return load<V>(x + sweep.offset(step)); };
   const auto first = sweep.template fetch_from<kInFlight>(0, fetch);
   wait_for_last_kernel();
+  let_next_kernel_start();
   const auto affine = sweep.for_own_channels(affine_of);
   sweep.forwards(first, fetch, [&](int step, Vector<T, V> values) {
     store<V>(y + sweep.offset(step),

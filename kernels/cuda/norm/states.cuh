@@ -1,10 +1,8 @@
 // What the norms add up. A state starts as all zeros, and `merge` takes in another.
 #pragma once
 
+#include "common/quick.cuh"
 #include "common/vector.cuh"
-
-__device__ inline float quick_ratio(float a, float b) { return __fdividef(a, b); }
-__device__ inline double quick_ratio(double a, double b) { return a / b; }
 
 // A count, a mean and a centred sum of squares. Raw sums of x and x² would cancel when the mean
 // dwarfs the spread; Chan's merge and Welford's update only ever square differences.
@@ -24,20 +22,33 @@ struct Moments {
   __device__ R inverse_deviation(R eps) const { return rsqrt(quick_ratio(squares, count) + eps); }
 };
 
-// The moments of each of the V positions in a stream of vectors.
-template <typename R, int V>
-struct VectorMoments {
-  R count, mean[V], squares[V];
+// The moments of a stream of vectors, whose elements are of N channels: one each, or all of one.
+template <typename R, int N>
+struct LaneMoments {
+  R count, mean[N], squares[N];
 
-  template <typename T>
+  template <typename T, int V>
   __device__ void add(Vector<T, V> values) {
-    count += 1;
-    const R share = quick_ratio(R(1), count);
+    if constexpr (N == V) {
+      const R share = quick_ratio(R(1), count += 1);
 #pragma unroll
-    for (int i = 0; i < V; ++i) {
-      const R delta = values[i] - mean[i];
-      mean[i] += delta * share;
-      squares[i] += delta * (values[i] - mean[i]);
+      for (int i = 0; i < V; ++i) {
+        const R delta = values[i] - mean[i];
+        mean[i] += delta * share;
+        squares[i] += delta * (values[i] - mean[i]);
+      }
+    } else {
+      if (count == 0) mean[0] = values[0];
+      R sum = 0, sum_of_squares = 0;
+#pragma unroll
+      for (int i = 0; i < V; ++i) {
+        const R delta = values[i] - mean[0];
+        sum += delta;
+        sum_of_squares += delta * delta;
+      }
+      const R step = quick_ratio(sum, count += V);
+      mean[0] += step;
+      squares[0] += sum_of_squares - step * sum;
     }
   }
 

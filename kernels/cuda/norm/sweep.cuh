@@ -11,14 +11,15 @@
 // So a thread always moves V adjacent elements, and a batch of one can still fill the GPU.
 #pragma once
 
+#include "common/divisor.cuh"
 #include "common/vector.cuh"
 #include "norm/team.cuh"
 
 // styleforge/ops/sweep.py chooses these.
 struct Plan {
   long long pixels;  // in a plane
-  int channels, tile, tiles;
-  int rows, parts;
+  int channels, tile;
+  Divisor tiles, parts, lanes, rows;
   int stride;         // of a step, in elements
   int steps, longer;  // every thread takes `steps`, and those of the first `longer` slots one more
 };
@@ -30,18 +31,16 @@ struct Sweep {
   const Plan plan;
   int sample, part;
   int first_channel, channels;  // of the block
-  int lanes, lane, row, steps;  // an idle thread has no steps
+  int lane, row, steps;         // an idle thread has no steps
   size_t start;
 
   __device__ explicit Sweep(Plan plan) : plan(plan) {
-    const unsigned team = blockIdx.x / plan.parts;
-    part = blockIdx.x - team * plan.parts;
-    sample = team / plan.tiles;
-    first_channel = (team - sample * plan.tiles) * plan.tile;
+    part = blockIdx.x % plan.parts;
+    sample = blockIdx.x / plan.parts / plan.tiles;
+    first_channel = blockIdx.x / plan.parts % plan.tiles * plan.tile;
     channels = min(plan.tile, plan.channels - first_channel);
-    lanes = plan.tile / kOwn;
-    lane = kChannelsLast ? threadIdx.x % lanes : threadIdx.x / plan.rows;
-    row = kChannelsLast ? threadIdx.x / lanes : threadIdx.x % plan.rows;
+    lane = kChannelsLast ? threadIdx.x % plan.lanes : threadIdx.x / plan.rows;
+    row = kChannelsLast ? threadIdx.x / plan.lanes : threadIdx.x % plan.rows;
     const bool idle = row >= plan.rows || lane * kOwn >= channels;
     steps = idle ? 0 : plan.steps + (slot(0) < plan.longer);
     start = kChannelsLast ? (size_t(sample) * plan.pixels + slot(0)) * plan.channels + channel()
@@ -53,7 +52,7 @@ struct Sweep {
 
   __device__ int channel() const { return first_channel + lane * kOwn; }
   __device__ size_t plane(int channel) const { return size_t(sample) * plan.channels + channel; }
-  __device__ size_t group(unsigned channel, unsigned size) const {
+  __device__ size_t group(int channel, Divisor size) const {
     return size_t(sample) * (plan.channels / size) + channel / size;
   }
   __device__ int slot(int step) const { return (step * plan.parts + part) * plan.rows + row; }
@@ -81,19 +80,22 @@ struct Sweep {
   }
 
   // use(step, fetch(step)) for every step. A first pass goes backwards and a second forwards, so
-  // that each begins on the end that the kernel before it left in L2.
+  // that each begins on the end that the one before it left in L2. Returns the first steps.
   template <int kDepth, typename Fetch, typename Use>
-  __device__ void backwards(Fetch fetch, Use use) const {
-    for (int first = (steps - 1) / kDepth * kDepth; first >= 0; first -= kDepth) {
-      use_from(first, fetch_from<kDepth>(first, fetch), use);
+  __device__ auto backwards(Fetch fetch, Use use) const {
+    for (int first = max(steps - 1, 0) / kDepth * kDepth;; first -= kDepth) {
+      const auto fetched = fetch_from<kDepth>(first, fetch);
+      use_from(first, fetched, use);
+      if (first == 0) return fetched;
     }
   }
 
   // Takes the first steps ready fetched, so that their latency passes while it is being set up.
   template <typename Fetched, int kDepth, typename Fetch, typename Use>
   __device__ void forwards(Array<Fetched, kDepth> fetched, Fetch fetch, Use use) const {
-    for (int first = 0; first < steps; first += kDepth) {
+    for (int first = 0;; first += kDepth) {
       use_from(first, fetched, use);
+      if (first + kDepth >= steps) return;
       fetched = fetch_from<kDepth>(first + kDepth, fetch);
     }
   }
@@ -110,31 +112,31 @@ struct Sweep {
     return mine;
   }
 
-  // Every thread brings a state for each element of its vector. For each channel of the block, one
-  // thread calls done(channel, the merge of that channel's states).
+  // Every thread brings a state for each of its own channels. For group g of the block's
+  // channels, which come `size` to a group, one thread calls done(g, the merge of its states).
   template <typename States, typename Done>
-  __device__ void merge_channels(const States& states, Done done) const {
+  __device__ void merge_groups(const States& states, int size, int groups, Done done) const {
     auto first = states[0];
     __shared__ decltype(first) brought[kOwn][THREADS + 1];  // + 1 spreads a lane over the banks
 #pragma unroll
-    for (int i = 1; i < V; ++i) {
-      if constexpr (kChannelsLast) brought[i][threadIdx.x] = states[i];
-      else first.merge(states[i]);
-    }
-    brought[0][threadIdx.x] = first;
+    for (int i = 0; i < kOwn; ++i) brought[i][threadIdx.x] = states[i];
     __syncthreads();
 
-    const Team team = Team::one_of(plan.tile);
-    const int c = team.index();
-    const auto merged = team.merge(c < channels ? plan.rows : 0, [&](int row) {
-      return brought[c % kOwn][kChannelsLast ? row * lanes + c / kOwn : c * plan.rows + row];
+    const Team team = Team::one_of(groups);
+    const int g = team.index(), count = size * plan.rows;
+    const auto state = team.merge(g < groups ? count : 0, [&](int i) {
+      if constexpr (!kChannelsLast) return brought[0][g * count + i];
+      const unsigned c = g * size + i / plan.rows;
+      return brought[c % kOwn][i % plan.rows * plan.lanes + c / kOwn];
     });
-    if (c < channels && team.leads()) done(first_channel + c, merged);
+    if (g < groups && team.leads()) done(g, state);
   }
 
-  // The same, into `partials` (samples, channels, parts).
+  // The same for each channel, into `partials` (samples, channels, parts).
   template <typename States, typename State>
   __device__ void write_partials(const States& states, State* partials) const {
-    merge_channels(states, [&](int c, State state) { partials[plane(c) * plan.parts + part] = state; });
+    merge_groups(states, 1, channels, [&](int c, State state) {
+      partials[plane(first_channel + c) * plan.parts + part] = state;
+    });
   }
 };

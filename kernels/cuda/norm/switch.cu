@@ -1,9 +1,9 @@
 // SwitchableNorm. All three scopes come from the moments of the planes, so x is gathered once.
 //
-//   forward    gather_moments, pool_scopes, switch_normalise
+//   forward    gather_moments, pool_scopes, switch_normalise; in training, track_batch
 //   backward   gather_sums, pool_gradients, switch_differentiate
 //
-// The pooling kernels see the planes as a (samples, channels) table, and give a block to each of
+// The pooling kernels see the planes as a (samples, channels) table, and give a team to each of
 // its lines: first the rows, which are the layer scope, then the columns, the batch scope.
 
 #include "norm/blend.cuh"
@@ -15,10 +15,7 @@ struct Partials {
   int parts;
 
   __device__ State operator[](size_t plane) const {
-    State state{};
-#pragma unroll
-    for (int i = 0; i < MAX_PARTS; ++i) state.merge(i < parts ? states[plane * parts + i] : State{});
-    return state;
+    return merge_few<MAX_PARTS>(parts, [&](int i) { return states[plane * parts + i]; });
   }
 };
 
@@ -38,13 +35,15 @@ struct Table {
 };
 
 struct Line {
+  int number;
   bool is_row;
-  int index, length;
+  int index, length;  // 0 for a spare team
 
-  __device__ Line(int samples, int channels)
-      : is_row(blockIdx.x < samples),
-        index(is_row ? blockIdx.x : blockIdx.x - samples),
-        length(is_row ? channels : samples) {}
+  __device__ Line(Team team, int samples, int channels)
+      : number(team.task(blockIdx.x)),
+        is_row(number < samples),
+        index(is_row ? number : number - samples),
+        length(is_row ? channels : index < channels ? samples : 0) {}
 
   __device__ int sample(int i) const { return is_row ? index : i; }
   __device__ int channel(int i) const { return is_row ? i : index; }
@@ -56,26 +55,25 @@ struct Line {
 //         batch  (2, channels): this batch's own means and variances
 template <bool kAbs, typename R, typename P>
 __global__ void __launch_bounds__(THREADS)
-    pool_scopes(Partials<Moments<R>> partials, Parameter<P> running_mean, Parameter<P> running_var,
-                Table<R> table, R* batch) {
+    pool_scopes(Team team, Partials<Moments<R>> partials, Parameter<P> running_mean,
+                Parameter<P> running_var, Table<R> table, R* batch) {
   let_next_kernel_start();
-  const Line line(table.samples, table.channels);
+  const Line line(team, table.samples, table.channels);
   wait_for_last_kernel();
-  const Team block{THREADS};
-  Statistic<R> pooled = of_members<kAbs>(block.merge(line.length, [&](int i) {
+  Statistic<R> pooled = of_members<kAbs>(team.merge(line.length, [&](int i) {
     const size_t plane = table.plane(line.sample(i), line.channel(i));
     const Moments<R> moments = partials[plane];
     if (line.is_row) table.planes[plane] = moments;
     return as_member<kAbs>(moments);
   }));
-  if (!block.leads()) return;
+  if (!team.leads() || line.length == 0) return;
   if (!line.is_row) {
     const int c = line.index;
     batch[c] = pooled.mean;
     batch[table.channels + c] = pooled.variance;
     pooled = {running_mean.get(0, c, pooled.mean), running_var.get(0, c, pooled.variance)};
   }
-  table.lines[blockIdx.x] = pooled;
+  table.lines[line.number] = pooled;
 }
 
 // Reads   x, table
@@ -90,6 +88,24 @@ __global__ void __launch_bounds__(THREADS, 4)
   write_output<Identity>(sweep, x, y, [&](int c) {
     return style.affine(n, c, table.template blend<kAbs>(mixing, n, c).moments());
   });
+}
+
+// Reads   batch  (2, channels)
+// Writes  running_mean, running_var  (channels), moved towards it; or, if `sums`, with its first
+//                                    and second moments added
+// One thread a channel. May be launched early.
+template <typename R, typename P, typename Q>
+__global__ void __launch_bounds__(THREADS)
+    track_batch(const R* batch, int channels, int sums, R momentum, Parameter<P> running_mean,
+                Parameter<Q> running_var) {
+  const int c = blockIdx.x * THREADS + threadIdx.x;
+  wait_for_last_kernel();
+  if (c >= channels) return;
+  const R mean = batch[c], variance = batch[channels + c];
+  const R old_mean = R(running_mean(0, c)), old_variance = R(running_var(0, c));
+  const auto moved = [&](R from, R to) { return momentum * from + (1 - momentum) * to; };
+  running_mean.set(0, c, sums ? old_mean + mean : moved(old_mean, mean));
+  running_var.set(0, c, sums ? old_variance + variance + mean * mean : moved(old_variance, variance));
 }
 
 // From a plane's sums to the gradients of its style and of its blended statistic.
@@ -129,14 +145,13 @@ struct LineGradient {
 //         dmixing         abs: (scopes, channels). softmax: (2, scopes, channels), to be summed
 template <bool kAbs, typename R, typename P>
 __global__ void __launch_bounds__(THREADS)
-    pool_gradients(Partials<Sums<R>> partials, Table<R> table, Mixing<P> mixing, Style<R, P> style,
-                   int own_batch, int per_sample, Statistic<R>* dlines, Parameter<P> dweight,
-                   Parameter<P> dbias, R* dmixing) {
+    pool_gradients(Team team, Partials<Sums<R>> partials, Table<R> table, Mixing<P> mixing,
+                   Style<R, P> style, int own_batch, int per_sample, Statistic<R>* dlines,
+                   Parameter<P> dweight, Parameter<P> dbias, R* dmixing) {
   let_next_kernel_start();
-  const Line line(table.samples, table.channels);
+  const Line line(team, table.samples, table.channels);
   wait_for_last_kernel();
-  const Team block{THREADS};
-  const auto total = block.merge(line.length, [&](int i) {
+  const auto total = team.merge(line.length, [&](int i) {
     const int n = line.sample(i), c = line.channel(i);
     const auto blend = table.template blend<kAbs>(mixing, n, c);
     const PlaneGradient<R> d(blend, partials[table.plane(n, c)], style, n, c);
@@ -150,8 +165,8 @@ __global__ void __launch_bounds__(THREADS)
     for (int k = 0; k < kScopes; ++k) result.mixing[k] = blend.to_weights(k, d.blended);
     return result;
   });
-  if (!block.leads()) return;
-  dlines[blockIdx.x] = line.is_row || own_batch ? total.own : Statistic<R>{};
+  if (!team.leads() || line.length == 0) return;
+  dlines[line.number] = line.is_row || own_batch ? total.own : Statistic<R>{};
   if (line.is_row) return;
 
   const int c = line.index;

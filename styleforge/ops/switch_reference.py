@@ -1,0 +1,56 @@
+"""Both variants of SwitchableNorm in stock PyTorch."""
+
+import torch
+from torch import Tensor
+
+from styleforge.ops.tensors import dense, is_channels_last, real_type
+
+
+def normalise(
+    x: Tensor, weight: Tensor | None, bias: Tensor | None, mixing: list[Tensor],
+    running: list[Tensor], eps: float,
+) -> tuple[Tensor, Tensor]:  # fmt: skip
+    """y, and this batch's means and variances (2, C).
+
+    `mixing` is two tensors for the softmax variant and three for abs. `running` is the batch
+    scope's mean and variance, or empty to take this batch's own.
+    """
+    is_abs, dtype = len(mixing) == 3, real_type(x.dtype)
+    planes = x.to(dtype).flatten(2)
+    variance, mean = torch.var_mean(planes, 2)
+
+    def pool(axis: int) -> list[Tensor]:
+        pooled = mean.mean(axis, keepdim=True)
+        within, between = (v.mean(axis, keepdim=True) for v in (variance, (mean - pooled) ** 2))
+        if not is_abs:
+            return [pooled, within + between]
+        pixels, members = planes.shape[2], planes.shape[axis]
+        return [pooled, ((pixels - 1) * within + pixels * between) / (pixels - 1 / members)]
+
+    layer, batch = pool(1), pool(0)
+    scopes = [mean, variance], layer, [each.to(dtype) for each in running] or batch
+    means, variances = (torch.stack([s[i].expand_as(mean) for s in scopes]) for i in range(2))
+    shares = torch.stack([each.to(dtype) for each in mixing])
+    if is_abs:
+        shares = (shares.abs() / shares.abs().sum(0))[:, None]
+        centre = (shares * means).sum(0)
+        spread = (shares * (variances + (means - centre) ** 2)).sum(0)
+    else:
+        of_means, of_variances = shares.softmax(1)[..., None, None]
+        centre = (of_means * means[: len(of_means)]).sum(0)
+        spread = (of_variances * variances[: len(of_means)]).sum(0)
+
+    y = (planes - centre[..., None]) * (spread[..., None] + eps).rsqrt()
+    y = y if weight is None else y * weight[..., None]
+    y = y if bias is None else y + bias[..., None]
+    return dense(y.to(x.dtype).reshape(x.shape), is_channels_last(x)), torch.cat(batch).detach()
+
+
+def track(mean: Tensor, variance: Tensor, batch: Tensor, momentum: float | None) -> None:
+    """Take this batch's statistics into the running ones."""
+    if momentum is None:
+        mean.add_(batch[0])
+        variance.add_(batch[1] + batch[0] ** 2)
+    else:
+        for running, new in zip((mean, variance), batch, strict=True):
+            running.copy_(momentum * running.to(new.dtype) + (1 - momentum) * new)
