@@ -19,7 +19,11 @@ GPU_TIMING_SECONDS = 0.3
 
 @dataclass(frozen=True)
 class Comparison:
-    """Pictures and times by contender: "fused", "torch" (fp32) and, on a GPU, "torch-fp16"."""
+    """Pictures and times by contender.
+
+    They are "fused" and "torch" (fp32) and, on a GPU, "torch-fp16" and "fuse-fp16", which is
+    the same after `fuse`.
+    """
 
     images: dict[str, Image.Image]
     spreads: dict[str, Timing]
@@ -92,6 +96,7 @@ def time_painting(
     names: list[str] = [choose_backend(backend, obstacle(chosen))]
     if against_stock:
         names += ["torch", "torch-fp16"] if on_gpu else ["torch"]
+        names += ["fuse-fp16"] if names[0] == "fused" else []
     painters = ladder.contenders(dict.fromkeys(names), find_style(style), network, chosen)
     outputs, spreads = race(painters, to_batch(photo).to(chosen), GPU_TIMING_SECONDS * on_gpu)
     both = {"fused", "torch"} <= outputs.keys()

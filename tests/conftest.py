@@ -16,6 +16,8 @@ from styleforge.runtime import compiler
 from styleforge.runtime.backends import obstacle
 from styleforge.runtime.devices import choose_device
 
+pytest_plugins = ["tests.backends"]
+
 ROOT = Path(__file__).parent.parent
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)

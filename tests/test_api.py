@@ -5,6 +5,7 @@ from PIL import Image
 
 import styleforge
 from styleforge import StyleForgeError, compare, stylize
+from styleforge.media.pixels import psnr, to_batch
 
 
 @pytest.mark.parametrize("size", [(1, 1), (3, 700), (130, 67)])
@@ -71,7 +72,10 @@ def test_compare_takes_a_picture_smaller_than_the_network(photo):
 @pytest.mark.gpu
 def test_compare_on_a_gpu(photo):
     result = compare(photo(333, 250), "kiss")
-    assert list(result.images) == list(result.timings) == ["fused", "torch", "torch-fp16"]
+    assert list(result.images) == list(result.timings)
+    assert list(result.images) == ["fused", "torch", "torch-fp16", "fuse-fp16"]
+    swapped, stock = (to_batch(result.images[name]) for name in ("fuse-fp16", "torch"))
+    assert psnr(swapped, stock) > 45
     assert result.speedups["torch"] == result.timings["torch"] / result.timings["fused"]
     assert result.psnr >= 45
     assert result.device == torch.cuda.get_device_name()

@@ -14,16 +14,19 @@ from styleforge.engine.plan import Plan
 from styleforge.engine.steps import StockSteps
 from styleforge.engine.stock import Stock
 from styleforge.engine.stylizer import Painter, Stylizer, paint_any_size
+from styleforge.nn import fuse
 from styleforge.styles.style import Style
 
 LABELS = {
     "torch": "PyTorch fp32",
     "torch-fp16": "PyTorch fp16",
     "torch-fp16-channels-last": "PyTorch fp16, channels-last",
+    "fuse-fp16": "PyTorch fp16 + fuse()",
     "compile": "torch.compile fp16 + CUDA graph",
     "compile-reindexed": "torch.compile fp16 + CUDA graph, re-indexed convolutions",
     "fused": "Fused kernels",
 }
+ON_KERNELS = ("fuse-fp16", "fused")
 
 
 def contenders(
@@ -40,6 +43,8 @@ def _contender(name: str, style: Style, network: str | None, device: torch.devic
     if name == "compile-reindexed":
         plan = Plan(weights.build(), StockSteps(), torch.float16, device)
         paint = partial(plan, style=plan.pack_style(weights.norms))
+    elif name == "fuse-fp16":
+        paint = Stock(fuse(weights.build(), backend="fused"), device, torch.float16)
     else:
         layout = torch.contiguous_format if name == "torch-fp16" else torch.channels_last
         paint = Stock(weights.build(), device, torch.float16, layout)

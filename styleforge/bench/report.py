@@ -5,8 +5,23 @@ from typing import Any
 
 from styleforge.bench.ladder import LABELS
 
+OPERATOR_HEADS = {
+    "copy": "Copy",
+    "eager": "Eager",
+    "compile": "torch.compile",
+    "fused": "Fused",
+}
+
 
 def markdown(results: dict[str, Any]) -> str:
+    parts = [f"{results['device']}, torch {results['torch']}, {results['date']}."]
+    parts += _engine(results) if results["sizes"] else []
+    parts += _operators(results["operators"]) if "operators" in results else []
+    parts += [results["why_not_fused"]] if results["why_not_fused"] else []
+    return "\n\n".join(parts)
+
+
+def _engine(results: dict[str, Any]) -> list[str]:
     sizes = results["sizes"]
     heads = [f"{size['width']}×{size['height']}" for size in sizes]
     rows = {name: [size["contenders"][name] for size in sizes] for name in sizes[0]["contenders"]}
@@ -15,7 +30,6 @@ def markdown(results: dict[str, Any]) -> str:
         return _table([title, *heads], ([LABELS[name], *row] for name, row in cells.items()))
 
     parts = [
-        f"{results['device']}, torch {results['torch']}, {results['date']}.",
         ladder(
             "Median ms (10th–90th percentile)",
             {name: [_spread(cell) for cell in row] for name, row in rows.items()},
@@ -44,8 +58,7 @@ def markdown(results: dict[str, Any]) -> str:
         ladder("First call, ms", first_calls),
         _table(["Around the network, ms", *heads], stages),
     ]
-    parts += [results["why_not_fused"]] if results["why_not_fused"] else _engine_facts(results)
-    return "\n\n".join(parts)
+    return parts if results["why_not_fused"] else parts + _engine_facts(results)
 
 
 def _engine_facts(results: dict[str, Any]) -> list[str]:
@@ -62,6 +75,40 @@ def _engine_facts(results: dict[str, Any]) -> list[str]:
         f"Over all {len(parity)} styles, the example photos and five sizes, the worst PSNR of "
         f"fused against fp32 is {_decibels(parity[worst])} ({worst}).",
     ]
+
+
+def _operators(rows: list[dict[str, Any]]) -> list[str]:
+    def table(title: str, key: str) -> str:
+        names = [name for name in OPERATOR_HEADS if name in rows[0][key]]
+        rival = "compile" if "compile" in names else "eager"
+        ratios = {f"Speed-up over {OPERATOR_HEADS[rival]}": (rival, "fused")}
+        ratios |= {"Fused ÷ copy": ("fused", "copy")} if "copy" in names else {}
+        cells = (
+            [
+                f"{row['operator']} {tuple(row['shape'])}",
+                *(_pair(f"{each[name]['median']:,.1f}" for each in pair) for name in names),
+                *(
+                    _pair(f"{each[a]['median'] / each[b]['median']:.2f}" for each in pair)
+                    for a, b in ratios.values()
+                ),
+            ]
+            for row, last in zip(rows[::2], rows[1::2], strict=True)
+            for pair in [(row[key], last[key])]
+        )
+        return _table([title, *(OPERATOR_HEADS[name] for name in names), *ratios], cells)
+
+    worst = min(rows, key=lambda row: row["psnr_db"] or float("inf"))
+    return [
+        "The operators in float16. Each cell is contiguous / channels-last.",
+        table("Forward, median µs", "forward_us"),
+        table("Forward and backward, median µs", "both_us"),
+        f"The operators' worst PSNR against fp32 is {_decibels(worst['psnr_db'])} "
+        f"({worst['operator']}).",
+    ]
+
+
+def _pair(cells: Iterable[str]) -> str:
+    return " / ".join(cells)
 
 
 def _spread(timing: dict[str, float]) -> str:

@@ -13,6 +13,7 @@ from PIL import Image, ImageOps
 
 from styleforge import paths
 from styleforge.bench import ladder
+from styleforge.bench.operators import time_operators
 from styleforge.bench.timing import race, wall_clock
 from styleforge.engine.catalogue import engine_kernels
 from styleforge.media.pixels import decibels, from_batch, psnr, to_batch
@@ -34,14 +35,15 @@ RACE_SECONDS = 20
 
 
 def run_suite(
-    sizes: Sequence[Size], device: torch.device, with_compile: bool, say: Callable[[str], None]
-) -> dict[str, Any]:
+    sizes: Sequence[Size], device: torch.device, with_compile: bool, say: Callable[[str], None],
+    with_operators: bool = False,
+) -> dict[str, Any]:  # fmt: skip
     why_not_fused = obstacle(device)
     names = [
         name
         for name in (ladder.LABELS if device.type == "cuda" else ["torch"])
         if (with_compile or not name.startswith("compile"))
-        and (name != "fused" or why_not_fused is None)
+        and (name not in ladder.ON_KERNELS or why_not_fused is None)
     ]
     results: dict[str, Any] = {
         "date": datetime.date.today().isoformat(),
@@ -55,10 +57,12 @@ def run_suite(
     for size in sizes:
         say(f"Timing {size[0]}×{size[1]}.")
         results["sizes"].append(_time_size(size, names, device))
-    if why_not_fused is None:
+    if sizes and why_not_fused is None:
         say("Timing first calls, and comparing every style with stock PyTorch.")
         results["set_up"] = _time_set_up(device)
         results["parity_db"] = _parity(device)
+    if with_operators and why_not_fused is None:
+        results["operators"] = time_operators(device, with_compile, say)
     return results
 
 

@@ -19,7 +19,7 @@ RUNS_PER_TURN = 5
 MAX_TURNS = 6
 GRAPH_CALLS, GRAPH_MS = 20, 4
 """A graph repeats a short call, so that its own launch is a small part of its time."""
-GRAPH_TURNS = 15
+MIN_GRAPH_TURNS, MAX_GRAPH_TURNS, GRAPH_SECONDS = 3, 15, 1
 
 
 class Timing(NamedTuple):
@@ -70,7 +70,10 @@ def race_graphs(calls: Mapping[str, Callable[[], object]]) -> dict[str, Spread]:
     """Each call's microseconds on the current GPU, without the host's: by replaying CUDA graphs."""
     graphs = {name: _capture(call) for name, call in calls.items()}
     times: dict[str, list[float]] = {name: [] for name in calls}
-    for _ in range(GRAPH_TURNS):
+    deadline = time.perf_counter() + GRAPH_SECONDS
+    for turn in range(MAX_GRAPH_TURNS):
+        if turn >= MIN_GRAPH_TURNS and time.perf_counter() >= deadline:
+            break
         for name, (graph, repeats) in graphs.items():
             graph.replay()  # warms the caches, and keeps the GPU busy while the next is launched
             _, ms = _between_events(graph.replay, torch.cuda.current_stream())

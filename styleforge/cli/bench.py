@@ -25,14 +25,22 @@ def bench(
     with_compile: Annotated[
         bool, typer.Option("--compile/--no-compile", help="torch.compile takes minutes to start.")
     ] = True,
+    engine: Annotated[bool, typer.Option(help="Time the whole network.")] = True,
+    operators: Annotated[
+        bool | None,
+        typer.Option(help="Time each operator by itself.", show_default="unless --size is given"),
+    ] = None,
     json_file: Annotated[Path | None, typer.Option("--json", help="Record the results.")] = None,
     device: Device = None,
 ) -> None:
-    """Time the fused engine beside stock PyTorch, and check that their pictures agree."""
+    """Time the engine and the operators beside stock PyTorch, and check that they agree."""
     chosen = choose_device(device)
     default_sizes = suite.SIZES if chosen.type == "cuda" else suite.SIZES[:1]
     sizes = [_parse_size(text) for text in size] if size else default_sizes
-    results = suite.run_suite(sizes, chosen, with_compile, say)
+    with_operators = not (size and engine) if operators is None else operators
+    if not engine and not with_operators:
+        raise StyleForgeError("With --no-engine and --no-operators there is nothing to time.")
+    results = suite.run_suite(sizes if engine else [], chosen, with_compile, say, with_operators)
     text = report.markdown(results)
     output.print(Markdown(text) if output.is_terminal else text, soft_wrap=not output.is_terminal)
     if json_file:

@@ -29,10 +29,14 @@ def obstacle(device: torch.device) -> str | None:
     return None
 
 
-def choose_backend(backend: str, why_not_fused: str | None) -> Literal["fused", "torch"]:
-    """What will really run when `backend` is asked for."""
+def check_backend(backend: str) -> None:
     if backend not in BACKENDS:
         raise StyleForgeError(f"The backend must be auto, fused or torch, not {backend!r}.")
+
+
+def choose_backend(backend: str, why_not_fused: str | None) -> Literal["fused", "torch"]:
+    """What will really run when `backend` is asked for."""
+    check_backend(backend)
     if backend == "torch":
         return "torch"
     if why_not_fused is None:

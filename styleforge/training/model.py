@@ -3,8 +3,9 @@
 import torch
 from torch import Tensor, nn
 
-from styleforge import networks, ops
+from styleforge import networks
 from styleforge.networks.classic import Classic
+from styleforge.nn import fuse
 from styleforge.styles.convolutions import Convolutions
 from styleforge.styles.style import Weights
 from styleforge.training.data import random_grain
@@ -14,17 +15,10 @@ OUTPUT_SCALE, OUTPUT_SHIFT = 0.25, 0.5
 """From the last convolution's unit range to 0–1. `export` folds them into it."""
 
 
-class PerSampleNorm(nn.InstanceNorm2d):
-    """InstanceNorm that also takes an (N, C) weight and bias."""
-
-    def forward(self, input: Tensor) -> Tensor:
-        return ops.instance_norm(input, self.weight, self.bias, self.eps, backend="torch")
-
-
 class ManyStyles(nn.Module):
     def __init__(self, styles: int) -> None:
         super().__init__()
-        self.network = Classic(lambda channels: PerSampleNorm(channels, affine=True))
+        self.network = fuse(Classic())  # whose norms also take a weight for each sample
         self._sizes = {
             name: shape[0] for name, shape in networks.style_shapes(self.network).items()
         }

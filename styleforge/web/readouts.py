@@ -2,7 +2,7 @@
 
 from html import escape
 
-from styleforge.bench.ladder import LABELS
+from styleforge.bench.ladder import LABELS, ON_KERNELS
 from styleforge.bench.timing import Timing
 from styleforge.media.pixels import decibels
 from styleforge.web.service import Result
@@ -48,14 +48,15 @@ def race(result: Result) -> str:
     if comparison.psnr is None:
         verdict = f"<p><b>Only stock PyTorch ran.</b> {escape(result.why_not_fused or '')}</p>"
     else:
-        figures = [_speedup(ratio, LABELS[name]) for name, ratio in comparison.speedups.items()]
+        stock = {name: r for name, r in comparison.speedups.items() if name not in ON_KERNELS}
+        figures = [_figure(_ratio(ratio), f"than {LABELS[name]}") for name, ratio in stock.items()]
         verdict = f'<div class="figures">{"".join(figures)}{_agreement(comparison.psnr)}</div>'
         method += (
             " All get the same weights and pixels, and take turns. The fused kernels store fp16."
             " Small print: 10th–90th percentile."
         )
     return (
-        f'{verdict}<div class="bars">{bars}</div>'
+        f'{verdict}<div class="bars">{bars}</div>{_layer_swap(comparison.timings)}'
         f'<p class="note">{escape(comparison.device)}. {method}</p>'
     )
 
@@ -80,10 +81,18 @@ def _spread(timing: Timing) -> str:
     return f"<small>{timing.p10_ms:.2f}–{timing.p90_ms:.2f}</small>" if timing.runs > 1 else ""
 
 
-def _speedup(ratio: float, rival: str) -> str:
-    if ratio >= 1:
-        return _figure(f"{ratio:.1f}× faster", f"than {rival}")
-    return _figure(f"{1 / ratio:.1f}× slower", f"than {rival}")
+def _layer_swap(timings: dict[str, float]) -> str:
+    if "fuse-fp16" not in timings:
+        return ""
+    ratio = _ratio(timings["torch-fp16"] / timings["fuse-fp16"])
+    return (
+        "<p><code>fuse()</code> only swaps the norm layers, and works on any model. "
+        f"Here that alone is <b>{ratio}</b> than {LABELS['torch-fp16']}.</p>"
+    )
+
+
+def _ratio(speedup: float) -> str:
+    return f"{speedup:.1f}× faster" if speedup >= 1 else f"{1 / speedup:.1f}× slower"
 
 
 def _agreement(psnr: float) -> str:

@@ -1,0 +1,125 @@
+"""Merging an activation into the norm before it, in the module that calls the two.
+
+Neither of them is changed, so both still do what they did when they are shared, hooked or called
+from elsewhere. The caller gets a subclass, which checks on every call that merging is still right.
+"""
+
+import functools
+import inspect
+import itertools
+import types
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+from torch.nn.modules import module as hooks
+
+from styleforge.nn.norms import REPLACEMENTS
+from styleforge.nn.rewrite import JOINED, Pair, find_pairs, rewrite
+
+_FUSED = tuple(REPLACEMENTS.values())
+_GELUS = {"none": "gelu", "tanh": "gelu_tanh"}
+
+
+def merge(module: nn.Module) -> list[tuple[nn.Module, str]]:
+    """Make `module` merge what it can. Returns those norms, each with its activation."""
+    base = vars(type(module)).get("_unmerged", type(module))
+    merged, pairs = [], set()
+    if base.forward is nn.Sequential.forward:
+        for norm, outer in itertools.pairwise(module._modules.values()):
+            if norm is not None and (name := _merged_activation(outer, norm)):
+                merged.append((norm, name))
+    norms = {path.split(".")[-1] for path, m in module.named_modules() if type(m) in _FUSED}
+    for method in _methods_that_use(norms, base).values():
+        scope = method.__globals__ | {"self": module}
+        for pair in find_pairs(method):
+            outer, norm = _look_up(pair.outer, scope), _look_up(pair.inner, scope)
+            if name := _merged_activation(outer, norm, *pair.args, **dict(pair.keywords)):
+                merged.append((norm, name))
+                pairs.add(pair)
+    if merged:
+        module.__class__ = _subclass(base, frozenset(pairs))
+    return merged
+
+
+def blank(base: Any, pairs: list[tuple[Any, ...]]) -> nn.Module:
+    """What a pickle of a merging module calls, so its name and arguments must not change."""
+    return object.__new__(_subclass(base, frozenset(Pair(*pair) for pair in pairs)))
+
+
+@functools.cache
+def _subclass(base: type[nn.Module], pairs: frozenset[Pair]) -> type[nn.Module]:
+    def reduce(self: nn.Module, _: int) -> tuple[Any, ...]:
+        return blank, (base, [tuple(pair) for pair in pairs]), self.__getstate__()
+
+    norms = {pair.inner.split(".")[-1] for pair in pairs}
+    members: dict[str, Any] = {
+        name: rewrite(method, pairs)
+        for name, method in _methods_that_use(norms, base).items()
+        if pairs.intersection(find_pairs(method))
+    }
+    if base.forward is nn.Sequential.forward:
+        members["forward"] = _run_in_order
+    members |= {JOINED: staticmethod(_joined_call), "__reduce_ex__": reduce, "_unmerged": base}
+    members |= {name: getattr(base, name) for name in ("__module__", "__qualname__", "__doc__")}
+    return types.new_class(base.__name__, (base,), exec_body=lambda body: body.update(members))
+
+
+def _joined_call(outer: Any, norm: Any, x: Tensor, *args: Any, **keywords: Any) -> Any:
+    name = _merged_activation(outer, norm, *args, **keywords)
+    return norm.normalise(x, name) if name else outer(norm(x), *args, **keywords)
+
+
+def _run_in_order(self: nn.Sequential, input: Any) -> Any:
+    layers = list(self)
+    while layers:
+        layer = layers.pop(0)
+        if layers and (name := _merged_activation(layers[0], layer)):
+            input = layer.normalise(input, name)  # type: ignore[operator]
+            layers.pop(0)
+        else:
+            input = layer(input)
+    return input
+
+
+def _merged_activation(outer: Any, norm: Any, *args: Any, **keywords: Any) -> str | None:
+    """The activation with which `norm` alone gives outer(norm(x), *args, **keywords), if any."""
+    if type(norm) not in _FUSED or norm.activation != "identity" or _is_watched(norm):
+        return None
+    if isinstance(outer, nn.Module):
+        if args or keywords or _is_watched(outer):
+            return None
+        if type(outer) is nn.GELU:
+            return _GELUS.get(outer.approximate)
+        return "relu" if type(outer) is nn.ReLU else "silu" if type(outer) is nn.SiLU else None
+    if outer is F.gelu:
+        return _GELUS.get(keywords.get("approximate", "none"))
+    if outer is F.relu or outer is torch.relu or outer is torch.relu_:
+        return "relu"
+    return "silu" if outer is F.silu else None
+
+
+def _is_watched(module: nn.Module) -> bool:
+    """Whether calling it does more than its class's `forward`."""
+    return bool(
+        module._forward_hooks or module._forward_pre_hooks
+        or module._backward_hooks or module._backward_pre_hooks
+        or hooks._global_forward_hooks or hooks._global_forward_pre_hooks
+        or hooks._global_backward_hooks or hooks._global_backward_pre_hooks
+        or "forward" in module.__dict__
+    )  # fmt: skip
+
+
+def _methods_that_use(names: set[str], cls: type) -> dict[str, types.FunctionType]:
+    members = {name: each for owner in reversed(cls.__mro__) for name, each in vars(owner).items()}
+    return {
+        name: each
+        for name, each in members.items()
+        if inspect.isfunction(each) and names.intersection(each.__code__.co_names)
+    }
+
+
+def _look_up(dotted: str, scope: dict[str, Any]) -> Any:
+    first, *rest = dotted.split(".")
+    return functools.reduce(lambda owner, name: getattr(owner, name, None), rest, scope.get(first))

@@ -1,0 +1,166 @@
+"""Rewriting a method's source, so that `outer(self.inner(x))` becomes one call.
+
+Tracing would be shorter, but it freezes whatever Python decided on the way: flags, optional
+arguments, `with` blocks. This changes the two calls and leaves every other statement as it is.
+"""
+
+import ast
+import contextlib
+import functools
+import linecache
+from collections.abc import Collection, Iterator
+from types import CodeType, FunctionType
+from typing import Any, NamedTuple
+
+JOINED = "_joined_call"
+"""The method that is called instead, as self._joined_call(outer, inner, x, *rest, **keywords)."""
+
+
+class Pair(NamedTuple):
+    """Two calls, of which the outer is the only one to see the inner's result."""
+
+    outer: str
+    """A dotted name: a global, or one that begins with "self." like `inner`."""
+    inner: str
+    args: tuple[Any, ...]
+    """The outer call's other arguments, which are constants."""
+    keywords: tuple[tuple[str, Any], ...]
+
+
+@functools.lru_cache(maxsize=1024)
+def find_pairs(method: FunctionType) -> list[Pair]:
+    """Those that `rewrite` could join. There are none if the method's source is not to be had."""
+    return _join_in_source(method, ())[1]
+
+
+def rewrite(method: FunctionType, pairs: Collection[Pair]) -> FunctionType:
+    """`method` with these of its pairs joined."""
+    tree, _ = _join_in_source(method, pairs)
+    new_code = _compile(ast.fix_missing_locations(tree), method.__code__) or method.__code__
+    new = FunctionType(new_code, method.__globals__, None, method.__defaults__, method.__closure__)
+    new.__kwdefaults__, new.__annotations__ = method.__kwdefaults__, method.__annotations__
+    vars(new).update(vars(method))
+    return new
+
+
+def _join_in_source(method: FunctionType, pairs: Collection[Pair]) -> tuple[ast.Module, list[Pair]]:
+    """The method's file with `pairs` joined, and all the pairs that it has."""
+    code = method.__code__
+    with contextlib.suppress(SyntaxError):
+        tree = ast.parse("".join(linecache.getlines(code.co_filename, method.__globals__)))
+        if code.co_argcount and _compile(tree, code) == code:  # or the file has been edited since
+            for definition in _definitions(tree, code):
+                return tree, _Joiner(definition, code, pairs).join()
+    return ast.parse(""), []
+
+
+def _compile(tree: ast.Module, like: CodeType) -> CodeType | None:
+    """One function of a file. All of it is compiled, for the sake of closures, but none is run."""
+    pending = [compile(tree, like.co_filename, "exec", dont_inherit=True)]
+    for code in pending:
+        if (code.co_name, code.co_firstlineno) == (like.co_name, like.co_firstlineno):
+            return code
+        pending += [each for each in code.co_consts if isinstance(each, CodeType)]
+    return None
+
+
+def _definitions(tree: ast.Module, code: CodeType) -> Iterator[ast.FunctionDef]:
+    for node in ast.walk(tree):
+        if isinstance(node, ast.FunctionDef) and node.name == code.co_name:
+            first: ast.expr | ast.stmt = node.decorator_list[0] if node.decorator_list else node
+            if first.lineno == code.co_firstlineno:
+                yield node
+
+
+class _Joiner(ast.NodeTransformer):
+    def __init__(
+        self, definition: ast.FunctionDef, code: CodeType, wanted: Collection[Pair]
+    ) -> None:
+        self._definition, self._code, self._wanted = definition, code, wanted
+        self._self = code.co_varnames[0]
+        self._found: list[Pair] = []
+        nodes = list(ast.walk(definition))
+        self._names = [node for node in nodes if isinstance(node, ast.Name)]
+        self._has_try = any(hasattr(node, "finalbody") for node in nodes)
+
+    def join(self) -> list[Pair]:
+        if all(isinstance(n.ctx, ast.Load) for n in self._names if n.id == self._self):
+            self._rewrite(self._definition)
+        return self._found
+
+    def generic_visit(self, node: ast.AST) -> ast.AST:
+        is_scope = isinstance(
+            node, ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda | ast.ClassDef
+        )
+        return node if is_scope else self._rewrite(node)
+
+    def _rewrite(self, node: ast.AST) -> ast.AST:
+        for field in ("body", "orelse"):
+            if isinstance(block := getattr(node, field, None), list):
+                self._join_statements(block)
+        super().generic_visit(node)
+        match node:
+            case ast.Call(args=[inner, *_]):
+                return self._join(node, inner) or node
+        return node
+
+    def _join_statements(self, block: list[ast.stmt]) -> None:
+        """h = self.inner(x), and then at once h = outer(h), y = outer(h) or return outer(h)."""
+        for i in reversed(range(len(block) - 1)):
+            match block[i : i + 2]:
+                case [
+                    ast.Assign(targets=[ast.Name(id=name)], value=inner),
+                    ast.Assign(value=ast.Call(args=[ast.Name(id=used), *_]) as outer)
+                    | ast.Return(value=ast.Call(args=[ast.Name(id=used), *_]) as outer) as second,
+                ] if used == name and self._is_dead_after(second, name):
+                    if joined := self._join(outer, inner):
+                        second.value = joined
+                        del block[i]
+
+    def _is_dead_after(self, statement: ast.Assign | ast.Return, name: str) -> bool:
+        """Whether nothing later can read the value that `name` had before the statement."""
+        if name not in self._code.co_varnames or name in self._code.co_cellvars:
+            return False
+        match statement:
+            case ast.Assign(targets=[ast.Name(id=target)]) if target == name:
+                return True
+            case ast.Return() if not self._has_try:
+                return True
+        peeks = any(node.id in ("locals", "vars", "eval", "exec") for node in self._names)
+        return not peeks and sum(node.id == name for node in self._names) == 2
+
+    def _join(self, outer: ast.Call, inner: ast.expr) -> ast.Call | None:
+        match inner:
+            case ast.Call(args=[x], keywords=[]) if not isinstance(x, ast.Starred):
+                outer_name, inner_name = self._dotted(outer.func), self._dotted(inner.func)
+            case _:
+                return None
+        args = [each.value for each in outer.args[1:] if isinstance(each, ast.Constant)]
+        keywords = [
+            (each.arg, each.value.value)
+            for each in outer.keywords
+            if each.arg and isinstance(each.value, ast.Constant)
+        ]
+        if not (
+            outer_name
+            and inner_name.startswith("self.")
+            and (len(args), len(keywords)) == (len(outer.args) - 1, len(outer.keywords))
+        ):
+            return None
+        self._found.append(Pair(outer_name, inner_name, tuple(args), tuple(keywords)))
+        if self._found[-1] not in self._wanted:
+            return None
+        method = ast.Attribute(ast.Name(self._self, ast.Load()), JOINED, ast.Load())
+        call = ast.Call(method, [outer.func, inner.func, x, *outer.args[1:]], outer.keywords)
+        return ast.copy_location(call, inner)
+
+    def _dotted(self, node: ast.expr) -> str:
+        """The node as a dotted name, or "" if it is anything else or begins with a local."""
+        match node:
+            case ast.Attribute(value=owner, attr=attribute) if prefix := self._dotted(owner):
+                return f"{prefix}.{attribute}"
+            case ast.Name(id=name) if name == self._self:
+                return "self"
+            case ast.Name(id=name) if name in self._code.co_names:
+                return "" if name in self._code.co_varnames else name
+        return ""

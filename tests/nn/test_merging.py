@@ -1,0 +1,163 @@
+"""An activation is merged where nothing can tell, and nowhere else."""
+
+import runpy
+
+import pytest
+import torch
+from torch import nn
+from torch.nn import functional as F
+
+from styleforge import fuse
+from styleforge.nn import FusedGroupNorm
+
+NONE = "identity"
+
+
+class Base(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.norm, self.act = nn.GroupNorm(2, 4), nn.ReLU(inplace=True)
+        self.__scale, self.calls = 2, 0
+
+    def forward(self, x):
+        return self.act(self.norm(x)) * self.__scale
+
+
+class Statements(Base):
+    def forward(self, x):
+        h = self.norm(x)
+        h = F.silu(h, inplace=True)
+        between = self.norm(h)
+        y = F.gelu(between, approximate="tanh")
+        h = self.norm(y)
+        return torch.relu(h)
+
+
+class SharedLayers(Base):
+    def forward(self, x):
+        return self.act(self.act(self.norm(x)) - 1 + self.norm(x))
+
+
+class UsedTwice(Base):
+    def forward(self, x):
+        h = self.norm(x)
+        y = F.relu(h)
+        return y + h
+
+
+class ReadOnTheNextTurn(Base):
+    def forward(self, x):
+        h = x
+        for _ in range(2):
+            h = self.norm(x + h)
+            x = F.relu(h)
+        return x
+
+
+class ReadFinally(Base):
+    def forward(self, x):
+        try:
+            x = self.norm(x)
+            return F.relu(x)
+        finally:
+            self.calls += x.min().item()
+
+
+class ChangedBetween(Base):
+    def forward(self, x):
+        h = self.norm(x)
+        h += x
+        h = self.act(h)
+        return F.leaky_relu(self.norm(h))
+
+
+class Untraceable(Base):
+    def forward(self, x, mask=None, *, shift=1):
+        self.calls += 1
+        if mask is None and x.abs().sum() > 0 and self.training:
+            with torch.no_grad():
+                x = F.gelu(self.norm(x))
+        return x + shift
+
+
+class Inherits(Base):
+    def forward(self, x):
+        return F.silu(self.norm(super().forward(x)))
+
+
+class ShadowsTheFunction(Base):
+    def forward(self, x, F=torch):
+        return F.relu(self.norm(x))
+
+
+@pytest.mark.parametrize(
+    ("make", "expected"),
+    [
+        (Base, ["relu"]),
+        (Statements, ["silu", "gelu_tanh", "relu"]),
+        (SharedLayers, ["relu", NONE]),
+        (UsedTwice, [NONE]),
+        (ReadOnTheNextTurn, [NONE, NONE]),
+        (ReadFinally, [NONE]),
+        (ChangedBetween, [NONE, NONE]),
+        (Untraceable, ["gelu"]),
+        (Inherits, [NONE, "silu"]),
+        (ShadowsTheFunction, [NONE]),
+    ],
+)
+def test_the_model_does_what_it_did(make, expected, activations):
+    model, x = make(), torch.randn(2, 4, 5, 6)
+    fused = fuse(model)
+    found, wanted = fused(x), model(x)
+    torch.testing.assert_close(found, wanted)
+    assert (found.requires_grad, fused.calls) == (wanted.requires_grad, pytest.approx(model.calls))
+    assert activations == expected
+    assert isinstance(fused, make)
+    torch.testing.assert_close(fused.eval()(x), model.eval()(x))
+
+
+@pytest.mark.parametrize("make", [Base, lambda: nn.Sequential(*Base().children())])
+class TestLaterChanges:
+    def test_a_hook_sees_the_value_between_the_two(self, make):
+        fused, x, seen = fuse(make()), torch.randn(2, 4, 5, 6), []
+        norm, act = fused.children()
+        with norm.register_forward_hook(lambda _, inputs, y: seen.append(y.min())):
+            fused(x)
+        with act.register_forward_pre_hook(lambda _, inputs: seen.append(inputs[0].min())):
+            fused(x)
+        assert seen == [norm(x).min()] * 2
+        assert seen[0] < 0
+
+    def test_another_activation_is_honoured(self, make):
+        fused = fuse(make())
+        setattr(fused, list(fused._modules)[1], nn.Tanh())
+        assert fused(torch.randn(2, 4, 5, 6)).min() < 0
+
+
+def test_a_slice_of_a_sequential_ends_where_it_did():
+    model, x = nn.Sequential(*Base().children()), torch.randn(2, 4, 5, 6)
+    torch.testing.assert_close(fuse(model)[:1](x), model[:1](x))
+
+
+def test_a_norm_keeps_an_activation_of_its_own():
+    model, x = (
+        nn.Sequential(FusedGroupNorm(2, 4, activation="silu"), nn.GELU()),
+        torch.randn(2, 4, 5),
+    )
+    assert torch.equal(fuse(model)(x), model(x))
+
+
+@pytest.mark.parametrize("source", ["edited", "deleted"])
+def test_without_its_true_source_a_model_is_only_swapped(source, tmp_path, activations):
+    file = tmp_path / "model.py"
+    text = (
+        "class Model(Base):\n    def forward(self, x):\n        return self.act(self.norm(x)) + 1\n"
+    )
+    file.write_text(text)
+    model, x = runpy.run_path(file, {"Base": Base})["Model"](), torch.randn(2, 4, 5, 6)
+    if source == "edited":
+        file.write_text(text.replace("1", "2"))
+    else:
+        file.unlink()
+    torch.testing.assert_close(fuse(model)(x), model(x))
+    assert activations == [NONE]
