@@ -19,11 +19,7 @@ GPU_TIMING_SECONDS = 0.3
 
 @dataclass(frozen=True)
 class Comparison:
-    """Pictures and times by contender.
-
-    They are "fused" and "torch" (fp32) and, on a GPU, "torch-fp16" and "fuse-fp16", which is
-    the same after `fuse`.
-    """
+    """Pictures and times by contender: "fused", "torch" (fp32) and, on a GPU, "torch-fp16"."""
 
     images: dict[str, Image.Image]
     spreads: dict[str, Timing]
@@ -72,13 +68,17 @@ def compare(
     backend: str = "auto",
     device: DeviceLike = None,
     max_side: int | None = None,
+    layer_swap: bool = False,
 ) -> Comparison:
     """Paint `image` on the fused kernels and in stock PyTorch, and time both.
 
     Where the kernels cannot run, only stock PyTorch does; `backend="fused"` raises instead.
+    Where they can, `layer_swap` also times "torch-fp16" after `fuse`, as "fuse-fp16".
     """
     photo = read_image(image, max_side)
-    return time_painting(photo, style, network, backend, device, against_stock=True)
+    return time_painting(
+        photo, style, network, backend, device, against_stock=True, layer_swap=layer_swap
+    )
 
 
 def time_painting(
@@ -89,6 +89,7 @@ def time_painting(
     device: DeviceLike,
     *,
     against_stock: bool,
+    layer_swap: bool = False,
 ) -> Comparison:
     """Paint a decoded photo under the stopwatch: on one backend, or also on the stock ones."""
     chosen = choose_device(device)
@@ -96,7 +97,8 @@ def time_painting(
     names: list[str] = [choose_backend(backend, obstacle(chosen))]
     if against_stock:
         names += ["torch", "torch-fp16"] if on_gpu else ["torch"]
-        names += ["fuse-fp16"] if names[0] == "fused" else []
+    if layer_swap and names[0] == "fused":
+        names.append("fuse-fp16")
     painters = ladder.contenders(dict.fromkeys(names), find_style(style), network, chosen)
     outputs, spreads = race(painters, to_batch(photo).to(chosen), GPU_TIMING_SECONDS * on_gpu)
     both = {"fused", "torch"} <= outputs.keys()

@@ -71,7 +71,7 @@ def test_compare_takes_a_picture_smaller_than_the_network(photo):
 
 @pytest.mark.gpu
 def test_compare_on_a_gpu(photo):
-    result = compare(photo(333, 250), "kiss")
+    result = compare(photo(333, 250), "kiss", layer_swap=True)
     assert list(result.images) == list(result.timings)
     assert list(result.images) == ["fused", "torch", "torch-fp16", "fuse-fp16"]
     swapped, stock = (to_batch(result.images[name]) for name in ("fuse-fp16", "torch"))

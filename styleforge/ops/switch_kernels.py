@@ -13,7 +13,6 @@ from styleforge.runtime.arguments import Argument
 from styleforge.runtime.launch import load
 
 SCOPES = 3
-PER = 4
 
 
 def normalise(
@@ -41,10 +40,9 @@ def _forward(
     table = (planes, lines, batch.samples, batch.channels)
 
     partials = _in_few_parts(norm.gather_moments(x, batch))
-    team, blocks = _teams(batch)
     load(norm.kernel("switch", "pool_scopes", is_abs, lines.dtype, dtype), x.device).launch(
-        blocks, THREADS,
-        team, partials, norm.parameter(running_mean), norm.parameter(running_var), table, own,
+        len(lines), THREADS,
+        partials, norm.parameter(running_mean), norm.parameter(running_var), table, own,
         early=True,
     )  # fmt: skip
     normalise = norm.kernel("switch", "switch_normalise", *batch.form, dtype, is_abs)
@@ -67,10 +65,9 @@ def _backward(
     partials = _in_few_parts(norm.gather_sums(x, dy, batch, planes, style, "identity"))
     inputs = partials, (planes, lines, *x.shape[:2]), _mixing(mixing), style.struct
     dlines = torch.empty_like(lines)
-    team, blocks = _teams(batch)
     load(norm.kernel("switch", "pool_gradients", is_abs, lines.dtype, dtype), x.device).launch(
-        blocks, THREADS,
-        team, *inputs, own_batch, style.per_sample,
+        len(lines), THREADS,
+        *inputs, own_batch, style.per_sample,
         dlines, norm.parameter(dweight), norm.parameter(dbias), dmixing,
         early=True,
     )  # fmt: skip
@@ -90,12 +87,6 @@ def track(mean: Tensor, variance: Tensor, batch: Tensor, momentum: float | None)
         norm.parameter(mean), norm.parameter(variance),
         early=True,
     )  # fmt: skip
-
-
-def _teams(batch: Batch) -> tuple[int, int]:
-    """One for each sample and each channel. A member is much work, so a thread takes but one."""
-    longest = max(batch.samples, batch.channels)
-    return sweep.teams(batch.samples + batch.channels, longest * PER)
 
 
 def _in_few_parts(partials: Tensor) -> Argument:

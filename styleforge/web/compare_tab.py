@@ -27,7 +27,9 @@ def build(device: torch.device) -> ResultTab:
         return *(None for _ in names), readouts.NO_PHOTO
 
     def render(upload: str, style: str, side: int | None) -> tuple[Any, ...]:
-        result = service.paint(upload, style, side, "auto", device, against_stock=True)
+        result = service.paint(
+            upload, style, side, "auto", device, against_stock=True, layer_swap=True
+        )
         return *(result.files[name] for name in names), readouts.race(result)
 
     return ResultTab(tab, render, blank, [], [*pictures, race], [*pictures], [again.click])

@@ -57,7 +57,7 @@ class Result:
 
 def paint(
     upload: str | None, style: str, max_side: int | None, backend: str, device: torch.device,
-    *, against_stock: bool,
+    *, against_stock: bool, layer_swap: bool = False,
 ) -> Result:  # fmt: skip
     with _as_messages():
         if upload is None:
@@ -65,7 +65,7 @@ def paint(
         chosen = named_style(style)  # by name only: a visitor may not open the server's files
         photo, decode_ms = wall_clock(lambda: read_image(upload, max_side))
         comparison = time_painting(
-            photo, chosen, None, backend, device, against_stock=against_stock
+            photo, chosen, None, backend, device, against_stock=against_stock, layer_swap=layer_swap
         )
         stem = re.sub(r"[^\w-]+", "-", Path(upload).stem)[:40].strip("-") or "photo"
         files, encode_ms = wall_clock(lambda: _publish_all(comparison, f"{stem}-{style}"))

@@ -65,7 +65,7 @@ def test_compare_on_a_gpu_answers_with_the_fused_backend(client):
     bridge = paths.PHOTOS / "bridge.jpg"
     _, fused, report = client.predict(image=handle_file(bridge), style="kiss", api_name="/compare")
     assert (report["backend"], report["device"]) == ("fused", torch.cuda.get_device_name())
-    assert set(report["speedups"]) == {"torch", "torch-fp16", "fuse-fp16"}
+    assert set(report["speedups"]) == {"torch", "torch-fp16"}
     assert report["psnr"] >= 45
     assert np.array_equal(
         read_image(fused), stylize(bridge, "kiss", backend="fused", max_side=1024)

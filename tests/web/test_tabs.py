@@ -34,5 +34,5 @@ def test_compare_shows_two_pictures_and_the_race():
     fused, stock, race = compare_tab.build(choose_device(None)).render(CAT, "kiss", 1024)
     assert fused.endswith("cat-kiss-fused.png")
     assert stock.endswith("cat-kiss-torch.png")
-    for part in ("than PyTorch fp32", "than PyTorch fp16", "PSNR"):
+    for part in ("than PyTorch fp32", "than PyTorch fp16", "PSNR", "fp16 + fuse()"):
         assert part in race

@@ -3,7 +3,7 @@
 //   forward    gather_moments, pool_scopes, switch_normalise; in training, track_batch
 //   backward   gather_sums, pool_gradients, switch_differentiate
 //
-// The pooling kernels see the planes as a (samples, channels) table, and give a team to each of
+// The pooling kernels see the planes as a (samples, channels) table, and give a block to each of
 // its lines: first the rows, which are the layer scope, then the columns, the batch scope.
 
 #include "norm/blend.cuh"
@@ -35,15 +35,13 @@ struct Table {
 };
 
 struct Line {
-  int number;
   bool is_row;
-  int index, length;  // 0 for a spare team
+  int index, length;
 
-  __device__ Line(Team team, int samples, int channels)
-      : number(team.task(blockIdx.x)),
-        is_row(number < samples),
-        index(is_row ? number : number - samples),
-        length(is_row ? channels : index < channels ? samples : 0) {}
+  __device__ Line(int samples, int channels)
+      : is_row(blockIdx.x < samples),
+        index(is_row ? blockIdx.x : blockIdx.x - samples),
+        length(is_row ? channels : samples) {}
 
   __device__ int sample(int i) const { return is_row ? index : i; }
   __device__ int channel(int i) const { return is_row ? i : index; }
@@ -55,25 +53,26 @@ struct Line {
 //         batch  (2, channels): this batch's own means and variances
 template <bool kAbs, typename R, typename P>
 __global__ void __launch_bounds__(THREADS)
-    pool_scopes(Team team, Partials<Moments<R>> partials, Parameter<P> running_mean,
+    pool_scopes(Partials<Moments<R>> partials, Parameter<P> running_mean,
                 Parameter<P> running_var, Table<R> table, R* batch) {
   let_next_kernel_start();
-  const Line line(team, table.samples, table.channels);
+  const Line line(table.samples, table.channels);
+  const Team block{THREADS};
   wait_for_last_kernel();
-  Statistic<R> pooled = of_members<kAbs>(team.merge(line.length, [&](int i) {
+  Statistic<R> pooled = of_members<kAbs>(block.merge(line.length, [&](int i) {
     const size_t plane = table.plane(line.sample(i), line.channel(i));
     const Moments<R> moments = partials[plane];
     if (line.is_row) table.planes[plane] = moments;
     return as_member<kAbs>(moments);
   }));
-  if (!team.leads() || line.length == 0) return;
+  if (!block.leads()) return;
   if (!line.is_row) {
     const int c = line.index;
     batch[c] = pooled.mean;
     batch[table.channels + c] = pooled.variance;
     pooled = {running_mean.get(0, c, pooled.mean), running_var.get(0, c, pooled.variance)};
   }
-  table.lines[line.number] = pooled;
+  table.lines[blockIdx.x] = pooled;
 }
 
 // Reads   x, table
@@ -145,13 +144,14 @@ struct LineGradient {
 //         dmixing         abs: (scopes, channels). softmax: (2, scopes, channels), to be summed
 template <bool kAbs, typename R, typename P>
 __global__ void __launch_bounds__(THREADS)
-    pool_gradients(Team team, Partials<Sums<R>> partials, Table<R> table, Mixing<P> mixing,
+    pool_gradients(Partials<Sums<R>> partials, Table<R> table, Mixing<P> mixing,
                    Style<R, P> style, int own_batch, int per_sample, Statistic<R>* dlines,
                    Parameter<P> dweight, Parameter<P> dbias, R* dmixing) {
   let_next_kernel_start();
-  const Line line(team, table.samples, table.channels);
+  const Line line(table.samples, table.channels);
+  const Team block{THREADS};
   wait_for_last_kernel();
-  const auto total = team.merge(line.length, [&](int i) {
+  const auto total = block.merge(line.length, [&](int i) {
     const int n = line.sample(i), c = line.channel(i);
     const auto blend = table.template blend<kAbs>(mixing, n, c);
     const PlaneGradient<R> d(blend, partials[table.plane(n, c)], style, n, c);
@@ -165,8 +165,8 @@ __global__ void __launch_bounds__(THREADS)
     for (int k = 0; k < kScopes; ++k) result.mixing[k] = blend.to_weights(k, d.blended);
     return result;
   });
-  if (!team.leads() || line.length == 0) return;
-  dlines[line.number] = line.is_row || own_batch ? total.own : Statistic<R>{};
+  if (!block.leads()) return;
+  dlines[blockIdx.x] = line.is_row || own_batch ? total.own : Statistic<R>{};
   if (line.is_row) return;
 
   const int c = line.index;
