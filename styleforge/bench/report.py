@@ -79,27 +79,17 @@ def _engine_facts(results: dict[str, Any]) -> list[str]:
 
 def _operators(rows: list[dict[str, Any]]) -> list[str]:
     def table(title: str, key: str) -> str:
-        names = [name for name in OPERATOR_HEADS if name in rows[0][key]]
-        rival = "compile" if "compile" in names else "eager"
-        ratios = {f"Speed-up over {OPERATOR_HEADS[rival]}": (rival, "fused")}
-        ratios |= {"Fused ÷ copy": ("fused", "copy")} if "copy" in names else {}
-        cells = (
-            [
-                f"{row['operator']} {tuple(row['shape'])}",
-                *(_pair(f"{each[name]['median']:,.1f}" for each in pair) for name in names),
-                *(
-                    _pair(f"{each[a]['median'] / each[b]['median']:.2f}" for each in pair)
-                    for a, b in ratios.values()
-                ),
-            ]
-            for row, last in zip(rows[::2], rows[1::2], strict=True)
-            for pair in [(row[key], last[key])]
+        cells = [_operator_cells(row[key]) for row in rows]
+        lines = (
+            [f"{row['operator']} {tuple(row['shape'])}", *(f"{a[h]} / {b[h]}" for h in a)]
+            for row, a, b in zip(rows[::2], cells[::2], cells[1::2], strict=True)
         )
-        return _table([title, *(OPERATOR_HEADS[name] for name in names), *ratios], cells)
+        return _table([title, *cells[0]], lines)
 
     worst = min(rows, key=lambda row: row["psnr_db"] or float("inf"))
     return [
-        "The operators in float16. Each cell is contiguous / channels-last.",
+        "The operators in float16. Each cell is contiguous / channels-last, and the speed-up is "
+        "over the quickest stock column.",
         table("Forward, median µs", "forward_us"),
         table("Forward and backward, median µs", "both_us"),
         f"The operators' worst PSNR against fp32 is {_decibels(worst['psnr_db'])} "
@@ -107,8 +97,12 @@ def _operators(rows: list[dict[str, Any]]) -> list[str]:
     ]
 
 
-def _pair(cells: Iterable[str]) -> str:
-    return " / ".join(cells)
+def _operator_cells(spreads: dict[str, dict[str, float]]) -> dict[str, str]:
+    us = {head: spreads[name]["median"] for name, head in OPERATOR_HEADS.items() if name in spreads}
+    cells = {head: f"{each:,.{1 if each < 100 else 0}f}" for head, each in us.items()}
+    stock = min(each for head, each in us.items() if head not in ("Copy", "Fused"))
+    cells["Speed-up"] = f"{stock / us['Fused']:.1f}"
+    return cells | ({"Fused ÷ copy": f"{us['Fused'] / us['Copy']:.2f}"} if "Copy" in us else {})
 
 
 def _spread(timing: dict[str, float]) -> str:

@@ -46,7 +46,7 @@ def build(
         typer.Option(help="Such as sm_90; may be repeated.", show_default="this machine's GPU"),
     ] = None,
 ) -> None:
-    """Compile every kernel into the cache. With --arch this needs no GPU."""
+    """Compile the engine's kernels, and a sample of the operators'. --arch needs no GPU."""
     if not arch and not torch.cuda.is_available():
         raise StyleForgeError("There is no GPU here, so name an architecture, as in --arch sm_90.")
     archs = [_parse_arch(text) for text in arch] if arch else [architecture(choose_device("cuda"))]

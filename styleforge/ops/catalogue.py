@@ -1,4 +1,4 @@
-"""The operators' kernels for the usual cases, known without a GPU.
+"""A sample of the operators' kernels, known without a GPU.
 
 Any other type, alignment, activation or filter is compiled when it is first met. Every kernel,
 every storage type and every path through a kernel is here at least once.

@@ -23,5 +23,7 @@ def test_both_sides_do_the_same_work_and_are_reported(name):
     rows = [time_case(EACH_KIND[name], each, torch.device("cuda", 0), False) for each in (0, 1)]
     assert all(row["psnr_db"] > 60 for row in rows)
     results = dict.fromkeys(("device", "torch", "date", "why_not_fused", "sizes"))
-    times = " / ".join(f"{row['both_us']['fused']['median']:,.1f}" for row in rows)
-    assert times in markdown(results | {"operators": rows})
+    forward = [{name: us["median"] for name, us in row["forward_us"].items()} for row in rows]
+    assert " / ".join(f"{us['fused'] / us['copy']:.2f}" for us in forward) in markdown(
+        results | {"operators": rows}
+    )
