@@ -51,12 +51,13 @@ struct Site {
     }
   }
 
-  // visit(the offset of the thread's vector in x, y or a gradient of theirs) for each of its channels.
+  // For each of the thread's channels, visit(its vector's offset in x, y or a gradient of theirs).
   template <int kUnroll, typename Visit>
   __device__ void for_each_channel(Visit visit) const {
     const size_t sample = n, plane = size_t(grid.height) * grid.width;
-    size_t offset = kChannelsLast ? ((sample * grid.height + i) * grid.width + j) * grid.channels + channel
-                                  : ((sample * grid.channels + channel) * grid.height + i) * grid.width + j;
+    const size_t pixel = size_t(i) * grid.width + j;
+    size_t offset = kChannelsLast ? (sample * plane + pixel) * grid.channels + channel
+                                  : (sample * grid.channels + channel) * plane + pixel;
     const size_t step = kChannelsLast ? grid.period : grid.period * plane;
 #pragma unroll kUnroll
     for (int c = channel; c < grid.channels; c += grid.period, offset += step) visit(offset);
@@ -73,7 +74,8 @@ struct Site {
     if constexpr (kChannelsLast) {
 #pragma unroll
       for (int b = 0; b < K; ++b) {
-        const auto values = load_if<V>(has_row(a) && has_column(b), middle + (b - kReach) * between);
+        const T* neighbour = middle + (b - kReach) * between;
+        const auto values = load_if<V>(has_row(a) && has_column(b), neighbour);
 #pragma unroll
         for (int v = 0; v < V; ++v) row[b][v] = values[v];
       }
@@ -169,7 +171,7 @@ __global__ void __launch_bounds__(THREADS, 4)
 }
 
 // Reads   x, dy
-// Writes  dw. The period is weight_channels, so that a thread has the whole sum and needs no atomic.
+// Writes  dw. The period is weight_channels, so a thread has the whole sum and needs no atomic.
 template <typename T, int V, bool kChannelsLast, int K, bool kPacked>
 __global__ void __launch_bounds__(THREADS, 4)
     correlate(Grid grid, const T* __restrict__ x, const T* __restrict__ dy, Weights<T> dw) {
@@ -196,7 +198,10 @@ __global__ void __launch_bounds__(THREADS, 4)
 #pragma unroll
     for (int t = 0; t < kHeld * K; ++t) {
       if constexpr (kPacked && kChannelsLast && kHeld == K) {
-        store<V>(first + t * V, [&](int v) { return sums[(t * V + v) % (K * K)][(t * V + v) / (K * K)]; });
+        store<V>(first + t * V, [&](int v) {
+          const int at = t * V + v;
+          return sums[at % (K * K)][at / (K * K)];
+        });
       } else if constexpr (kPacked && !kChannelsLast) {
         store<V>(first + t * dw.tap, [&](int v) { return sums[t][v]; });
       } else {

@@ -4,16 +4,19 @@ Neither of them is changed, so both still do what they did when they are shared,
 from elsewhere. The caller gets a subclass, which checks on every call that merging is still right.
 """
 
+import abc
 import functools
 import inspect
 import itertools
 import types
+from collections.abc import Iterator
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 from torch.nn.modules import module as hooks
+from torch.nn.utils.parametrize import is_parametrized
 
 from styleforge.nn.norms import REPLACEMENTS
 from styleforge.nn.rewrite import JOINED, Pair, find_pairs, rewrite
@@ -22,30 +25,43 @@ _FUSED = tuple(REPLACEMENTS.values())
 _GELUS = {"none": "gelu", "tanh": "gelu_tanh"}
 
 
-def merge(module: nn.Module) -> list[tuple[nn.Module, str]]:
-    """Make `module` merge what it can. Returns those norms, each with its activation."""
+def merge(module: nn.Module) -> None:
+    """Make `module` merge what it can."""
     base = vars(type(module)).get("_unmerged", type(module))
-    merged, pairs = [], set()
+    # To subclass these would run their hooks, such as a registry's, or defeat their undoing.
+    is_plain = (
+        type(base) in (type, abc.ABCMeta)
+        and not any("__init_subclass__" in vars(each) for each in base.__mro__[:-1])
+        and not is_parametrized(module)
+    )
+    if is_plain and (found := list(_candidates(module, base))):
+        module.__class__ = _subclass(base, frozenset(pair for _, _, pair in found if pair))
+
+
+def find_merges(module: nn.Module) -> list[tuple[nn.Module, str]]:
+    """The norms that `module` merges, each with its activation."""
+    base = vars(type(module)).get("_unmerged")
+    return [(norm, name) for norm, name, _ in _candidates(module, base)] if base else []
+
+
+def blank(base: Any, pairs: list[tuple[Any, ...]]) -> nn.Module:
+    """What a pickle of a merging module calls, so its name and arguments must not change."""
+    return object.__new__(_subclass(base, frozenset(Pair(*pair) for pair in pairs)))
+
+
+def _candidates(module: nn.Module, base: Any) -> Iterator[tuple[Any, str, Pair | None]]:
+    """A norm, an activation, and where a method calls the two; None if a Sequential does."""
     if base.forward is nn.Sequential.forward:
         for norm, outer in itertools.pairwise(module._modules.values()):
-            if norm is not None and (name := _merged_activation(outer, norm)):
-                merged.append((norm, name))
+            if name := _merged_activation(outer, norm):
+                yield norm, name, None
     norms = {path.split(".")[-1] for path, m in module.named_modules() if type(m) in _FUSED}
     for method in _methods_that_use(norms, base).values():
         scope = method.__globals__ | {"self": module}
         for pair in find_pairs(method):
             outer, norm = _look_up(pair.outer, scope), _look_up(pair.inner, scope)
             if name := _merged_activation(outer, norm, *pair.args, **dict(pair.keywords)):
-                merged.append((norm, name))
-                pairs.add(pair)
-    if merged:
-        module.__class__ = _subclass(base, frozenset(pairs))
-    return merged
-
-
-def blank(base: Any, pairs: list[tuple[Any, ...]]) -> nn.Module:
-    """What a pickle of a merging module calls, so its name and arguments must not change."""
-    return object.__new__(_subclass(base, frozenset(Pair(*pair) for pair in pairs)))
+                yield norm, name, pair
 
 
 @functools.cache
@@ -66,7 +82,7 @@ def _subclass(base: type[nn.Module], pairs: frozenset[Pair]) -> type[nn.Module]:
     return types.new_class(base.__name__, (base,), exec_body=lambda body: body.update(members))
 
 
-def _joined_call(outer: Any, norm: Any, x: Tensor, *args: Any, **keywords: Any) -> Any:
+def _joined_call(outer: Any, norm: Any, x: Tensor, /, *args: Any, **keywords: Any) -> Any:
     name = _merged_activation(outer, norm, *args, **keywords)
     return norm.normalise(x, name) if name else outer(norm(x), *args, **keywords)
 
@@ -83,7 +99,7 @@ def _run_in_order(self: nn.Sequential, input: Any) -> Any:
     return input
 
 
-def _merged_activation(outer: Any, norm: Any, *args: Any, **keywords: Any) -> str | None:
+def _merged_activation(outer: Any, norm: Any, /, *args: Any, **keywords: Any) -> str | None:
     """The activation with which `norm` alone gives outer(norm(x), *args, **keywords), if any."""
     if type(norm) not in _FUSED or norm.activation != "identity" or _is_watched(norm):
         return None
@@ -121,5 +137,10 @@ def _methods_that_use(names: set[str], cls: type) -> dict[str, types.FunctionTyp
 
 
 def _look_up(dotted: str, scope: dict[str, Any]) -> Any:
+    """Without running any property."""
     first, *rest = dotted.split(".")
-    return functools.reduce(lambda owner, name: getattr(owner, name, None), rest, scope.get(first))
+    found = scope.get(first)
+    for name in rest:
+        children = found._modules if isinstance(found, nn.Module) else {}
+        found = inspect.getattr_static(found, name, children.get(name))
+    return found

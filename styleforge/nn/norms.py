@@ -48,9 +48,13 @@ class _FusedInstanceNorm(FusedNorm, nn.modules.instancenorm._InstanceNorm):
 
     def normalise(self, x: Tensor, activation: str) -> Tensor:
         unbatched = self._get_no_batch_dim()
+        checks.check_tensor("x", x)
         if x.ndim == unbatched:
             return self.normalise(x[None], activation)[0]
-        checks.check_input(x, unbatched + 1)
+        if x.ndim != unbatched + 1:
+            raise StyleForgeError(
+                f"x must have {unbatched + 1} axes, or {unbatched} for one sample, not {x.ndim}."
+            )
         options = {"activation": activation, "backend": self.backend}
         return ops.instance_norm(x, self.weight, self.bias, self.eps, **options)
 

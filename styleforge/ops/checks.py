@@ -1,6 +1,7 @@
 """Checks of the operators' arguments. Each failure names the argument."""
 
 from collections.abc import Sequence
+from numbers import Integral, Real
 
 from torch import Tensor
 
@@ -22,7 +23,7 @@ def check_tensor(name: str, tensor: Tensor, beside: Tensor | None = None) -> Non
 def check_input(x: Tensor, *ranks: int) -> None:
     check_tensor("x", x)
     if x.ndim not in ranks:
-        names = {2: "(N, C)", 3: "(N, C, L)", 4: "(N, C, H, W)", 5: "(N, C, D, H, W)"}
+        names = {3: "(N, C, L)", 4: "(N, C, H, W)", 5: "(N, C, D, H, W)"}
         wanted = " or ".join([names[rank] for rank in ranks])
         raise StyleForgeError(f"x must be {wanted}, not {tuple(x.shape)}.")
 
@@ -36,7 +37,10 @@ def check_parameter(name: str, tensor: Tensor, x: Tensor, *shapes: Sequence[int]
     check_tensor(name, tensor, x)
     if not any(tensor.shape == tuple(shape) for shape in shapes):
         wanted = " or ".join([str(tuple(shape)) for shape in shapes])
-        raise StyleForgeError(f"{name} must have shape {wanted}, not {tuple(tensor.shape)}.")
+        raise StyleForgeError(
+            f"{name} must have shape {wanted}, not {tuple(tensor.shape)}, "
+            f"for an x of shape {tuple(x.shape)}."
+        )
 
 
 def check_style(x: Tensor, weight: Tensor | None, bias: Tensor | None, eps: float) -> None:
@@ -46,14 +50,14 @@ def check_style(x: Tensor, weight: Tensor | None, bias: Tensor | None, eps: floa
     check_number("eps", eps)
 
 
-def check_number(name: str, value: float, *, positive: bool = False) -> None:
-    if not isinstance(value, int | float) or not (value > 0 if positive else value >= 0):
+def check_number(name: str, value: object, *, positive: bool = False) -> None:
+    if not isinstance(value, Real) or not (float(value) > 0 if positive else float(value) >= 0):
         wanted = "above 0" if positive else "of at least 0"
         raise StyleForgeError(f"{name} must be a number {wanted}, not {value!r}.")
 
 
-def check_count(name: str, value: int) -> None:
-    if not isinstance(value, int) or value < 1:
+def check_count(name: str, value: object) -> None:
+    if not isinstance(value, Integral) or int(value) < 1:
         raise StyleForgeError(f"{name} must be a whole number of at least 1, not {value!r}.")
 
 

@@ -5,6 +5,8 @@ From Karras et al., "Alias-Free Generative Adversarial Networks".
 
 import math
 from collections.abc import Sequence
+from numbers import Integral
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -43,6 +45,7 @@ def filtered_lrelu(
     """
     sides = _four_sides(padding)
     _check(x, fu, fd, b, up, down, gain, slope, clamp)
+    up, down = int(up), int(down)
     shape = _output_shape(x, fu, fd, up, down, sides)
     run = fused if runs_fused(backend, x.device) else reference
     if x.numel() == 0:
@@ -84,9 +87,12 @@ def reference(
 
 
 def _four_sides(padding: int | Sequence[int]) -> list[int]:
-    sides = list(padding) if isinstance(padding, Sequence) else [padding, padding]
-    if len(sides) not in (2, 4) or not all(isinstance(side, int) for side in sides):
-        raise StyleForgeError(f"padding must be 1, 2 or 4 whole numbers, not {padding!r}.")
+    given: list[Any] = list(padding) if isinstance(padding, Sequence) else [padding, padding]
+    if len(given) not in (2, 4) or not all(isinstance(side, Integral) for side in given):
+        raise StyleForgeError(
+            f"padding must be a whole number, or 2 or 4 of them, not {padding!r}."
+        )
+    sides = [int(side) for side in given]
     return sides if len(sides) == 4 else [sides[0], sides[0], sides[1], sides[1]]
 
 
@@ -98,9 +104,8 @@ def _output_shape(
         raise StyleForgeError(f"x needs at least one pixel in a plane, not {tuple(x.shape)}.")
     if vertical.outputs(height) < 1 or horizontal.outputs(width) < 1:
         raise StyleForgeError(
-            f"x is too small for this padding and these filters: upsampled it is "
-            f"{vertical.z(height)}×{horizontal.z(width)}, and fd is "
-            f"{vertical.down_taps}×{horizontal.down_taps}."
+            f"x is too small for this padding and these filters: at {height}×{width}, fu and fd "
+            f"would leave {max(vertical.outputs(height), 0)}×{max(horizontal.outputs(width), 0)}."
         )
     return *x.shape[:2], vertical.outputs(height), horizontal.outputs(width)
 
@@ -113,6 +118,8 @@ def _check(
     for name, taps in (("fu", fu), ("fd", fd)):
         if taps is None:
             continue
+        if not isinstance(taps, Tensor):
+            raise StyleForgeError(f"{name} must be a float32 tensor, not {type(taps).__name__}.")
         checks.check_tensor(name, taps, x)
         if taps.dtype != torch.float32 or taps.ndim not in (1, 2) or taps.numel() == 0:
             raise StyleForgeError(

@@ -31,7 +31,9 @@ def group_norm(
 
     `weight` and `bias` are (C), or (N, C) for one style per sample.
     """
-    checks.check_input(x, 2, 3, 4, 5)
+    checks.check_tensor("x", x)
+    if x.ndim < 2:
+        raise StyleForgeError(f"x must be (N, C, …), not {tuple(x.shape)}.")
     checks.check_count("num_groups", num_groups)
     if x.shape[1] % num_groups:
         raise StyleForgeError(
@@ -42,7 +44,7 @@ def group_norm(
     run = fused if runs_fused(backend, x.device) else reference
     if x.numel() == 0:
         return nothing(x.shape, x, weight, bias)
-    return run(x, num_groups, weight, bias, eps, activation)
+    return run(x, int(num_groups), weight, bias, float(eps), activation)
 
 
 def reference(

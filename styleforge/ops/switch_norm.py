@@ -4,6 +4,8 @@ The scopes are the plane itself (instance), its sample (layer) and its channel (
 variant is that of Luo et al., "Differentiable Learning-to-Normalize via Switchable Normalization".
 """
 
+from numbers import Real
+
 from torch import Tensor
 
 from styleforge.errors import StyleForgeError
@@ -92,7 +94,7 @@ def _check(
         for p in (weight, bias)
     )
     checks.check_style(x, weight, bias, eps)
-    if momentum is not None and not (isinstance(momentum, int | float) and 0 <= momentum <= 1):
+    if momentum is not None and not (isinstance(momentum, Real) and 0 <= float(momentum) <= 1):
         raise StyleForgeError(f"momentum must be between 0 and 1, or None, not {momentum!r}.")
     return weight, bias
 

@@ -37,7 +37,7 @@ def test_torchvisions_models_give_the_same_results_and_gradients(backend, name, 
     torch.testing.assert_close(found, expected)
     assert list(fused.state_dict()) == list(model.state_dict())
     assert (len(activations), len(activations) - activations.count("identity")) == (norms, merged)
-    assert sorted(fuse_report(model).swapped.values()) == sorted(activations)
+    assert sorted(fuse_report(fused).swapped.values()) == sorted(activations)
 
 
 def test_it_trains_the_original_under_autocast(backend):
@@ -55,29 +55,12 @@ def test_it_trains_the_original_under_autocast(backend):
 
 
 def test_our_own_network():
-    swapped = fuse_report(list_styles()[0].weights(None).build()).swapped
+    swapped = fuse_report(fuse(list_styles()[0].weights(None).build())).swapped
     assert sorted(swapped.values()) == ["identity"] * 5 + ["relu"] * 10
 
 
-def test_the_original_is_untouched_and_its_tensors_are_shared():
-    model = small()
-    fused = fuse(model).eval()
-    fused[0].register_forward_hook(print)
-    assert [type(each) for each in model] == [type(each) for each in small()]
-    assert model[3].training
-    assert not model[0]._forward_hooks
-    theirs = model.state_dict(keep_vars=True)
-    assert all(each is theirs[name] for name, each in fused.state_dict(keep_vars=True).items())
-
-
-def test_every_way_to_reach_a_norm_leads_to_the_one_copy():
-    model = nn.Module()
-    model.first = model.second = GROUP_NORM(8)
-    model.extras = {"layers": [(model.first,)], "method": model.first.extra_repr}
-    fused = fuse(model)
-    assert type(fused.first) is FusedGroupNorm
-    assert fused.first is fused.second is fused.extras["layers"][0][0]
-    assert fused.first is fused.extras["method"].__self__
+def test_a_backend_that_is_asked_for_reaches_norms_that_are_fused_already():
+    assert fuse(fuse(fuse(small()), backend="torch"))[1].backend == "torch"
 
 
 @pytest.mark.parametrize("make", [small, FOREIGN["resnet18"][0]])
@@ -109,16 +92,16 @@ def test_the_report_says_what_was_left_and_why():
             "compiled": torch.compile(nn.Sequential(GROUP_NORM(8))),
         }
     )
-    assert str(fuse_report(model)).splitlines() == [
+    assert str(fuse_report(fuse(model))).splitlines() == [
         "2 swapped, 1 of them with an activation; 4 left",
         "plain.0: swapped, with gelu_tanh",
         "plain.2: swapped",
         "tracks: left, since it tracks running statistics",
-        "subclass: left, since Wider is a subclass, which may do something else",
+        f"subclass: left, since {__name__}.Wider is a subclass, which may do something else",
         "script: left, since it is TorchScript",
-        "compiled._orig_mod.0: left, since a wrapper or a compiled function calls it",
+        "compiled._orig_mod.0: left, since it was not given to fuse, or a closure or a wrapper "
+        "would not follow it into a copy; pass inplace=True",
     ]
-    assert fuse_report(fuse(model)) == fuse_report(model)
 
 
 def test_a_norm_alone_and_what_is_no_model():

@@ -85,6 +85,26 @@ class Inherits(Base):
         return F.silu(self.norm(super().forward(x)))
 
 
+class HasOtherKeywords(Base):
+    def forward(self, x):
+        return torch.fft.fft(self.norm(x), norm="ortho").abs()
+
+
+class WatchesItsSubclasses(Base):
+    def __init_subclass__(cls):
+        raise AssertionError
+
+
+class HasAProperty(Base):
+    @property
+    def later(self):
+        return {1: F.relu}[self.calls]
+
+    def forward(self, x):
+        self.calls = 1
+        return self.later(self.norm(x))
+
+
 class ShadowsTheFunction(Base):
     def forward(self, x, F=torch):
         return F.relu(self.norm(x))
@@ -102,6 +122,9 @@ class ShadowsTheFunction(Base):
         (ChangedBetween, [NONE, NONE]),
         (Untraceable, ["gelu"]),
         (Inherits, [NONE, "silu"]),
+        (HasOtherKeywords, [NONE]),
+        (WatchesItsSubclasses, [NONE]),
+        (HasAProperty, [NONE]),
         (ShadowsTheFunction, [NONE]),
     ],
 )

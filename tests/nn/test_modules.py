@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 import torch
 from torch import nn
@@ -12,6 +13,7 @@ STOCK = [
     (snn.FusedInstanceNorm2d, nn.InstanceNorm2d, (4, 1e-3, 0.1, True), (4, 5, 6)),
     (snn.FusedInstanceNorm3d, nn.InstanceNorm3d, (4,), (2, 4, 3, 2, 5)),
     (snn.FusedGroupNorm, nn.GroupNorm, (2, 4), (2, 4, 5, 6)),
+    (snn.FusedGroupNorm, nn.GroupNorm, (np.int64(2), 4, np.float32(0.1)), (2, 4, 2, 3, 2, 2)),
     (snn.FusedGroupNorm, nn.GroupNorm, (2, 4, 0.1, False), (3, 4)),
 ]
 
@@ -61,7 +63,7 @@ def test_instance_norm_does_not_guess_between_two_trained_weights():
     ("make", "named"),
     [
         (lambda: snn.FusedInstanceNorm2d(2, track_running_stats=True), "track_running_stats"),
-        (lambda: snn.FusedInstanceNorm2d(2)(torch.zeros(2, 2)), r"x must be \(N, C, H, W\)"),
+        (lambda: snn.FusedInstanceNorm2d(2)(torch.zeros(2, 2)), "x must have 4 axes"),
         (lambda: snn.FusedGroupNorm(1, 2, activation="tanh"), "activation"),
         (lambda: snn.FusedGroupNorm(1, 2)(torch.zeros(1, 3, 4)), "weight must have shape"),
         (lambda: snn.SKA(backend="cuda"), "backend"),

@@ -4,7 +4,7 @@
 #if __CUDA_ARCH__ >= 900
 #define ON_HOPPER(...) asm volatile(__VA_ARGS__)
 #else
-#define ON_HOPPER(...)
+#define ON_HOPPER(...) (void)0
 #endif
 
 // A kernel that is launched `early` may start once the one before it has allowed that, which hides
@@ -19,8 +19,12 @@ struct Cluster {
   int blocks;
 
   // The two halves of a barrier among all of its threads. Alone, they order no writes.
-  __device__ void arrive() const { if (blocks > 1) { ON_HOPPER("barrier.cluster.arrive.relaxed;" ::: "memory"); } }
-  __device__ void wait() const { if (blocks > 1) { ON_HOPPER("barrier.cluster.wait;" ::: "memory"); } }
+  __device__ void arrive() const {
+    if (blocks > 1) ON_HOPPER("barrier.cluster.arrive.relaxed;" ::: "memory");
+  }
+  __device__ void wait() const {
+    if (blocks > 1) ON_HOPPER("barrier.cluster.wait;" ::: "memory");
+  }
 
   // After this, every block sees what all have written to shared memory.
   __device__ void sync() const {
@@ -37,7 +41,7 @@ struct Cluster {
   // Where another block keeps the same shared variable.
   template <typename T>
   __device__ const T* in_block(int block, const T* shared) const {
-    if (blocks > 1) { ON_HOPPER("mapa.u64 %0, %0, %1;" : "+l"(shared) : "r"(block)); }
+    if (blocks > 1) ON_HOPPER("mapa.u64 %0, %0, %1;" : "+l"(shared) : "r"(block));
     return shared;
   }
 };

@@ -45,7 +45,7 @@ __device__ Vector<T, N> load(const T* address) {
   return {*reinterpret_cast<const typename Vector<T, N>::Bits*>(address)};
 }
 
-// For global memory that the kernel does not write. It stays one load however its elements are used.
+// For global memory that the kernel does not write. The compiler cannot split this load.
 template <int N, typename T>
 __device__ Vector<T, N> load_whole(const T* address) {
   return {__ldg(reinterpret_cast<const typename Vector<T, N>::Bits*>(address))};
@@ -74,4 +74,6 @@ __device__ void store(T* address, Value value) {
   }
 }
 
-__device__ inline void prefetch(const void* address) { asm volatile("prefetch.global.L2 [%0];" ::"l"(address)); }
+__device__ inline void prefetch(const void* address) {
+  asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
+}

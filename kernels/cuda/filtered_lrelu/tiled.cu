@@ -172,7 +172,9 @@ struct Tile {
         words[w] = p.signs.nearest(plane, (column >> 4) + w, z_row + p.signs.top);
       }
 #pragma unroll
-      for (int w = 0; w < kWords; ++w) words[w] = __funnelshift_r(words[w], words[w + 1], 2 * column);
+      for (int w = 0; w < kWords; ++w) {
+        words[w] = __funnelshift_r(words[w], words[w + 1], 2 * column);
+      }
     }
 
     constexpr int kKept = kDownIs2d ? X::kZ : X::kOutputs;
@@ -246,7 +248,8 @@ struct Tile {
       const int skipped = run * kDownRun - first;
 #pragma unroll
       for (int i = 0; i < kDownRun; ++i) {
-        if (unsigned(i - skipped) < height - run * kDownRun) y[(long long)i * p.y.row_stride] = T(out[i]);
+        const bool ours = unsigned(i - skipped) < height - run * kDownRun;
+        if (ours) y[(long long)i * p.y.row_stride] = T(out[i]);
       }
     });
   }
@@ -256,7 +259,8 @@ struct Tile {
 // their cache lines; then tiles along a row, rows of tiles, and planes or samples.
 template <typename T, Mode kMode, typename Y, typename X, bool kUpIs2d, bool kDownIs2d,
           int kChannels, int kUpRun, int kDownRun, int kPitch>
-__global__ void __launch_bounds__(THREADS, BLOCKS) filter_tiles(const __grid_constant__ Pipeline<T> p) {
+__global__ void __launch_bounds__(THREADS, BLOCKS)
+    filter_tiles(const __grid_constant__ Pipeline<T> p) {
   extern __shared__ uint4 shared[];
 
   unsigned index = blockIdx.x;

@@ -12,16 +12,21 @@ struct Statistic {
   R mean, variance;
 };
 
+template <typename R>
+__device__ Statistic<R> unbiased(Moments<R> m) {
+  return {m.mean, quick_ratio(m.squares, m.count - 1)};
+}
+
 // What a plane's moments count for among those of its sample or channel. The abs variant pools
 // pixels; the softmax variant pools planes, each with its unbiased variance.
 template <bool kAbs, typename R>
 __device__ Moments<R> as_member(Moments<R> plane) {
-  return kAbs ? plane : Moments<R>{1, plane.mean, plane.squares / (plane.count - 1)};
+  return kAbs ? plane : Moments<R>{1, plane.mean, unbiased(plane).variance};
 }
 
 template <bool kAbs, typename R>
-__device__ Statistic<R> of_members(Moments<R> pooled) {
-  return {pooled.mean, pooled.squares / (pooled.count - kAbs)};
+__device__ Statistic<R> of_members(Moments<R> m) {
+  return kAbs ? unbiased(m) : Statistic<R>{m.mean, quick_ratio(m.squares, m.count)};
 }
 
 // abs: w_in, w_ln and w_bn, by channel. softmax: the logits of the means and of the variances, by
@@ -32,15 +37,14 @@ struct Mixing {
   int scopes;
 };
 
+// Each scope's part in one channel's blend.
 template <bool kAbs, typename R>
-struct Blend {
-  Statistic<R> scope[kScopes], share[kScopes], blended;
+struct Shares {
+  Statistic<R> share[kScopes];
   R slope[kScopes];  // abs: the slope of |w| / Σ|w| in w, with the sum held still
 
   template <typename P>
-  __device__ Blend(const Mixing<P>& mixing, int c, Moments<R> plane, Statistic<R> layer,
-                   Statistic<R> batch)
-      : scope{{plane.mean, plane.squares / (plane.count - 1)}, layer, batch}, blended{} {
+  __device__ Shares(const Mixing<P>& mixing, int c) {
     if constexpr (kAbs) {
       R w[kScopes], total = 0;
       for (int k = 0; k < kScopes; ++k) total += fabs(w[k] = R(mixing.weights[k](0, c)));
@@ -54,6 +58,28 @@ struct Blend {
       const auto of_variances = softmax(mixing.weights[1], mixing.scopes);
       for (int k = 0; k < kScopes; ++k) share[k] = {of_means[k], of_variances[k]};
     }
+  }
+
+ private:
+  template <typename P>
+  __device__ static Array<R, kScopes> softmax(Parameter<P> logits, int count) {
+    Array<R, kScopes> e;
+    for (int k = 0; k < kScopes; ++k) e[k] = R(logits(0, min(k, count - 1)));
+    const R top = fmax(fmax(e[0], e[1]), e[2]);
+    R total = 0;
+    for (int k = 0; k < kScopes; ++k) total += e[k] = k < count ? quick_exp(e[k] - top) : 0;
+    for (int k = 0; k < kScopes; ++k) e[k] = quick_ratio(e[k], total);
+    return e;
+  }
+};
+
+template <bool kAbs, typename R>
+struct Blend : Shares<kAbs, R> {
+  using Shares<kAbs, R>::share, Shares<kAbs, R>::slope;
+  Statistic<R> scope[kScopes], blended{};
+
+  __device__ Blend(Shares<kAbs, R> shares, Moments<R> plane, Statistic<R> layer, Statistic<R> batch)
+      : Shares<kAbs, R>(shares), scope{unbiased(plane), layer, batch} {
     for (int k = 0; k < kScopes; ++k) blended.mean += share[k].mean * scope[k].mean;
     for (int k = 0; k < kScopes; ++k) blended.variance += share[k].variance * spread(k);
   }
@@ -77,16 +103,5 @@ struct Blend {
   __device__ R spread(int k) const {
     const R offset = kAbs ? scope[k].mean - blended.mean : 0;
     return scope[k].variance + offset * offset;
-  }
-
-  template <typename P>
-  __device__ static Array<R, kScopes> softmax(Parameter<P> logits, int count) {
-    Array<R, kScopes> e;
-    for (int k = 0; k < kScopes; ++k) e[k] = R(logits(0, min(k, count - 1)));
-    const R top = fmax(fmax(e[0], e[1]), e[2]);
-    R total = 0;
-    for (int k = 0; k < kScopes; ++k) total += e[k] = k < count ? quick_exp(e[k] - top) : 0;
-    for (int k = 0; k < kScopes; ++k) e[k] = quick_ratio(e[k], total);
-    return e;
   }
 };

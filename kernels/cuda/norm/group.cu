@@ -15,6 +15,7 @@ __global__ void __launch_bounds__(THREADS, 4)
               Style<Real<T>, P> style, T* y) {
   const Sweep<V, kChannelsLast> sweep(plan);
   write_output<Activation>(sweep, x, y, [&](int c) {
+    wait_for_last_kernel();
     return style.affine(sweep.sample, c, moments[sweep.group(c, group)]);
   });
 }
@@ -35,20 +36,26 @@ __global__ void __launch_bounds__(THREADS, kChannelsLast ? 3 : 4)
   const Sweep<V, kChannelsLast> sweep(plan);
   const Cluster cluster{plan.parts};
   wait_for_last_kernel();
+
+  LaneMoments<R, sweep.kOwn> mine{};
+  const auto fetch = [&](int step) { return load<V>(x + sweep.offset(step)); };
+  const auto held =
+      sweep.template backwards<HELD>(fetch, [&](int, Vector<T, V> values) { mine.add(values); });
+
+  // Fetched here, so that they arrive during the merges.
   const int channel = sweep.first_channel + min(int(threadIdx.x), sweep.channels - 1);
   const R gain = style.gain(sweep.sample, channel);
   const R shift = style.bias.get(sweep.sample, channel, R(0));
 
   __shared__ Moments<R> of_group[THREADS];
-  LaneMoments<R, sweep.kOwn> mine{};
-  const auto fetch = [&](int step) { return load<V>(x + sweep.offset(step)); };
-  const auto held = sweep.template backwards<HELD>(fetch, [&](int, Vector<T, V> values) { mine.add(values); });
-  sweep.merge_groups(mine, group, sweep.channels / group, [&](int g, Moments<R> m) { of_group[g] = m; });
+  const int groups = sweep.channels / group;
+  sweep.merge_groups(mine, group, groups, [&](int g, Moments<R> m) { of_group[g] = m; });
   cluster.sync();
 
   const auto affine = sweep.for_own_channels([&](int c) {
-    const Moments<R> m = merge_few<MAX_PARTS>(
-        plan.parts, [&](int part) { return cluster.in_block(part, of_group)[threadIdx.x / group]; });
+    const Moments<R> m = merge_few<MAX_PARTS>(plan.parts, [&](int part) {
+      return cluster.in_block(part, of_group)[threadIdx.x / group];
+    });
     if (sweep.part == 0 && threadIdx.x % group == 0) moments[sweep.group(c, group)] = m;
     return Affine<R>{m.mean, gain * m.inverse_deviation(style.eps), shift};
   });
@@ -91,7 +98,8 @@ __global__ void __launch_bounds__(THREADS)
     const auto sums = weight_team.merge(active ? shared_by * parts : 0, [&](int i) {
       const size_t plane = task + size_t(i / parts) * channels;
       const Sums<R> part = partials[plane * parts + i % parts];
-      return Sums<R>{part.plain, part.centred * moments[plane / group].inverse_deviation(style.eps)};
+      const R r = moments[plane / group].inverse_deviation(style.eps);
+      return Sums<R>{part.plain, part.centred * r};
     });
     if (active && weight_team.leads()) {
       dweight.set(n, c, sums.centred);
@@ -106,14 +114,16 @@ __global__ void __launch_bounds__(THREADS)
 // Threads as in sweep.cuh.
 template <typename T, int V, bool kChannelsLast, typename P, typename Activation>
 __global__ void __launch_bounds__(THREADS, 2)
-    differentiate(Plan plan, const T* x, const T* dy, const Moments<Real<T>>* moments, Divisor group,
-                  Style<Real<T>, P> style, const Sums<Real<T>>* pooled, T* dx) {
+    differentiate(Plan plan, const T* x, const T* dy, const Moments<Real<T>>* moments,
+                  Divisor group, Style<Real<T>, P> style, const Sums<Real<T>>* pooled, T* dx) {
   using R = Real<T>;
   const Sweep<V, kChannelsLast> sweep(plan);
   write_gradient<Activation>(sweep, x, dy, dx, [&](int c) {
+    wait_for_last_kernel();
     const Moments<R> m = moments[sweep.group(c, group)];
     const Sums<R> sums = pooled[sweep.group(c, group)];
     const R r = m.inverse_deviation(style.eps), each = -r / m.count;
-    return Slopes<R>{style.affine(sweep.sample, c, m), r * sums.centred * r * each, sums.plain * each};
+    const Affine<R> z = style.affine(sweep.sample, c, m);
+    return Slopes<R>{z, r * sums.centred * r * each, sums.plain * each};
   });
 }

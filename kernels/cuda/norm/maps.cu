@@ -9,7 +9,8 @@
 // Threads as in sweep.cuh.
 template <typename T, int V, int kBlock>
 __global__ void __launch_bounds__(THREADS, 4)
-    gather_map(Plan plan, const T* __restrict__ x, Layout<kBlock> layout, Moments<float>* partials) {
+    gather_map(Plan plan, const T* __restrict__ x, Layout<kBlock> layout,
+               Moments<float>* partials) {
   let_next_kernel_start();
   const Sweep<V, true> sweep(plan);
   LaneMoments<float, V> moments{};

@@ -1,5 +1,6 @@
 // The second pass over a tensor, forward and backward. The norms differ only in where each plane's
-// coefficients come from, which they pass in as a function of the channel.
+// coefficients come from, which they pass in as a function of the channel. These kernels may be
+// launched early: that function waits for the last kernel, as late as it can.
 #pragma once
 
 #include "common/activation.cuh"
@@ -61,13 +62,12 @@ struct Pair {
   Vector<T, V> x, other;
 };
 
-// y = activation(affine_of(channel)(x)). May be launched early.
+// y = activation(affine_of(channel)(x))
 template <typename Activation, typename T, int V, bool kChannelsLast, typename AffineOf>
 __device__ void write_output(const Sweep<V, kChannelsLast>& sweep, const T* __restrict__ x,
                              T* __restrict__ y, AffineOf affine_of) {
   const auto fetch = [&](int step) { return load<V>(x + sweep.offset(step)); };
   const auto first = sweep.template fetch_from<kInFlight>(0, fetch);
-  wait_for_last_kernel();
   let_next_kernel_start();
   const auto affine = sweep.for_own_channels(affine_of);
   sweep.forwards(first, fetch, [&](int step, Vector<T, V> values) {
@@ -76,7 +76,7 @@ __device__ void write_output(const Sweep<V, kChannelsLast>& sweep, const T* __re
   });
 }
 
-// dx by slopes_of(channel). May be launched early.
+// dx by slopes_of(channel)
 template <typename Activation, typename T, int V, bool kChannelsLast, typename SlopesOf>
 __device__ void write_gradient(const Sweep<V, kChannelsLast>& sweep, const T* __restrict__ x,
                                const T* __restrict__ dy, T* __restrict__ dx, SlopesOf slopes_of) {
@@ -84,7 +84,6 @@ __device__ void write_gradient(const Sweep<V, kChannelsLast>& sweep, const T* __
     return Pair<T, V>{load<V>(x + sweep.offset(step)), load<V>(dy + sweep.offset(step))};
   };
   const auto first = sweep.template fetch_from<kInFlight>(0, fetch);
-  wait_for_last_kernel();
   const auto slopes = sweep.for_own_channels(slopes_of);
   sweep.forwards(first, fetch, [&](int step, Pair<T, V> pair) {
     store<V>(dx + sweep.offset(step), [&](int i) {

@@ -58,7 +58,9 @@ struct Sweep {
   __device__ int slot(int step) const { return (step * plan.parts + part) * plan.rows + row; }
 
   // Of the thread's vector at a step, in elements. A plane may have more than 2³¹.
-  __device__ size_t offset(int step) const { return start + size_t(unsigned(step)) * unsigned(plan.stride); }
+  __device__ size_t offset(int step) const {
+    return start + size_t(unsigned(step)) * unsigned(plan.stride);
+  }
 
   // fetch(step) for kDepth steps, all in flight before any is used.
   template <int kDepth, typename Fetch>

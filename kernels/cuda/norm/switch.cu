@@ -28,9 +28,9 @@ struct Table {
 
   __device__ size_t plane(int n, int c) const { return size_t(n) * channels + c; }
 
-  template <bool kAbs, typename P>
-  __device__ Blend<kAbs, R> blend(const Mixing<P>& mixing, int n, int c) const {
-    return {mixing, c, planes[plane(n, c)], lines[n], lines[samples + c]};
+  template <bool kAbs>
+  __device__ Blend<kAbs, R> blend(Shares<kAbs, R> shares, int n, int c) const {
+    return {shares, planes[plane(n, c)], lines[n], lines[samples + c]};
   }
 };
 
@@ -85,7 +85,9 @@ __global__ void __launch_bounds__(THREADS, 4)
   const Sweep<V, kChannelsLast> sweep(plan);
   const int n = sweep.sample;
   write_output<Identity>(sweep, x, y, [&](int c) {
-    return style.affine(n, c, table.template blend<kAbs>(mixing, n, c).moments());
+    const Shares<kAbs, Real<T>> shares(mixing, c);
+    wait_for_last_kernel();
+    return style.affine(n, c, table.blend(shares, n, c).moments());
   });
 }
 
@@ -102,9 +104,9 @@ __global__ void __launch_bounds__(THREADS)
   if (c >= channels) return;
   const R mean = batch[c], variance = batch[channels + c];
   const R old_mean = R(running_mean(0, c)), old_variance = R(running_var(0, c));
-  const auto moved = [&](R from, R to) { return momentum * from + (1 - momentum) * to; };
-  running_mean.set(0, c, sums ? old_mean + mean : moved(old_mean, mean));
-  running_var.set(0, c, sums ? old_variance + variance + mean * mean : moved(old_variance, variance));
+  const R kept = sums ? 1 : momentum, taken = sums ? 1 : 1 - momentum;
+  running_mean.set(0, c, kept * old_mean + taken * mean);
+  running_var.set(0, c, kept * old_variance + taken * (sums ? variance + mean * mean : variance));
 }
 
 // From a plane's sums to the gradients of its style and of its blended statistic.
@@ -153,7 +155,7 @@ __global__ void __launch_bounds__(THREADS)
   wait_for_last_kernel();
   const auto total = block.merge(line.length, [&](int i) {
     const int n = line.sample(i), c = line.channel(i);
-    const auto blend = table.template blend<kAbs>(mixing, n, c);
+    const auto blend = table.blend(Shares<kAbs, R>(mixing, c), n, c);
     const PlaneGradient<R> d(blend, partials[table.plane(n, c)], style, n, c);
     if (per_sample && line.is_row) {
       dweight.set(n, c, d.weight);
@@ -193,7 +195,8 @@ __global__ void __launch_bounds__(THREADS, 2)
   const Sweep<V, kChannelsLast> sweep(plan);
   const int n = sweep.sample;
   write_gradient<Identity>(sweep, x, dy, dx, [&](int c) {
-    const auto blend = table.template blend<kAbs>(mixing, n, c);
+    const auto blend = table.blend(Shares<kAbs, R>(mixing, c), n, c);
+    wait_for_last_kernel();
     const PlaneGradient<R> d(blend, partials[sweep.plane(c)], style, n, c);
     const R pixels = plan.pixels, mean = blend.scope[kInstance].mean;
 

@@ -45,7 +45,7 @@ struct Team {
   __device__ bool leads() const { return rank() == 0; }
 
   // Its index among the teams of many blocks.
-  __device__ size_t task(unsigned block) const { return size_t(block) * teams_in(THREADS) + index(); }
+  __device__ size_t task(size_t block) const { return block * teams_in(THREADS) + index(); }
 
   // The leader gets fetch(0) to fetch(count − 1), merged. Every thread of the block must call
   // this, a team with no work with a count of 0; for teams above a warp, once in a kernel.
@@ -58,7 +58,9 @@ struct Team {
 #pragma unroll 1
     for (int first = rank(); first < count; first += kAtOnce * size) {
       const int left = teams_in(count - first - 1) + 1;
-      state.merge(merge_few<kAtOnce>(left, [&](int k) { return fetch(first + k * size); }));
+      const State few = merge_few<kAtOnce>(left, [&](int k) { return fetch(first + k * size); });
+      if (first < size) state = few;
+      else state.merge(few);
     }
     merge_lanes(state, min(size, kWarp));
     if (size <= kWarp) return state;
@@ -67,7 +69,8 @@ struct Team {
     if (threadIdx.x % kWarp == 0) of_warp[threadIdx.x / kWarp] = state;
     __syncthreads();
     if (!leads()) return state;
-    return merge_few<THREADS / kWarp>(size / kWarp, [&](int k) { return of_warp[threadIdx.x / kWarp + k]; });
+    const State* ours = of_warp + threadIdx.x / kWarp;
+    return merge_few<THREADS / kWarp>(size / kWarp, [&](int k) { return ours[k]; });
   }
 
  private:
