@@ -60,7 +60,7 @@ def fuse(model: Model, *, backend: str = "auto", inplace: bool = False) -> Model
         merge(module)
     fused = modules.get(id(model), model)
     if left := [name for name, module in fused.named_modules() if _can_swap(module)]:
-        log.warning("fuse left %s and %d more, since %s.", left[0], len(left) - 1, _HELD)
+        log.warning("fuse left %d of the norms, first %r: %s.", len(left), left[0], _HELD)
     return cast(Model, fused)
 
 
