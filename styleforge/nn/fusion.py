@@ -93,11 +93,9 @@ def _why_left(module: nn.Module) -> str | None:
         return f"{kind.__module__}.{kind.__name__} is a subclass, which may do something else"
     if "forward" in vars(module):
         return "its forward has been patched"
-    return (
-        f"it was not given to fuse, or {_HELD}"
-        if _can_swap(module)
-        else "it tracks running statistics"
-    )
+    if _can_swap(module):
+        return f"it was not given to fuse, or {_HELD}"
+    return "it tracks running statistics"
 
 
 def _check(model: nn.Module) -> None:

@@ -38,8 +38,8 @@ def rewrite(method: FunctionType, pairs: Collection[Pair]) -> FunctionType:
     tree, _ = _join_in_source(method, pairs)
     new_code = _compile(ast.fix_missing_locations(tree), method.__code__) or method.__code__
     new = FunctionType(new_code, method.__globals__, None, method.__defaults__, method.__closure__)
-    new.__kwdefaults__, new.__annotations__ = method.__kwdefaults__, method.__annotations__
-    vars(new).update(vars(method))
+    new.__kwdefaults__ = method.__kwdefaults__
+    functools.update_wrapper(new, method)
     return new
 
 
