@@ -5,6 +5,7 @@ import logging
 from typing import Literal
 
 import torch
+from torch.autograd import forward_ad
 
 from styleforge.errors import StyleForgeError
 from styleforge.runtime import compiler
@@ -48,7 +49,11 @@ def choose_backend(backend: str, why_not_fused: str | None) -> Literal["fused", 
 
 
 def runs_fused(backend: str, device: torch.device) -> bool:
-    return choose_backend(backend, obstacle(device)) == "fused"
+    """Whether an operator that is called here and now runs on the kernels."""
+    reason = obstacle(device)
+    if torch._C._are_functorch_transforms_active() or forward_ad._current_level >= 0:
+        reason = reason or "The fused operators do not support torch.func or forward-mode AD."
+    return choose_backend(backend, reason) == "fused"
 
 
 # What torch.compiler.assume_constant_result does, without its second of imports: torch.compile

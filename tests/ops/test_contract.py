@@ -5,6 +5,8 @@ from functools import partial
 import pytest
 import torch
 from torch._subclasses import FakeTensorMode
+from torch.autograd import forward_ad
+from torch.nn import functional as F
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_map_only
 
@@ -197,6 +199,21 @@ def test_there_is_no_silent_fallback(name):
         operator(**inputs, backend="fused")
     with pytest.raises(StyleForgeError, match="backend must be"):
         operator(**inputs, backend="cuda")
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::FutureWarning")
+def test_transforms_that_the_kernels_lack_get_the_reference(monkeypatch):
+    monkeypatch.setattr(backends, "obstacle", lambda device: None)
+    x, tangent = torch.randn(2, 2, 4, 5, 6)
+
+    def transform(function):
+        with forward_ad.dual_level():
+            dy = forward_ad.unpack_dual(function(forward_ad.make_dual(x, tangent))).tangent
+        return dy, torch.func.grad(lambda x: (function(x) * tangent).sum())(x)
+
+    torch.testing.assert_close(transform(ops.instance_norm), transform(F.instance_norm))
+    with pytest.raises(StyleForgeError, match="forward-mode"):
+        transform(partial(ops.instance_norm, backend="fused"))
 
 
 def test_importing_is_light(python):
