@@ -9,6 +9,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from styleforge import ops
+from styleforge.ops.tensors import empty, is_channels_last
 
 
 class Call(NamedTuple):
@@ -48,21 +49,15 @@ def _group_norm(x: Tensor) -> Call:
 
 def _switch_norm(x: Tensor) -> Call:
     """In training, which is the most work: it pools the batch, and tracks its statistics."""
-    mean, variance = x.new_zeros(2, x.shape[1])
+    running = {name: x.new_zeros(x.shape[1]) for name in ("running_mean", "running_var")}
     inputs = [x, *_style(x), _random(x, 3), _random(x, 3)]
-    return _beside_reference(
-        ops.switch_norm,
-        inputs,
-        running_mean=mean.clone(),
-        running_var=variance.clone(),
-        training=True,
-    )
+    return _beside_reference(ops.switch_norm, inputs, **running, training=True)
 
 
 def _ska(x: Tensor) -> Call:
     """As in LSNet: the weights come from a convolution, in x's layout."""
     samples, channels, height, width = x.shape
-    w = torch.empty_like(x[:, :1].expand(-1, channels // 8 * 9, -1, -1), memory_format=_layout(x))
+    w = empty(x, is_channels_last(x), (samples, channels // 8 * 9, height, width))
     return _beside_reference(ops.ska, [x, w.normal_().view(samples, -1, 9, height, width)])
 
 
@@ -89,10 +84,6 @@ def _style(x: Tensor) -> list[Tensor]:
 
 def _random(x: Tensor, size: int) -> Tensor:
     return x.new_empty(size).normal_()
-
-
-def _layout(x: Tensor) -> torch.memory_format:
-    return torch.contiguous_format if x.is_contiguous() else torch.channels_last
 
 
 _NORMS = [

@@ -1,6 +1,5 @@
 """Each operator beside eager PyTorch, torch.compile and a copy: see docs/performance.md."""
 
-import math
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -10,7 +9,7 @@ from torch import Tensor
 
 from styleforge.bench.operator_cases import CASES, Call, Case
 from styleforge.bench.timing import race_graphs
-from styleforge.media.pixels import decibels
+from styleforge.media.pixels import decibels, psnr
 
 Calls = dict[str, Callable[[], object]]
 
@@ -60,5 +59,4 @@ def _both_ways(run: Callable[..., Tensor], inputs: list[Tensor], dy: Tensor) -> 
 def _psnr(y: Tensor, call: Call) -> float:
     """Against stock PyTorch in float32, with its largest value as the peak."""
     exact = call.stock(*(each.float() for each in call.inputs))
-    error = (y - exact).square().mean().item()
-    return 10 * math.log10(exact.abs().max().item() ** 2 / error) if error else math.inf
+    return psnr(y, exact, peak=exact.abs().max().item())

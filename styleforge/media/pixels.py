@@ -28,10 +28,10 @@ def from_batch(pixels: Tensor, photo: Image.Image) -> Image.Image:
     return image
 
 
-def psnr(a: Tensor, b: Tensor) -> float:
-    """The peak signal-to-noise ratio of two uint8 pictures in dB; infinite if they are equal."""
+def psnr(a: Tensor, b: Tensor, peak: float = 255) -> float:
+    """The peak signal-to-noise ratio in dB, by default of uint8 pictures; infinite if equal."""
     error = (a.float() - b.float()).square().mean().item()
-    return 10 * math.log10(255**2 / error) if error else math.inf
+    return 10 * math.log10(peak**2 / error) if error else math.inf
 
 
 def decibels(value: float | None) -> float | None:

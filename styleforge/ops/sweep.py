@@ -12,7 +12,6 @@ from styleforge.runtime.arguments import Divisor, Long
 from styleforge.runtime.devices import Limits
 
 THREADS = 256
-WARP = 32
 IN_FLIGHT = 4
 """The steps that a thread fetches at once. With fewer, merging would outlast reading."""
 MAX_TILE = 64

@@ -1,7 +1,7 @@
 // filtered_lrelu with no filters, resampling or padding: bias, leaky ReLU, gain and clamp.
 //
 // Reads   x, bias; signs when replaying
-// Writes  y, which may be x; signs when recording
+// Writes  y; signs when recording
 // One thread a word of the signs: sixteen elements in the order in which they are stored, so the
 // layout only decides `run`, how many in a row have the same channel.
 
