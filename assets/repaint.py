@@ -4,9 +4,10 @@ from pathlib import Path
 
 from PIL import Image, ImageOps
 
-from styleforge import list_styles, paths, stylize
+from styleforge import paths, stylize
+from styleforge.engine.thumbnail import paint_thumbnail
+from styleforge.styles.store import bundled_styles
 
-THUMBNAIL = (224, 168)
 PANEL = (400, 400)
 STRIP = [
     ("bridge", "starry-night"),
@@ -22,14 +23,9 @@ def paint(photo: str, style: str, max_side: int, size: tuple[int, int]) -> Image
     return ImageOps.fit(painted, size, Image.Resampling.LANCZOS, centering=(0.35, 0.5))
 
 
-def thumbnail(style: str) -> Image.Image:
-    """Painted small, so that the strokes are still large enough to see."""
-    return paint("bee", style, 400, THUMBNAIL)
-
-
 if __name__ == "__main__":
-    for each in list_styles():
-        thumbnail(each.name).save(paths.thumbnail(each.name), quality=82)
+    for each in bundled_styles():
+        paint_thumbnail(each).save(paths.thumbnail(each.name), quality=82)
     strip = Image.new("RGB", (len(STRIP) * PANEL[0], PANEL[1]))
     for index, (photo, style) in enumerate(STRIP):
         strip.paste(paint(photo, style, 768, PANEL), (index * PANEL[0], 0))

@@ -1,11 +1,11 @@
 """Paint a photo in the style of a painting, on fused CUDA kernels."""
 
 from styleforge import nn, ops
-from styleforge.api import Comparison, compare, stylize
+from styleforge.api import Comparison, compare, learn, sheet, stylize, stylize_files
 from styleforge.engine.stylizer import Stylizer
 from styleforge.errors import StyleForgeError
 from styleforge.nn import fuse
-from styleforge.styles.store import list_styles
+from styleforge.styles.store import import_style, list_styles, remove_style
 from styleforge.styles.style import Style
 
 __all__ = [
@@ -15,8 +15,13 @@ __all__ = [
     "Stylizer",
     "compare",
     "fuse",
+    "import_style",
+    "learn",
     "list_styles",
     "nn",
     "ops",
+    "remove_style",
+    "sheet",
     "stylize",
+    "stylize_files",
 ]

@@ -1,110 +1,119 @@
-"""Painting a picture: the one implementation behind the library, the commands and the web app."""
+"""What the library exports, and the commands and the web app call. docs/python.md describes it."""
 
-from dataclasses import dataclass
+import os
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
 
 from PIL import Image
 
-from styleforge.bench import ladder
-from styleforge.bench.timing import Timing, race
-from styleforge.engine.stylizer import Stylizer
-from styleforge.media.pixels import from_batch, psnr, to_batch
-from styleforge.media.reading import ImageLike, read_image
-from styleforge.runtime.backends import choose_backend, obstacle
-from styleforge.runtime.devices import DeviceLike, choose_device, device_name
-from styleforge.styles.store import StyleLike, find_style
+from styleforge.bench.comparison import Comparison, rivals, time_painting
+from styleforge.engine.easel import Easel
+from styleforge.engine.folders import Outcome, paint_files
+from styleforge.errors import StyleForgeError
+from styleforge.media.batch import plan_jobs
+from styleforge.media.controls import FEATHER, Controls, read_mask
+from styleforge.media.reading import ImageLike
+from styleforge.media.sheet import lay_out
+from styleforge.runtime.devices import DeviceLike
+from styleforge.styles.store import BlendLike, list_styles
+from styleforge.styles.style import Style
+from styleforge.training.lesson import Progress, plan_lesson
 
-GPU_TIMING_SECONDS = 0.3
-"""A GPU's first call is mostly set-up, so it is timed over more. A CPU is too slow to repeat."""
+__all__ = ["Comparison", "compare", "learn", "sheet", "stylize", "stylize_files"]
 
+PathLike = str | os.PathLike[str]
 
-@dataclass(frozen=True)
-class Comparison:
-    """Pictures and times by contender: "fused", "torch" (fp32) and, on a GPU, "torch-fp16"."""
-
-    images: dict[str, Image.Image]
-    spreads: dict[str, Timing]
-    psnr: float | None
-    """Between "fused" and "torch" in dB; None unless both ran."""
-    device: str
-
-    @property
-    def timings(self) -> dict[str, float]:
-        """The median milliseconds of the network alone."""
-        return {name: timing.median_ms for name, timing in self.spreads.items()}
-
-    @property
-    def backend(self) -> str:
-        """That of the first contender: "fused" if it ran."""
-        return next(iter(self.images))
-
-    @property
-    def speedups(self) -> dict[str, float]:
-        """How many times faster "fused" was than each of the others; empty if it did not run."""
-        timings = self.timings
-        fused = timings.pop("fused", None)
-        return {name: ms / fused for name, ms in timings.items()} if fused else {}
+SHEET_SIDE = 480
 
 
 def stylize(
-    image: ImageLike,
-    style: StyleLike,
-    *,
-    network: str | None = None,
-    backend: str = "auto",
-    device: DeviceLike = None,
-    max_side: int | None = None,
-) -> Image.Image:
+    image: ImageLike, style: BlendLike, *, network: str | None = None, backend: str = "auto",
+    device: DeviceLike = None, strength: float = 1.0, stroke: float = 1.0,
+    keep_colors: bool = False, mask: ImageLike | None = None, invert_mask: bool = False,
+    feather: float = FEATHER, max_side: int | None = None,
+) -> Image.Image:  # fmt: skip
     """`image` painted in `style`, upright and at its own size unless `max_side` shrinks it."""
-    photo = read_image(image, max_side)
-    stylizer = Stylizer(style, network=network, backend=backend, device=device)
-    return from_batch(stylizer(to_batch(photo)), photo)
+    controls = Controls(strength, stroke, keep_colors, read_mask(mask, invert_mask), feather)
+    easel = Easel(style, controls, network, backend, device, max_side)
+    return easel.paint(easel.read(image))
 
 
 def compare(
-    image: ImageLike,
-    style: StyleLike,
-    *,
-    network: str | None = None,
-    backend: str = "auto",
-    device: DeviceLike = None,
-    max_side: int | None = None,
-    layer_swap: bool = False,
-) -> Comparison:
+    image: ImageLike, style: BlendLike, *, network: str | None = None, backend: str = "auto",
+    device: DeviceLike = None, strength: float = 1.0, stroke: float = 1.0,
+    keep_colors: bool = False, mask: ImageLike | None = None, invert_mask: bool = False,
+    feather: float = FEATHER, max_side: int | None = None, layer_swap: bool = False,
+) -> Comparison:  # fmt: skip
     """Paint `image` on the fused kernels and in stock PyTorch, and time both.
 
     Where the kernels cannot run, only stock PyTorch does; `backend="fused"` raises instead.
     Where they can, `layer_swap` also times "torch-fp16" after `fuse`, as "fuse-fp16".
     """
-    photo = read_image(image, max_side)
-    return time_painting(
-        photo, style, network, backend, device, against_stock=True, layer_swap=layer_swap
-    )
+    controls = Controls(strength, stroke, keep_colors, read_mask(mask, invert_mask), feather)
+    easel = Easel(style, controls, network, backend, device, max_side)
+    return time_painting(easel.read(image, "torch"), easel, rivals(easel, layer_swap))
 
 
-def time_painting(
-    photo: Image.Image,
-    style: StyleLike,
-    network: str | None,
-    backend: str,
-    device: DeviceLike,
-    *,
-    against_stock: bool,
-    layer_swap: bool = False,
-) -> Comparison:
-    """Paint a decoded photo under the stopwatch: on one backend, or also on the stock ones."""
-    chosen = choose_device(device)
-    on_gpu = chosen.type == "cuda"
-    names: list[str] = [choose_backend(backend, obstacle(chosen))]
-    if against_stock:
-        names += ["torch", "torch-fp16"] if on_gpu else ["torch"]
-    if layer_swap and names[0] == "fused":
-        names.append("fuse-fp16")
-    painters = ladder.contenders(dict.fromkeys(names), find_style(style), network, chosen)
-    outputs, spreads = race(painters, to_batch(photo).to(chosen), GPU_TIMING_SECONDS * on_gpu)
-    both = {"fused", "torch"} <= outputs.keys()
-    return Comparison(
-        images={name: from_batch(output, photo) for name, output in outputs.items()},
-        spreads=spreads,
-        psnr=psnr(outputs["fused"], outputs["torch"]) if both else None,
-        device=device_name(chosen),
-    )
+def sheet(
+    image: ImageLike, styles: Iterable[BlendLike] | None = None, *, network: str | None = None,
+    backend: str = "auto", device: DeviceLike = None, strength: float = 1.0, stroke: float = 1.0,
+    keep_colors: bool = False, mask: ImageLike | None = None, invert_mask: bool = False,
+    feather: float = FEATHER, max_side: int | None = SHEET_SIDE,
+) -> Image.Image:  # fmt: skip
+    """`image` in each of `styles`, by default all, in a grid. `max_side` is a tile's."""
+    controls = Controls(strength, stroke, keep_colors, read_mask(mask, invert_mask), feather)
+    if isinstance(styles, str | os.PathLike | Style):
+        styles = [styles]
+    easels = [
+        Easel(style, controls, network, backend, device, max_side)
+        for style in (list_styles() if styles is None else styles)
+    ]
+    return lay_out(list(paint_tiles(image, easels)))
+
+
+def paint_tiles(image: ImageLike, easels: list[Easel]) -> Iterator[tuple[str, Image.Image]]:
+    if not easels:
+        raise StyleForgeError("A sheet needs at least one style.")
+    photo = easels[0].read(image)
+    for easel in easels:
+        yield easel.blend.name, easel.paint(photo)
+
+
+def stylize_files(
+    inputs: PathLike | Iterable[PathLike], out: PathLike, style: BlendLike, *,
+    network: str | None = None, backend: str = "auto", device: DeviceLike = None,
+    strength: float = 1.0, stroke: float = 1.0, keep_colors: bool = False,
+    mask: ImageLike | None = None, invert_mask: bool = False, feather: float = FEATHER,
+    max_side: int | None = None, format: str | None = None, overwrite: bool = False,
+    progress: Callable[[Outcome], object] | None = None,
+) -> list[Outcome]:  # fmt: skip
+    """Paint files and folders into `out`, as `styleforge apply` does. A bad file does not raise."""
+    controls = Controls(strength, stroke, keep_colors, read_mask(mask, invert_mask), feather)
+    easel = Easel(style, controls, network, backend, device, max_side)
+    paths = [inputs] if isinstance(inputs, str | os.PathLike) else inputs
+    masks = [Path(mask)] if isinstance(mask, str | os.PathLike) else []
+    jobs = plan_jobs([Path(each) for each in paths], Path(out), format, masks)
+    outcomes = []
+    for outcome in paint_files(jobs, easel, overwrite):
+        outcomes.append(outcome)
+        if progress:
+            progress(outcome)
+    return outcomes
+
+
+def learn(
+    painting: ImageLike, *, name: str, photos: ImageLike | Iterable[ImageLike] | None = None,
+    network: str | None = None, steps: int | None = None, backend: str = "auto",
+    device: DeviceLike = None, loss_weights: PathLike | None = None,
+    progress: Callable[[Progress], object] | None = None,
+) -> Style:  # fmt: skip
+    """A new style after any picture. To cancel, raise from `progress`.
+
+    It practises on the example photos and on `photos`, which may name folders. `loss_weights` is a
+    local copy of the loss network.
+    """
+    lesson = plan_lesson(painting, name, photos, network, steps, backend, device, loss_weights)
+    for report in lesson:
+        if progress:
+            progress(report)
+    return report.style

@@ -1,10 +1,15 @@
 """Writing files so that a reader, a crash or a full disk never meets half of one."""
 
 import contextlib
+import os
+import re
 import secrets
+import tempfile
 from pathlib import Path
 
 from styleforge.errors import StyleForgeError
+
+MAX_SLUG = 40
 
 
 def write_atomically(path: Path, data: bytes) -> None:
@@ -19,6 +24,20 @@ def write_atomically(path: Path, data: bytes) -> None:
     finally:
         with contextlib.suppress(OSError):
             draft.unlink()
+
+
+def check_writable(folder: Path) -> None:
+    """Before long work, and without making the folder."""
+    nearest = next(each for each in (folder, *folder.absolute().parents) if os.path.lexists(each))
+    try:
+        tempfile.TemporaryFile(dir=nearest).close()
+    except OSError as error:
+        raise StyleForgeError(f"Cannot write in {folder}: {cause(error)}.") from error
+
+
+def slug(text: str, default: str) -> str:
+    """Any text as part of a file's name."""
+    return re.sub(r"[^\w-]+", "-", text)[:MAX_SLUG].strip("-") or default
 
 
 def cause(error: OSError) -> str:

@@ -22,3 +22,9 @@ def thumbnail(style: str) -> Path:
 def kernel_cache() -> Path:
     """The folder of compiled kernels, which is safe to delete at any time."""
     return Path(os.environ.get("STYLEFORGE_CACHE") or platformdirs.user_cache_dir("styleforge"))
+
+
+def user_styles() -> Path:
+    """The folder of the styles that the user has learned or imported."""
+    home = os.environ.get("STYLEFORGE_HOME") or platformdirs.user_data_dir("styleforge")
+    return Path(home) / "styles"

@@ -1,3 +1,4 @@
+import dataclasses
 import os
 import shutil
 import subprocess
@@ -6,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import safetensors.torch
 import torch
 from hypothesis import settings
 from PIL import Image
@@ -15,6 +17,9 @@ from styleforge.media.reading import read_image
 from styleforge.runtime import compiler
 from styleforge.runtime.backends import obstacle
 from styleforge.runtime.devices import choose_device
+from styleforge.styles.store import find_style
+from styleforge.training import lesson, loss
+from styleforge.training.features import LossNetwork
 
 pytest_plugins = ["tests.backends"]
 
@@ -56,10 +61,44 @@ def pytest_runtest_setup(item):
 
 
 @pytest.fixture(scope="session", autouse=True)
-def _private_kernel_cache(tmp_path_factory):
+def _private_folders(tmp_path_factory):
+    """Also a loss network, of random weights, so that no test needs the hub."""
+    resnet = tmp_path_factory.mktemp("loss") / "resnet.safetensors"
+    torch.manual_seed(0)
+    safetensors.torch.save_file(LossNetwork().state_dict(), resnet)
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("STYLEFORGE_CACHE", str(tmp_path_factory.mktemp("kernels")))
+        patch.setenv("STYLEFORGE_HOME", str(tmp_path_factory.mktemp("home")))
+        patch.setenv("STYLEFORGE_LOSS_NETWORK", str(resnet))
         yield
+
+
+@pytest.fixture
+def home(tmp_path, monkeypatch):
+    """An empty folder for the user's styles, for a test that adds some."""
+    monkeypatch.setenv("STYLEFORGE_HOME", str(tmp_path / "home"))
+    return tmp_path / "home"
+
+
+@pytest.fixture
+def short_lessons(monkeypatch):
+    monkeypatch.setattr(loss, "SORTED", 256)
+    monkeypatch.setattr(loss, "BANK", 512)
+    for name in ("CPU_PACE", "GPU_PACE"):
+        monkeypatch.setattr(lesson, name, lesson.Pace(steps=4, batch=1, crop=64, stint=2))
+    monkeypatch.setattr(lesson, "RECIPE", dataclasses.replace(lesson.RECIPE, size=96))
+
+
+@pytest.fixture(scope="session")
+def checkpoint(tmp_path_factory):
+    """A file as pytorch/examples writes it: float32, on convolutions of its own, without grain."""
+    state = find_style("scream").weights().build().state_dict()
+    del state["grain"]
+    noise = torch.Generator().manual_seed(0)
+    state = {k: t * (1 + 0.05 * torch.randn(t.shape, generator=noise)) for k, t in state.items()}
+    file = tmp_path_factory.mktemp("checkpoints") / "candy.pth"
+    torch.save(state, file)
+    return file
 
 
 @pytest.fixture(autouse=True)
@@ -110,3 +149,9 @@ def python():
         return done.stdout.strip()
 
     return run
+
+
+@pytest.fixture(scope="session")
+def heic():
+    """48×64 once turned upright, red above blue. No test can write it: pi-heif only decodes."""
+    return ROOT / "tests/media/turned.heic"

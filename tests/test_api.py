@@ -80,3 +80,13 @@ def test_compare_on_a_gpu(photo):
     assert result.psnr >= 45
     assert result.device == torch.cuda.get_device_name()
     assert result.images["fused"] == stylize(photo(333, 250), "kiss", backend="fused")
+
+
+def test_a_sheet_holds_each_painting_pixel_for_pixel(photo):
+    styles = ["kiss", {"kiss": 1, "scream": 1}, "violin"]
+    page = styleforge.sheet(photo(80, 60), styles, max_side=40).tobytes()
+    for style in styles:
+        tile = np.array(stylize(photo(80, 60), style, max_side=40))
+        assert all(row.tobytes() in page for row in tile)
+    with pytest.raises(StyleForgeError, match="at least one style"):
+        styleforge.sheet(photo(8, 8), [])

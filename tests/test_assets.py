@@ -1,15 +1,15 @@
-import runpy
-
 import pytest
 
-from styleforge import list_styles, paths
+from styleforge import paths
+from styleforge.engine.thumbnail import paint_thumbnail
 from styleforge.media.pixels import psnr, to_batch
 from styleforge.media.reading import find_images, read_image
+from styleforge.styles.store import bundled_styles
 
 
-@pytest.mark.parametrize("style", list_styles()[::5], ids=lambda style: style.name)
-def test_thumbnails_are_painted_by_the_shipped_weights(root, style):
-    fresh = runpy.run_path(root / "assets/repaint.py")["thumbnail"](style.name)
+@pytest.mark.parametrize("style", bundled_styles()[::5], ids=lambda style: style.name)
+def test_thumbnails_are_painted_by_the_shipped_weights(style):
+    fresh = paint_thumbnail(style)
     shipped = read_image(paths.thumbnail(style.name))
     assert psnr(to_batch(fresh), to_batch(shipped)) > 25, "Run `make pictures`."
 

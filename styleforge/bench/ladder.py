@@ -13,9 +13,10 @@ from styleforge.engine.graphs import Graph
 from styleforge.engine.plan import Plan
 from styleforge.engine.steps import StockSteps
 from styleforge.engine.stock import Stock
-from styleforge.engine.stylizer import Painter, Stylizer, paint_any_size
+from styleforge.engine.stylizer import Painter, Stylizer, mixed, paint_any_size
 from styleforge.nn import fuse
-from styleforge.styles.style import Style
+from styleforge.styles.store import BlendLike, find_blend
+from styleforge.styles.style import Weights
 
 LABELS = {
     "torch": "PyTorch fp32",
@@ -30,15 +31,19 @@ ON_KERNELS = ("fuse-fp16", "fused")
 
 
 def contenders(
-    names: Iterable[str], style: Style, network: str | None, device: torch.device
+    names: Iterable[str], style: BlendLike, network: str | None, device: torch.device
 ) -> dict[str, Painter]:
     return {name: _contender(name, style, network, device) for name in names}
 
 
-def _contender(name: str, style: Style, network: str | None, device: torch.device) -> Painter:
+def _contender(name: str, style: BlendLike, network: str | None, device: torch.device) -> Painter:
     if name in ("torch", "fused"):
         return Stylizer(style, network=network, backend=name, device=device)
-    weights = style.weights(network)
+    parts = find_blend(style).parts(network)
+    return mixed([(_variant(name, weights, device), share) for weights, share in parts])
+
+
+def _variant(name: str, weights: Weights, device: torch.device) -> Painter:
     paint: Painter
     if name == "compile-reindexed":
         plan = Plan(weights.build(), StockSteps(), torch.float16, device)

@@ -1,5 +1,6 @@
 """A benchmark's results as Markdown, for the terminal and for the manual."""
 
+import statistics
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -17,6 +18,7 @@ def markdown(results: dict[str, Any]) -> str:
     parts = [f"{results['device']}, torch {results['torch']}, {results['date']}."]
     parts += _engine(results) if results["sizes"] else []
     parts += _operators(results["operators"]) if "operators" in results else []
+    parts += _jobs(results["jobs"]) if "jobs" in results else []
     parts += [results["why_not_fused"]] if results["why_not_fused"] else []
     return "\n\n".join(parts)
 
@@ -95,6 +97,30 @@ def _operators(rows: list[dict[str, Any]]) -> list[str]:
         f"The operators' worst PSNR against fp32 is {_decibels(worst['psnr_db'])} "
         f"({worst['operator']}).",
     ]
+
+
+def _jobs(jobs: dict[str, Any]) -> list[str]:
+    learning = jobs["learning"]
+    times = [
+        [f"`{backend}` backend, {state}", f"{seconds:.1f}"]
+        for key, state in (("first_s", "first in the process"), ("warm_s", "warm"))
+        for backend, seconds in learning[key].items()
+    ]
+    title = "Learning a style: {steps} steps of {batch}×{crop}×{crop}".format(**learning)
+    parts = [_table([title, "Seconds"], times)]
+    if folder := jobs.get("folder"):
+        medians = {name: statistics.median(rates) for name, rates in folder["rates"].items()}
+        rows = (
+            [
+                "A plain PyTorch loop" if name == "loop" else f"`apply --backend {name}`",
+                f"{medians[name]:.1f} ({min(rates):.1f}–{max(rates):.1f})",
+                f"{medians[name] / medians['loop']:.1f}×",
+            ]
+            for name, rates in folder["rates"].items()
+        )
+        title = "{files} JPEGs of {width}×{height}, {cores} cores".format(**folder)
+        parts.append(_table([title, "Pictures a second (least–most)", "Speed-up"], rows))
+    return parts
 
 
 def _operator_cells(spreads: dict[str, dict[str, float]]) -> dict[str, str]:

@@ -22,7 +22,7 @@ from styleforge.media.writing import write_image
 from styleforge.runtime.backends import obstacle
 from styleforge.runtime.compiler import compile_kernel
 from styleforge.runtime.devices import architecture, device_name, tuned_convolutions
-from styleforge.styles.store import list_styles
+from styleforge.styles.store import bundled_styles
 
 Size = tuple[int, int]
 """Width and height."""
@@ -69,7 +69,7 @@ def run_suite(
 def _time_size(size: Size, names: list[str], device: torch.device) -> dict[str, Any]:
     photo = _photo(PHOTO, size)
     torch.compiler.reset()
-    painters = ladder.contenders(names, list_styles()[0], None, device)
+    painters = ladder.contenders(names, bundled_styles()[0], None, device)
     with tuned_convolutions(device):  # stock PyTorch at its best; the engine ignores this
         outputs, timings = race(painters, to_batch(photo).to(device), RACE_SECONDS)
     rows = {
@@ -89,7 +89,7 @@ def _time_stages(photo: Image.Image, painted: torch.Tensor) -> dict[str, float]:
             "decode JPEG": lambda: to_batch(read_image(jpeg)),
             "upload": partial(to_batch(photo).to, painted.device),
             "download": painted.cpu,
-            "encode PNG": partial(write_image, from_batch(painted, photo), png),
+            "encode PNG": partial(write_image, from_batch(painted), png),
         }
         return {
             name: round(statistics.median(wall_clock(act, painted.device)[1] for _ in range(3)), 2)
@@ -100,7 +100,7 @@ def _time_stages(photo: Image.Image, painted: torch.Tensor) -> dict[str, float]:
 def _time_set_up(device: torch.device) -> dict[str, Any]:
     arch = architecture(device)
     _, compile_ms = wall_clock(lambda: [compile_kernel(k, arch) for k in engine_kernels()])
-    painters = ladder.contenders(["torch", "fused"], list_styles()[0], None, device)
+    painters = ladder.contenders(["torch", "fused"], bundled_styles()[0], None, device)
     new_sizes = {}
     for width, height in ODD_SIZES:
         _, timings = race(painters, to_batch(_photo(PHOTO, (width, height))).to(device), 0)
@@ -116,7 +116,7 @@ def _parity(device: torch.device) -> dict[str, float | None]:
         for size in [SIZES[0], *ODD_SIZES]
     ]
     worst = {}
-    for style in list_styles():
+    for style in bundled_styles():
         stock, fused = ladder.contenders(["torch", "fused"], style, None, device).values()
         worst[style.name] = decibels(min(psnr(fused(photo), stock(photo)) for photo in photos))
     return worst

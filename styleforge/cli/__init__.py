@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from styleforge.cli import apply, bench, kernels, serve, styles, train
+from styleforge.cli import apply, bench, kernels, learn, serve, sheet, styles, train
 from styleforge.cli.common import say
 from styleforge.errors import StyleForgeError
 
@@ -14,8 +14,9 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (serve.serve, apply.apply, styles.styles, train.train, bench.bench):
+for command in (serve.serve, apply.apply, sheet.sheet, learn.learn, train.train, bench.bench):
     app.command()(command)
+app.add_typer(styles.app, name="styles")
 app.add_typer(kernels.app, name="kernels")
 
 

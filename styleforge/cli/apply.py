@@ -1,59 +1,81 @@
 """`styleforge apply`"""
 
+import json
+import time
+from collections import Counter
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from styleforge.cli.common import Device, progress_bar, say
-from styleforge.engine.stylizer import Stylizer
-from styleforge.errors import StyleForgeError
+from styleforge.cli.common import Backend, Device, Network, progress_bar, say
+from styleforge.cli.painting import Feather, InvertMask, KeepColors, Mask, Strength, Stroke
+from styleforge.engine.easel import Easel
+from styleforge.engine.folders import paint_files
 from styleforge.media.batch import plan_jobs
-from styleforge.media.pixels import from_batch, to_batch
-from styleforge.media.reading import read_image
-from styleforge.media.writing import write_image
+from styleforge.media.controls import FEATHER, Controls, read_mask
 from styleforge.runtime.devices import device_name
-from styleforge.styles.store import find_style
+from styleforge.styles.store import parse_blend
 
 
 def apply(
     inputs: Annotated[list[Path], typer.Argument(metavar="INPUT...", help="Photos or folders.")],
-    style: Annotated[str, typer.Option("--style", "-s", help="A style's name or file.")],
+    style: Annotated[
+        str,
+        typer.Option(
+            "--style", "-s", help="A style's name or file, or a blend such as kiss:2,scream:1."
+        ),
+    ],
     out: Annotated[Path, typer.Option("--out", "-o", help="A file for one photo, or a folder.")],
     max_side: Annotated[
         int | None, typer.Option(min=1, help="Shrink photos whose longer side is over this.")
     ] = None,
-    backend: Annotated[str, typer.Option(help="auto, fused or torch.")] = "auto",
-    network: Annotated[str | None, typer.Option(show_default="the style's first")] = None,
+    backend: Backend = "auto",
+    network: Network = None,
     device: Device = None,
     overwrite: Annotated[
         bool, typer.Option("--overwrite", help="Paint again where a result exists.")
     ] = False,
+    format: Annotated[
+        str | None, typer.Option(help="png, jpg, webp or tif.", show_default="each photo's own")
+    ] = None,
+    as_json: Annotated[
+        bool, typer.Option("--json", help="Report on every file, on standard output.")
+    ] = False,
+    strength: Strength = 1.0,
+    stroke: Stroke = 1.0,
+    keep_colors: KeepColors = False,
+    mask: Mask = None,
+    invert_mask: InvertMask = False,
+    feather: Feather = FEATHER,
 ) -> None:
     """Paint photos. A bad file does not stop the others, but makes the exit status 1."""
-    jobs = plan_jobs(inputs, out)
-    chosen = find_style(style)
-    to_do = [job for job in jobs if overwrite or not job.is_done]
-    if kept := len(jobs) - len(to_do):
+    jobs = plan_jobs(inputs, out, format, [mask] if mask else [])
+    controls = Controls(strength, stroke, keep_colors, read_mask(mask, invert_mask), feather)
+    easel = Easel(parse_blend(style), controls, network, backend, device, max_side)
+    outcomes, start = [], time.perf_counter()
+    with progress_bar(len(jobs)) as show:
+        for outcome in paint_files(jobs, easel, overwrite):
+            outcomes.append(outcome)
+            show(len(outcomes), "photos")
+            if outcome.error:
+                say(outcome.error)
+    seconds = time.perf_counter() - start
+    count = Counter(outcome.status for outcome in outcomes)
+    if kept := count["skipped"]:
         say(f"Kept {kept} of {len(jobs)} already at {out}; --overwrite paints them again.")
-    stylizer, painted = None, 0
-    with progress_bar(len(to_do)) as show:
-        for done, (source, target) in enumerate(to_do):
-            show(done, "photos")
-            try:
-                photo = read_image(source, max_side)
-            except StyleForgeError as error:
-                say(str(error))
-                continue
-            # Not before there is something to paint: it may have a notice of its own to log.
-            stylizer = stylizer or Stylizer(chosen, network=network, backend=backend, device=device)
-            try:
-                write_image(from_batch(stylizer(to_batch(photo)), photo), target)
-                painted += 1
-            except StyleForgeError as error:
-                say(str(error))
-    if stylizer and painted:
-        where = f"{stylizer.backend} backend, {device_name(stylizer.device)}"
-        say(f"Painted {painted} of {len(jobs)} to {out} ({where}).")
-    if painted < len(to_do):
+    if count["painted"]:
+        where = f"{easel.backend} backend, {device_name(easel.device)}"
+        say(f"Painted {count['painted']} of {len(jobs)} to {out} ({where}).")
+    if as_json:
+        report = {
+            "style": easel.blend.name,
+            "backend": easel.backend,
+            "device": device_name(easel.device),
+            "seconds": round(seconds, 3),
+            **{status: count[status] for status in ("painted", "skipped", "failed")},
+            "files": [outcome._asdict() for outcome in outcomes],
+        }
+        print(json.dumps(report, indent=1, default=str))
+    if count["failed"]:
         raise typer.Exit(1)

@@ -9,6 +9,7 @@ import typer
 from rich.markdown import Markdown
 
 from styleforge.bench import report, suite
+from styleforge.bench.jobs import time_jobs
 from styleforge.cli.common import Device, output, say
 from styleforge.errors import StyleForgeError
 from styleforge.files import write_atomically
@@ -30,6 +31,9 @@ def bench(
         bool | None,
         typer.Option(help="Time each operator by itself.", show_default="unless --size is given"),
     ] = None,
+    jobs: Annotated[
+        bool, typer.Option("--jobs", help="Time a folder of JPEGs, and learning a style, too.")
+    ] = False,
     json_file: Annotated[Path | None, typer.Option("--json", help="Record the results.")] = None,
     device: Device = None,
 ) -> None:
@@ -38,9 +42,11 @@ def bench(
     default_sizes = suite.SIZES if chosen.type == "cuda" else suite.SIZES[:1]
     sizes = [_parse_size(text) for text in size] if size else default_sizes
     with_operators = not (size and engine) if operators is None else operators
-    if not engine and not with_operators:
+    if not (engine or with_operators or jobs):
         raise StyleForgeError("With --no-engine and --no-operators there is nothing to time.")
     results = suite.run_suite(sizes if engine else [], chosen, with_compile, say, with_operators)
+    if jobs:
+        results["jobs"] = time_jobs(chosen, say)
     text = report.markdown(results)
     output.print(Markdown(text) if output.is_terminal else text, soft_wrap=not output.is_terminal)
     if json_file:

@@ -1,16 +1,29 @@
 """What the commands share: options, and ways to print."""
 
 import contextlib
+import os
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
 from typing import Annotated
 
 import typer
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 
+from styleforge.errors import StyleForgeError
+from styleforge.files import check_writable
+from styleforge.media.batch import refuse_originals
+from styleforge.training.features import HUB_MODEL
+
 Device = Annotated[
     str | None, typer.Option(help="cpu, cuda, cuda:1 and so on.", show_default="a GPU, if any")
+]
+Backend = Annotated[str, typer.Option(help="auto, fused or torch.")]
+Network = Annotated[str | None, typer.Option(show_default="the style's first")]
+Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace what is there.")]
+LossNetwork = Annotated[
+    Path | None, typer.Option(help=f"A local copy of {HUB_MODEL}, in safetensors.")
 ]
 
 LOG_SECONDS = 15
@@ -22,7 +35,22 @@ _messages = Console(stderr=True, markup=False, emoji=False, highlight=False, sof
 
 def say(message: str) -> None:
     """One line on standard error."""
-    _messages.print("".join(c if c.isprintable() else ascii(c)[1:-1] for c in message))
+    _messages.print(printable(message))
+
+
+def printable(text: str) -> str:
+    """With whatever could steer a terminal spelt out."""
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+
+
+def check_output(file: Path, overwrite: bool, originals: Sequence[Path]) -> None:
+    """Before the work: that its result can be written, and that nothing will be lost to it."""
+    refuse_originals([file], originals)
+    if os.path.isdir(file):  # noqa: PTH112 (Path's raises on a name that is too long)
+        raise StyleForgeError(f"{file} is a folder; name a file.")
+    if os.path.lexists(file) and not overwrite:
+        raise StyleForgeError(f"{file} exists; --overwrite replaces it.")
+    check_writable(file.parent)
 
 
 @contextlib.contextmanager

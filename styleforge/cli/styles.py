@@ -1,14 +1,61 @@
 """`styleforge styles`"""
 
+from pathlib import Path
+from typing import Annotated
+
+import typer
 from rich.table import Table
 
-from styleforge.cli.common import output
-from styleforge.styles.store import list_styles
+from styleforge import paths
+from styleforge.cli.common import Overwrite, check_output, output, printable, say
+from styleforge.styles.home import kept_styles
+from styleforge.styles.store import import_style, list_styles, named_style, remove_style
+
+app = typer.Typer(help="List the styles, or import, export or remove your own.")
+
+Name = Annotated[str, typer.Argument(metavar="NAME")]
 
 
-def styles() -> None:
-    """List the styles."""
+@app.callback(invoke_without_command=True)
+def styles(context: typer.Context) -> None:
+    if context.invoked_subcommand:
+        return
+    own = kept_styles()
     table = Table("Name", "Painting", "Artist", box=None, pad_edge=False)
+    table.columns[0].overflow = "fold"
     for style in list_styles():
-        table.add_row(style.name, style.title, style.artist)
+        artist = f"{style.artist} (yours)".strip() if style.name in own else style.artist
+        table.add_row(*map(printable, (style.name, style.title, artist)))
     output.print(table)
+    if own:
+        say(f"Yours are kept in {paths.user_styles()}.")
+
+
+@app.command("import")
+def import_(
+    file: Annotated[Path, typer.Argument(metavar="FILE")],
+    name: Annotated[str | None, typer.Option(show_default="the style's own")] = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Keep a style file, or a checkpoint of pytorch/examples' fast_neural_style, among yours."""
+    say(f"Imported {import_style(file, name=name, overwrite=overwrite).name}.")
+
+
+@app.command()
+def export(
+    name: Name,
+    out: Annotated[Path, typer.Option("--out", "-o", help="Such as NAME.safetensors.")],
+    overwrite: Overwrite = False,
+) -> None:
+    """Save a style as one file, to keep or to share."""
+    style = named_style(name)
+    check_output(out, overwrite, [])
+    style.save(out)
+    say(f"Saved {name} as {out}.")
+
+
+@app.command()
+def remove(name: Name) -> None:
+    """Delete one of your own styles."""
+    remove_style(name)
+    say(f"Removed {name}.")

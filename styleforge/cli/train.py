@@ -6,10 +6,10 @@ from typing import Annotated
 import typer
 
 from styleforge import paths
-from styleforge.cli.common import Device, progress_bar, say
+from styleforge.cli.common import Device, LossNetwork, progress_bar, say
 from styleforge.runtime.devices import choose_device, device_name
 from styleforge.training.data import PHOTO_SIDE
-from styleforge.training.features import HUB_MODEL, load_loss_network
+from styleforge.training.features import load_loss_network
 from styleforge.training.recipes import read_recipes, recipes_for
 from styleforge.training.run import Run, Settings
 
@@ -29,9 +29,7 @@ def train(
     recipes: Annotated[
         Path | None, typer.Option(help="Settings for each painting, in place of the bundled ones.")
     ] = None,
-    loss_network: Annotated[
-        Path | None, typer.Option(help=f"A local copy of {HUB_MODEL}, in safetensors.")
-    ] = None,
+    loss_network: LossNetwork = None,
     device: Device = None,
 ) -> None:
     """Train the network and one style per painting. The same command resumes a stopped run."""

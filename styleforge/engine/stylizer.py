@@ -1,12 +1,13 @@
 """One style, ready to paint batches of pixels on one device."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import torch
 from torch import Tensor
 
 from styleforge.engine.graphs import GraphCache
+from styleforge.engine.memory import check_room, no_room
 from styleforge.engine.plan import Plan
 from styleforge.engine.steps import FusedSteps
 from styleforge.engine.stock import Stock
@@ -14,15 +15,13 @@ from styleforge.errors import StyleForgeError
 from styleforge.networks.classic import MIN_SIDE
 from styleforge.ops.layout import MAX_SLOTS
 from styleforge.runtime.backends import choose_backend, obstacle
-from styleforge.runtime.devices import DeviceLike, choose_device, host_memory
+from styleforge.runtime.devices import DeviceLike, choose_device
 from styleforge.styles.convolutions import Convolutions
-from styleforge.styles.store import StyleLike, find_style
+from styleforge.styles.store import BlendLike, find_blend
+from styleforge.styles.style import Weights
 
 Painter = Callable[[Tensor], Tensor]
 """uint8 (N, H, W, 3) to the same."""
-
-CPU_BYTES_PER_PIXEL = 950
-"""Stock PyTorch's peak, most of it the last upsampled map and its padded copy."""
 
 
 class Stylizer:
@@ -30,31 +29,48 @@ class Stylizer:
 
     def __init__(
         self,
-        style: StyleLike,
+        style: BlendLike,
         *,
         network: str | None = None,
         backend: str = "auto",
         device: DeviceLike = None,
     ) -> None:
-        self.style = find_style(style)
-        weights = self.style.weights(network)
-        self.network = weights.convolutions.network
+        blend = find_blend(style)
+        self.style = blend.shares[0][0] if len(blend.shares) == 1 else blend
+        parts = blend.parts(network)
+        self.network = parts[0][0].convolutions.network
         self.device = choose_device(device)
         self.backend = choose_backend(backend, obstacle(self.device))
-        self._paint: Painter
-        if self.backend == "fused":
-            plan, graphs = _engine(weights.convolutions, self.device)
-            packed = plan.pack_style(weights.norms)
-            self._paint = lambda pixels: graphs(pixels, packed)
-        else:
-            self._paint = Stock(weights.build(), self.device)
+        self._paint = mixed([(self._painter(weights), share) for weights, share in parts])
 
     def __call__(self, pixels: Tensor) -> Tensor:
         """A new tensor of the same shape, on the device that `pixels` is on."""
         _check(pixels)
         if pixels.numel() == 0:
             return pixels.clone()
+        check_room((pixels.shape[2], pixels.shape[1]), self.backend, self.device, len(pixels))
         return paint_any_size(self._paint, pixels.to(self.device)).to(pixels.device)
+
+    def _painter(self, weights: Weights) -> Painter:
+        if self.backend == "torch":
+            return Stock(weights.build(), self.device)
+        plan, graphs = _engine(weights.convolutions, self.device)
+        packed = plan.pack_style(weights.norms)
+        return lambda pixels: graphs(pixels, packed)
+
+
+def mixed(painters: Sequence[tuple[Painter, float]]) -> Painter:
+    """Styles on different convolutions have no weights in common, so their pictures are mixed."""
+    if len(painters) == 1:
+        return painters[0][0]
+
+    def paint(pixels: Tensor) -> Tensor:
+        total = torch.zeros_like(pixels, dtype=torch.float32, memory_format=torch.contiguous_format)
+        for painter, share in painters:
+            total.add_(painter(pixels), alpha=share)
+        return total.round_().byte()
+
+    return paint
 
 
 def paint_any_size(paint: Painter, pixels: Tensor) -> Tensor:
@@ -69,14 +85,9 @@ def paint_any_size(paint: Painter, pixels: Tensor) -> Tensor:
             :, :height, :width
         ].contiguous()
     try:
-        if pixels.is_cpu and CPU_BYTES_PER_PIXEL * pixels.numel() // 3 > host_memory():
-            raise torch.OutOfMemoryError  # the system would rather kill the process than say so
         return paint(pixels)
     except torch.OutOfMemoryError as error:
-        raise StyleForgeError(
-            f"There is not enough memory on {pixels.device} to paint {width}×{height}; "
-            "choose a smaller output size."
-        ) from error
+        raise no_room((width, height), pixels.device) from error
 
 
 @functools.lru_cache(maxsize=4)

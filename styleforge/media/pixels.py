@@ -20,12 +20,9 @@ def to_batch(image: Image.Image) -> Tensor:
     return torch.from_numpy(np.array(on_white(image)))[None]
 
 
-def from_batch(pixels: Tensor, photo: Image.Image) -> Image.Image:
-    """The picture in a batch of one, with the alpha of the photo that it was painted from."""
-    image = Image.fromarray(pixels[0].cpu().numpy())
-    if photo.mode == "RGBA":
-        image.putalpha(photo.getchannel("A"))
-    return image
+def from_batch(pixels: Tensor) -> Image.Image:
+    """The picture in a batch of one."""
+    return Image.fromarray(pixels[0].cpu().numpy())
 
 
 def psnr(a: Tensor, b: Tensor, peak: float = 255) -> float:

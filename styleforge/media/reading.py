@@ -2,49 +2,102 @@
 
 import contextlib
 import functools
-import io
 import os
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import IO
 
 import numpy as np
 import torch
-from PIL import Image, ImageCms, ImageOps, UnidentifiedImageError
+from PIL import Image, UnidentifiedImageError
 
 from styleforge.errors import StyleForgeError
 from styleforge.files import cause
+from styleforge.media import limits
+from styleforge.media.viewing import as_shown
+from styleforge.runtime.memory import has_room
 
-ImageLike = str | os.PathLike[str] | IO[bytes] | Image.Image | np.ndarray | torch.Tensor
+Source = str | os.PathLike[str] | IO[bytes] | Image.Image
+ImageLike = Source | np.ndarray | torch.Tensor
+Size = tuple[int, int]
+"""Width and height."""
 
 FORMATS = ("JPEG", "PNG", "WEBP", "AVIF", "HEIF", "TIFF", "GIF", "BMP", "JPEG2000", "PPM")
 """Told apart by content. Pillow knows more, but hands some of them to other programs."""
 SUFFIXES = frozenset(
     ".jpg .jpeg .jfif .mpo .png .webp .avif .heic .heif .tif .tiff .gif .bmp .jp2 .ppm .pgm".split()  # noqa: SIM905
 )
+DECODING_BYTES_PER_PIXEL = 12
+"""Three copies: as decoded, in sRGB, and upright."""
 
 
-def read_image(source: ImageLike, max_side: int | None = None) -> Image.Image:
-    """A new RGB or RGBA image without metadata, shrunk if its longer side is over `max_side`."""
-    if max_side is not None and (not isinstance(max_side, int | np.integer) or max_side < 1):
-        raise StyleForgeError(f"max_side must be a whole number above 0, not {max_side!r}.")
+def read_image(
+    source: ImageLike, max_side: int | None = None, admit: Callable[[Size], None] | None = None
+) -> Image.Image:
+    """A new RGB or RGBA image without metadata, shrunk if its longer side is over `max_side`.
+
+    `admit` may refuse the result's size before any pixel is decoded. The sides may yet swap.
+    """
+    check_max_side(max_side)
     if isinstance(source, np.ndarray | torch.Tensor):
         source = _from_array(source)
-    image = _decode(source)
-    if max_side is not None and max(image.size) > max_side:
-        width, height = (max(1, round(side * max_side / max(image.size))) for side in image.size)
-        image = image.resize((width, height), Image.Resampling.LANCZOS, reducing_gap=3)
-    return image
+    with _opened(source) as stored:
+        if not has_room(torch.device("cpu"), DECODING_BYTES_PER_PIXEL * area(stored.size)):
+            raise _unreadable(source, "there is not enough memory; save a smaller copy")
+        if admit:
+            admit(_within(stored.size, max_side))
+        return shrink(as_shown(stored), max_side)
 
 
-def find_images(folder: Path) -> list[Path]:
-    """The files under `folder` that are named as pictures, in order, hidden ones left out."""
+def shrink(image: Image.Image, max_side: int | None) -> Image.Image:
+    size = _within(image.size, max_side)
+    if size == image.size:
+        return image
+    return image.resize(size, Image.Resampling.LANCZOS, reducing_gap=3)
+
+
+def check_max_side(max_side: int | None) -> None:
+    if max_side is not None and (not isinstance(max_side, int | np.integer) or max_side < 1):
+        raise StyleForgeError(f"max_side must be a whole number above 0, not {max_side!r}.")
+
+
+def area(size: Size) -> int:
+    return size[0] * size[1]
+
+
+def peek(path: Path) -> Image.Image | None:
+    """A file's header, for its `format` and `size`; None if it cannot be read."""
+    with contextlib.suppress(StyleForgeError), _opened(path) as stored:
+        return stored
+    return None
+
+
+def name_of(source: object) -> str:
+    """What to call a picture in a message."""
+    name = source if isinstance(source, str | os.PathLike) else getattr(source, "name", None)
+    return Path(name).name or str(name) if isinstance(name, str | os.PathLike) else "the picture"
+
+
+def find_files(folder: Path) -> list[Path]:
+    """The files under `folder`, in order, hidden ones left out."""
     return sorted(
         path
         for path in folder.rglob("*")
-        if path.suffix.lower() in SUFFIXES
-        and path.is_file()
+        if path.is_file()
         and not any(part.startswith(".") for part in path.relative_to(folder).parts)
     )
+
+
+def find_images(folder: Path) -> list[Path]:
+    """Those of them that are named as pictures."""
+    return [path for path in find_files(folder) if path.suffix.lower() in SUFFIXES]
+
+
+def _within(size: Size, max_side: int | None) -> Size:
+    if max_side is None or max(size) <= max_side:
+        return size
+    width, height = (max(1, round(side * max_side / max(size))) for side in size)
+    return width, height
 
 
 def _from_array(array: np.ndarray | torch.Tensor) -> Image.Image:
@@ -58,70 +111,57 @@ def _from_array(array: np.ndarray | torch.Tensor) -> Image.Image:
     return Image.fromarray(array.cpu().numpy() if isinstance(array, torch.Tensor) else array)
 
 
-def _decode(source: str | os.PathLike[str] | IO[bytes] | Image.Image) -> Image.Image:
+@contextlib.contextmanager
+def _opened(source: Source) -> Iterator[Image.Image]:
+    """The picture with its header read and checked. Explains what goes wrong in the block too."""
     if not isinstance(source, str | os.PathLike | Image.Image) and not hasattr(source, "read"):
         raise StyleForgeError(
             f"An image is a path, a file, a PIL image or an array, not {type(source).__name__}."
         )
     _register_heif()
-    try:
+    with _explained(source), limits.our_pixel_limit(), contextlib.ExitStack() as stack:
         if isinstance(source, Image.Image):
-            return _as_shown(source)
-        with Image.open(source, formats=FORMATS) as opened:
-            return _as_shown(opened)
+            image = source
+        elif (length := _length(source)) == 0:
+            raise _unreadable(source, "it is empty")
+        elif length and length > limits.MAX_BYTES:
+            raise _unreadable(source, limits.TOO_MANY_BYTES)
+        else:
+            image = stack.enter_context(Image.open(source, formats=FORMATS))
+        if 0 in image.size:
+            raise StyleForgeError("The picture has no pixels.")
+        if area(image.size) > limits.MAX_PIXELS:
+            raise _unreadable(source, limits.TOO_MANY_PIXELS)
+        yield image
+
+
+@contextlib.contextmanager
+def _explained(source: Source) -> Iterator[None]:
+    try:
+        yield
     except UnidentifiedImageError:
-        why = "it is empty" if _is_empty(source) else "it is not a picture in a known format"
+        raise _unreadable(source, "it is not a picture in a known format") from None
     except Image.DecompressionBombError:
-        why = f"it has more than {2 * (Image.MAX_IMAGE_PIXELS or 0) // 10**6} megapixels"
-    except (
-        OSError,
-        ValueError,
-        SyntaxError,
-        EOFError,
-        RuntimeError,
-    ) as error:  # each decoder's own
-        why = (
-            cause(error)
-            if isinstance(error, OSError) and error.errno
-            else "it is cut short or damaged"
-        )
-    raise StyleForgeError(f"Cannot read {_name(source)}: {why}.")
+        raise _unreadable(source, limits.TOO_MANY_PIXELS) from None
+    except (OSError, ValueError, SyntaxError, EOFError, RuntimeError) as error:  # the decoders'
+        if isinstance(error, OSError) and error.errno:
+            raise _unreadable(source, cause(error)) from None
+        raise _unreadable(source, "it is cut short or damaged") from None
 
 
-def _as_shown(image: Image.Image) -> Image.Image:
-    if 0 in image.size:
-        raise StyleForgeError("The picture has no pixels.")
-    image = ImageOps.exif_transpose(image)
-    profile = image.info.get("icc_profile")
-    if image.mode.startswith("I"):  # Pillow's own conversion clips 16 bits instead of scaling them
-        image = Image.fromarray((np.asarray(image).clip(0, 65535) >> 8).astype(np.uint8))
-    alpha = None
-    if image.has_transparency_data:
-        image = image.convert("LA" if image.mode in ("L", "LA") else "RGBA")
-        alpha = image.getchannel("A")
-    if image.mode not in ("RGB", "L", "CMYK"):
-        image = image.convert("L" if image.mode == "LA" else "RGB")
-    if profile:
-        with contextlib.suppress(ImageCms.PyCMSError):  # a viewer ignores a broken profile too
-            srgb = ImageCms.createProfile("sRGB")
-            converted = ImageCms.profileToProfile(
-                image, io.BytesIO(profile), srgb, outputMode="RGB"
-            )
-            image = converted or image
-    image = image.convert("RGB")
-    if alpha is not None:
-        image.putalpha(alpha)
-    image.info = {}
-    return image
+def _unreadable(source: Source, why: str) -> StyleForgeError:
+    return StyleForgeError(f"Cannot read {name_of(source)}: {why}.")
 
 
-def _name(source: object) -> str:
-    name = source if isinstance(source, str | os.PathLike) else getattr(source, "name", None)
-    return Path(name).name or str(name) if isinstance(name, str | os.PathLike) else "the picture"
-
-
-def _is_empty(source: object) -> bool:
-    return isinstance(source, str | os.PathLike) and Path(source).stat().st_size == 0
+def _length(source: str | os.PathLike[str] | IO[bytes]) -> int | None:
+    """In bytes; None for a pipe and the like."""
+    if isinstance(source, str | os.PathLike):
+        return Path(source).stat().st_size if Path(source).is_file() else None
+    try:
+        source.seek(0, os.SEEK_END)  # Pillow rewinds it
+        return source.tell()
+    except (AttributeError, OSError):
+        return None
 
 
 @functools.cache

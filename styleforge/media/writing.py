@@ -1,8 +1,9 @@
 """Saving a picture in the format that its name asks for."""
 
 import io
+import os
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from PIL import Image
 
@@ -31,15 +32,27 @@ def encode_image(image: Image.Image, name: str) -> bytes:
     """A file of this name: lossless, except JPEG, which also lays transparency on white."""
     check_writable_format(name)
     encoding = ENCODINGS[Path(name).suffix.lower()]
-    data = io.BytesIO()
-    try:
-        (on_white(image) if encoding is _JPEG else image).save(data, **encoding)
-    except (OSError, ValueError) as error:
-        raise StyleForgeError(
-            f"Cannot write {name}: its format cannot hold {image.width}×{image.height}; use PNG."
-        ) from error
-    return data.getvalue()
+    with _scratch() as data:
+        try:
+            (on_white(image) if encoding is _JPEG else image).save(data, **encoding)
+        except (OSError, ValueError) as error:
+            size = f"{image.width}×{image.height}"
+            raise StyleForgeError(
+                f"Cannot write {name}: its format cannot hold {size}; use PNG."
+            ) from error
+        data.seek(0)
+        return data.read()
 
 
 def write_image(image: Image.Image, path: Path) -> None:
     write_atomically(path, encode_image(image, path.name))
+
+
+def _scratch() -> IO[bytes]:
+    """Memory with a descriptor, without which Pillow holds the GIL while it encodes a JPEG.
+
+    Not the target itself: there Pillow overlooks a write that a full disk has cut short.
+    """
+    if hasattr(os, "memfd_create"):
+        return os.fdopen(os.memfd_create("picture"), "w+b")
+    return io.BytesIO()

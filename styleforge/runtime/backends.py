@@ -35,17 +35,20 @@ def check_backend(backend: str) -> None:
         raise StyleForgeError(f"The backend must be auto, fused or torch, not {backend!r}.")
 
 
-def choose_backend(backend: str, why_not_fused: str | None) -> Literal["fused", "torch"]:
+def planned_backend(backend: str, why_not_fused: str | None) -> Literal["fused", "torch"]:
     """What will really run when `backend` is asked for."""
     check_backend(backend)
-    if backend == "torch":
-        return "torch"
-    if why_not_fused is None:
-        return "fused"
-    if backend == "fused":
+    if backend == "fused" and why_not_fused:
         raise StyleForgeError(why_not_fused)
-    _log_once(why_not_fused)
-    return "torch"
+    return "torch" if backend == "torch" or why_not_fused else "fused"
+
+
+def choose_backend(backend: str, why_not_fused: str | None) -> Literal["fused", "torch"]:
+    """The same when it is about to run, with a word if `auto` has to do without the kernels."""
+    planned = planned_backend(backend, why_not_fused)
+    if backend == "auto" and why_not_fused:
+        _log_once(why_not_fused)
+    return planned
 
 
 def runs_fused(backend: str, device: torch.device) -> bool:

@@ -2,7 +2,6 @@
 
 import contextlib
 import functools
-import math
 import os
 import platform
 from collections.abc import Iterator
@@ -69,11 +68,9 @@ def device_name(device: torch.device) -> str:
     return str(device)
 
 
-def host_memory() -> float:
-    """The machine's memory in bytes; infinite where the system does not say."""
-    if not hasattr(os, "sysconf"):
-        return math.inf
-    return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+def cores() -> int:
+    """How many this process may use."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 @contextlib.contextmanager

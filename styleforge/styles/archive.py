@@ -16,12 +16,36 @@ VERSION = 1
 _KEY = "styleforge"
 
 
+def encode_archive(kind: str, header: Mapping[str, Any], tensors: Mapping[str, Tensor]) -> bytes:
+    metadata = {_KEY: json.dumps({"kind": kind, "version": VERSION, **header})}
+    plain = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
+    return safetensors.torch.save(plain, metadata)
+
+
 def write_archive(
     path: Path, kind: str, header: Mapping[str, Any], tensors: Mapping[str, Tensor]
 ) -> None:
-    metadata = {_KEY: json.dumps({"kind": kind, "version": VERSION, **header})}
-    plain = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
-    write_atomically(path, safetensors.torch.save(plain, metadata))
+    write_atomically(path, encode_archive(kind, header, tensors))
+
+
+def is_safetensors(path: Path) -> bool:
+    """By its start: a length of eight bytes, and then JSON."""
+    try:
+        with path.open("rb") as file:
+            return file.read(9)[4:] == b"\0\0\0\0{"
+    except OSError as error:
+        raise StyleForgeError(f"Cannot read {path.name}: {cause(error)}.") from error
+
+
+def is_archive(path: Path) -> bool:
+    """Whether the file is one of ours, or too damaged a safetensors file to tell."""
+    if not is_safetensors(path):
+        return False
+    try:
+        with safetensors.safe_open(path, "pt") as file:
+            return _KEY in (file.metadata() or {})
+    except (OSError, safetensors.SafetensorError):
+        return True
 
 
 def read_archive(path: Path, kind: str) -> tuple[dict[str, Any], dict[str, Tensor]]:
@@ -43,10 +67,11 @@ def read_archive(path: Path, kind: str) -> tuple[dict[str, Any], dict[str, Tenso
 
 def check_tensors(
     path: Path, tensors: Mapping[str, Tensor], shapes: Mapping[str, torch.Size]
-) -> None:
-    """Refuse anything but exactly these shapes, filled with finite numbers."""
+) -> dict[str, Tensor]:
+    """The tensors in float16, if they have exactly these shapes and are finite in it."""
     fits = {name: tensor.shape for name, tensor in tensors.items()} == shapes
     if not fits or not all(
-        t.is_floating_point() and t.float().isfinite().all() for t in tensors.values()
+        t.is_floating_point() and t.half().isfinite().all() for t in tensors.values()
     ):
         raise StyleForgeError(f"{path.name} is damaged: its tensors do not fit the network.")
+    return {name: tensor.detach().to(torch.float16, copy=True) for name, tensor in tensors.items()}

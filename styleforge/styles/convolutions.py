@@ -12,7 +12,7 @@ from torch import Tensor
 from styleforge import networks
 from styleforge.errors import StyleForgeError
 from styleforge.networks.classic import Classic
-from styleforge.styles.archive import read_archive, write_archive
+from styleforge.styles.archive import check_tensors, read_archive, write_archive
 
 _KIND = "convolutions"
 
@@ -55,7 +55,16 @@ def file_name(network: str, digest: str) -> str:
 
 @functools.lru_cache(maxsize=4)
 def read_convolutions(path: Path, network: str, digest: str) -> Convolutions:
-    convolutions = Convolutions.of(network, read_archive(path, _KIND)[1])
+    return verify_convolutions(path, network, digest, read_archive(path, _KIND)[1])
+
+
+def verify_convolutions(
+    path: Path, network: str, digest: str, tensors: Mapping[str, Tensor]
+) -> Convolutions:
+    blank = networks.blank(network)
+    norms = networks.style_shapes(blank)
+    shapes = {name: t.shape for name, t in blank.state_dict().items() if name not in norms}
+    convolutions = Convolutions.of(network, check_tensors(path, tensors, shapes))
     if convolutions.digest != digest:
         raise StyleForgeError(f"{path.name} is damaged: its contents do not match its hash.")
     return convolutions

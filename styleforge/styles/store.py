@@ -1,16 +1,26 @@
-"""Finding a style by its name or its file."""
+"""Finding a style by its name or its file, and adding to the user's own."""
 
+import dataclasses
 import difflib
 import functools
 import json
 import os
+import re
+from collections.abc import Callable, Mapping
 from pathlib import Path
+from typing import Any
 
 from styleforge import paths
 from styleforge.errors import StyleForgeError
-from styleforge.styles.style import Style, read_style
+from styleforge.styles import home
+from styleforge.styles.archive import is_archive
+from styleforge.styles.blend import Blend
+from styleforge.styles.checkpoint import read_checkpoint
+from styleforge.styles.style import Style, check_name, read_style
 
 StyleLike = str | os.PathLike[str] | Style
+BlendLike = StyleLike | Mapping[Any, float] | Blend
+"""A mapping's keys are `StyleLike`."""
 
 
 def style_file(folder: Path, name: str) -> Path:
@@ -18,18 +28,29 @@ def style_file(folder: Path, name: str) -> Path:
     return folder / "styles" / f"{name}.safetensors"
 
 
+def bundled_styles() -> list[Style]:
+    return [_bundled(name) for name in _bundled_names()]
+
+
 def list_styles() -> list[Style]:
-    """The bundled styles, in the gallery's order."""
+    """The bundled styles in the gallery's order, and then the user's own."""
     return [named_style(name) for name in _names()]
 
 
 def named_style(name: str) -> Style:
     """A style by its name alone. Never opens a file of the caller's choosing."""
-    if name not in _names():
-        close = difflib.get_close_matches(str(name).lower(), _names(), n=1)
-        hint = f"did you mean {close[0]}?" if close else f"choose from {', '.join(_names())}."
+    if name not in (names := _names()):
+        close = difflib.get_close_matches(str(name).lower(), names, n=1)
+        hint = f"did you mean {close[0]}?" if close else f"choose from {', '.join(names)}."
         raise StyleForgeError(f"There is no style {name!r}; {hint}")
-    return _bundled(name)
+    # The user's first: a later release may bundle a style of the same name.
+    kept = home.kept_styles().get(name)
+    return kept.style if kept else _bundled(name)
+
+
+def open_style(path: Path) -> Style:
+    """A style file or a checkpoint, told apart by content."""
+    return read_style(path) if is_archive(path) else read_checkpoint(path)
 
 
 def find_style(style: StyleLike) -> Style:
@@ -39,15 +60,70 @@ def find_style(style: StyleLike) -> Style:
         raise StyleForgeError(f"A style is a name, a path or a Style, not {type(style).__name__}.")
     if isinstance(style, str) and (style in _names() or not _is_path(style)):
         return named_style(style)
-    return read_style(Path(style))
+    return open_style(Path(style))
+
+
+def find_blend(style: BlendLike) -> Blend:
+    if isinstance(style, Blend):
+        return style
+    weighted = style.items() if isinstance(style, Mapping) else [(style, 1)]
+    return Blend.of((find_style(each), weight) for each, weight in weighted)
+
+
+def parse_blend(text: str, find: Callable[[str], Style] = find_style) -> Blend:
+    """One style, or several as in `kiss:2,scream`."""
+    try:
+        return find_blend(find(text))  # a name or a path may hold commas and colons itself
+    except StyleForgeError:
+        if not re.search("[,:=]", str(text)):
+            raise
+    weighted = []
+    for item in map(str.strip, str(text).split(",")):
+        match = re.fullmatch(r"(.*)[:=]\s*(-?\d+\.?\d*|-?\.\d+)", item)
+        weighted.append((find(match[1]), float(match[2])) if match else (find(item), 1.0))
+    return Blend.of(weighted)
+
+
+def import_style(style: StyleLike, *, name: str | None = None, overwrite: bool = False) -> Style:
+    """Keep a `Style`, a style file or a checkpoint among the user's own, to be found by name."""
+    found = find_style(style)
+    if name is not None:
+        title = name if found.title == found.name else found.title
+        found = dataclasses.replace(found, name=name, title=title)
+    check_name_is_free(found.name, overwrite)
+    home.keep(found)
+    return named_style(found.name)
+
+
+def remove_style(name: str) -> None:
+    """Delete one of the user's own styles."""
+    named_style(name)
+    if (kept := home.kept_styles().get(name)) is None:
+        raise StyleForgeError(f"{name} comes with StyleForge, and cannot be removed.")
+    home.discard(kept)
+
+
+def check_name_is_free(name: str, overwrite: bool) -> None:
+    check_name(name)
+    if name in home.kept_styles():
+        if not overwrite:
+            raise StyleForgeError(
+                f"You already have a style {name!r}; choose another name, or overwrite it."
+            )
+    elif name in _bundled_names():
+        raise StyleForgeError(f"A style {name!r} comes with StyleForge; choose another name.")
 
 
 def _is_path(text: str) -> bool:
     return bool(Path(text).suffix) or os.path.lexists(text)
 
 
+def _names() -> list[str]:
+    return list(dict.fromkeys([*_bundled_names(), *home.kept_styles()]))
+
+
 @functools.cache
-def _names() -> tuple[str, ...]:
+def _bundled_names() -> tuple[str, ...]:
     return tuple(entry["name"] for entry in json.loads(paths.STYLE_LIST.read_bytes()))
 
 

@@ -1,5 +1,6 @@
 """A style, and its file. docs/styles.md describes the format."""
 
+import os
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -10,10 +11,17 @@ from torch import Tensor
 
 from styleforge import networks, paths
 from styleforge.errors import StyleForgeError
+from styleforge.files import write_atomically
 from styleforge.networks.classic import Classic
-from styleforge.styles.archive import check_tensors, read_archive, write_archive
-from styleforge.styles.convolutions import Convolutions, file_name, read_convolutions
+from styleforge.styles.archive import check_tensors, encode_archive, read_archive
+from styleforge.styles.convolutions import (
+    Convolutions,
+    file_name,
+    read_convolutions,
+    verify_convolutions,
+)
 
+MAX_NAME = 80
 _KIND = "style"
 
 
@@ -46,21 +54,40 @@ class Style:
             )
         return self._weights[network or self.networks[0]]
 
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write one file that holds all that the style needs, beyond StyleForge itself."""
+        write_atomically(Path(path), encode_style(self))
+
+
+def check_name(name: object) -> None:
+    if not isinstance(name, str) or as_name(name) != name:
+        raise StyleForgeError(
+            f"A style's name is 1 to {MAX_NAME} printable characters with no space at either end, "
+            f"not {name!r}."
+        )
+
+
+def as_name(text: str) -> str:
+    return "".join(c if c.isprintable() else " " for c in text)[:MAX_NAME].strip() or "style"
+
+
+def encode_style(style: Style, with_convolutions: bool = True) -> bytes:
+    """Bundled convolutions are only ever named, since every later release has them too."""
+    digests = {}
+    tensors: dict[str, Tensor] = {}
+    for network in style.networks:
+        shared, norms = style.weights(network)
+        digests[network] = shared.digest
+        tensors |= {f"{network}/{name}": tensor.half() for name, tensor in norms.items()}
+        if with_convolutions and not (paths.MODELS / file_name(network, shared.digest)).is_file():
+            tensors |= {f"convolutions/{network}/{name}": t for name, t in shared.tensors.items()}
+    header = {"name": style.name, "title": style.title, "artist": style.artist}
+    return encode_archive(_KIND, {**header, "convolutions": digests}, tensors)
+
 
 def write_style(style: Style, path: Path) -> None:
-    weights = {network: style.weights(network) for network in style.networks}
-    header = {
-        "name": style.name,
-        "title": style.title,
-        "artist": style.artist,
-        "convolutions": {network: each.convolutions.digest for network, each in weights.items()},
-    }
-    tensors = {
-        f"{network}/{name}": tensor.half()
-        for network, each in weights.items()
-        for name, tensor in each.norms.items()
-    }
-    write_archive(path, _KIND, header, tensors)
+    """One of several styles whose convolutions are saved once, beside or above them."""
+    write_atomically(path, encode_style(style, with_convolutions=False))
 
 
 def read_style(path: Path) -> Style:
@@ -74,18 +101,27 @@ def read_style(path: Path) -> Style:
     weights = {}
     for network in networks.NETWORKS:
         if network in digests:
-            prefix = f"{network}/"
-            norms = {k.removeprefix(prefix): t for k, t in tensors.items() if k.startswith(prefix)}
-            check_tensors(path, norms, networks.style_shapes(networks.blank(network)))
-            weights[network] = Weights(_find_convolutions(path, network, digests[network]), norms)
+            shapes = networks.style_shapes(networks.blank(network))
+            norms = check_tensors(path, _under(f"{network}/", tensors), shapes)
+            inside = _under(f"convolutions/{network}/", tensors)
+            shared = _find_convolutions(path, network, digests[network], inside)
+            weights[network] = Weights(shared, norms)
     if not weights:
         raise StyleForgeError(f"{path.name} is for no network that this release has.")
     return Style(name, title, artist, weights)
 
 
-def _find_convolutions(style_file: Path, network: str, digest: object) -> Convolutions:
+def _under(prefix: str, tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    return {key.removeprefix(prefix): t for key, t in tensors.items() if key.startswith(prefix)}
+
+
+def _find_convolutions(
+    style_file: Path, network: str, digest: object, inside: Mapping[str, Tensor]
+) -> Convolutions:
     if not isinstance(digest, str) or not re.fullmatch("[0-9a-f]{64}", digest):
         raise StyleForgeError(f"{style_file.name} is damaged: it names no convolutions.")
+    if inside:
+        return verify_convolutions(style_file, network, digest, inside)
     name, here = file_name(network, digest), style_file.resolve().parent
     for folder in (paths.MODELS, here, here.parent):
         if (folder / name).is_file():

@@ -2,17 +2,22 @@
 
 import logging
 import math
+import os
+from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 import torch
-from PIL import Image, ImageOps
+from PIL import Image, ImageOps, ImageStat
 from torch import Tensor
 from torch.nn import functional as F
 
+from styleforge import paths
 from styleforge.errors import StyleForgeError
 from styleforge.media.pixels import on_white, to_batch
-from styleforge.media.reading import find_images, read_image
+from styleforge.media.reading import ImageLike, find_images, read_image
 from styleforge.training.recipes import SIZES, Recipe
 
 log = logging.getLogger(__name__)
@@ -23,6 +28,9 @@ MAX_PHOTOS = 20_000
 MAX_ZOOM = 2.5
 """People paint photos far larger than a crop, in which everything is smoother and broader."""
 GRAIN_STD = 8.0
+MAX_ASPECT = 4
+PALE = 200
+"""A logo that is brighter than this on average was made for a dark ground."""
 
 
 def load_photos(folder: Path) -> Tensor:
@@ -38,17 +46,52 @@ def load_photos(folder: Path) -> Tensor:
     return torch.cat(photos).permute(0, 3, 1, 2)
 
 
+def practice_photos(own: ImageLike | Iterable[ImageLike] | None) -> Tensor:
+    """The example photos and the user's own, which may name folders, as `load_photos` has them."""
+    is_one = isinstance(own, str | os.PathLike | Image.Image | np.ndarray | Tensor)
+    sources: Any = [] if own is None else [own] if is_one or hasattr(own, "read") else own
+    if not isinstance(sources, Iterable):
+        raise StyleForgeError(f"photos are pictures or folders, not {type(own).__name__}.")
+    return torch.cat([
+        load_photos(Path(each))
+        if isinstance(each, str | os.PathLike) and Path(each).is_dir()
+        else _middle_square(read_image(each)).permute(0, 3, 1, 2)
+        for each in (paths.PHOTOS, *sources)
+    ])  # fmt: skip
+
+
+def _middle_square(photo: Image.Image) -> Tensor:
+    """uint8 (1, side, side, 3)"""
+    return to_batch(ImageOps.fit(photo, (PHOTO_SIDE, PHOTO_SIDE)))
+
+
 def _load_photo(file: Path) -> Tensor | None:
     try:
-        return to_batch(ImageOps.fit(read_image(file), (PHOTO_SIDE, PHOTO_SIDE)))
+        return _middle_square(read_image(file))
     except StyleForgeError as error:
         log.warning("%s Leaving it out.", error)
         return None
 
 
 def load_painting(folder: Path, recipe: Recipe) -> Tensor:
-    """The part of a painting that its recipe asks for, as (1, 3, H, W) in 0–1."""
-    image = on_white(read_image(folder / recipe.painting))
+    return prepare_painting(on_white(read_image(folder / recipe.painting)), recipe)
+
+
+def as_painting(picture: Image.Image) -> Image.Image:
+    """Any picture as RGB to learn from: what is visible of it, on a ground that sets it off."""
+    if picture.mode == "RGBA":
+        if (visible := picture.getbbox()) is None:
+            raise StyleForgeError("The painting is wholly transparent.")
+        picture = picture.crop(visible)
+        light = ImageStat.Stat(picture.convert("L"), picture.getchannel("A")).mean[0]
+        ground = Image.new("RGBA", picture.size, "black" if light > PALE else "white")
+        picture = Image.alpha_composite(ground, picture).convert("RGB")
+    longest = MAX_ASPECT * min(picture.size)
+    return ImageOps.fit(picture, (min(picture.width, longest), min(picture.height, longest)))
+
+
+def prepare_painting(image: Image.Image, recipe: Recipe) -> Tensor:
+    """The part of an RGB painting that its recipe asks for, as (1, 3, H, W) in 0–1."""
     left, top, right, bottom = (
         f * side for f, side in zip(recipe.crop, image.size * 2, strict=True)
     )

@@ -1,5 +1,7 @@
 """The frozen network through which the loss looks at pictures."""
 
+import functools
+import os
 from pathlib import Path
 
 import safetensors.torch
@@ -8,7 +10,7 @@ from torch import Tensor, nn
 
 from styleforge.errors import StyleForgeError
 
-HUB_MODEL = "timm/resnet18.a1_in1k"
+HUB_MODEL, HUB_FILE = "timm/resnet18.a1_in1k", "model.safetensors"
 
 
 class LossNetwork(nn.Module):
@@ -25,7 +27,8 @@ class LossNetwork(nn.Module):
         self.conv1, self.bn1, self.maxpool = resnet.conv1, resnet.bn1, resnet.maxpool
         self.layer1, self.layer2, self.layer3 = resnet.layer1, resnet.layer2, resnet.layer3
         for name, imagenet in (("mean", (0.485, 0.456, 0.406)), ("std", (0.229, 0.224, 0.225))):
-            self.register_buffer(name, torch.tensor(imagenet).view(3, 1, 1), persistent=False)
+            values = torch.tensor(imagenet, device="cpu").view(3, 1, 1)
+            self.register_buffer(name, values, persistent=False)
         self.eval().requires_grad_(False)
 
     def forward(self, image: Tensor) -> list[Tensor]:
@@ -38,23 +41,29 @@ class LossNetwork(nn.Module):
 
 def load_loss_network(file: Path | None) -> LossNetwork:
     """From a safetensors file with torchvision's keys, or else from the Hugging Face hub."""
-    file = file or _download()
-    network = LossNetwork()
+    file = file or Path(os.environ.get("STYLEFORGE_LOSS_NETWORK") or _download())
+    with torch.device("meta"):  # random weights would take time, and numbers from the generator
+        network = LossNetwork()
     try:
         state = safetensors.torch.load_file(file)
-        network.load_state_dict({name: state[name] for name in network.state_dict()})
+        wanted = {name: state[name].to(t.dtype) for name, t in network.state_dict().items()}
+        network.load_state_dict(wanted, assign=True)
     except (OSError, KeyError, RuntimeError, safetensors.SafetensorError) as error:
         raise StyleForgeError(f"{file} is not a ResNet-18 in safetensors format.") from error
     return network.to(memory_format=torch.channels_last)
 
 
-def _download() -> Path:
-    from huggingface_hub import hf_hub_download
+@functools.cache
+def _download() -> str:
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
+    # The cache first, since asking the hub for news can take a minute to fail.
+    if isinstance(cached := try_to_load_from_cache(HUB_MODEL, HUB_FILE), str):
+        return cached
     try:
-        return Path(hf_hub_download(HUB_MODEL, "model.safetensors"))
-    except OSError as error:
+        return hf_hub_download(HUB_MODEL, HUB_FILE)
+    except Exception as error:  # the hub's, its HTTP library's or the disk's
         raise StyleForgeError(
-            f"Cannot download the loss network {HUB_MODEL}; go online, or pass its "
-            "model.safetensors as --loss-network."
+            f"Cannot download the loss network {HUB_MODEL} (47 MB, needed once); go online, or "
+            f"name a copy of its {HUB_FILE} with --loss-network or STYLEFORGE_LOSS_NETWORK."
         ) from error

@@ -67,6 +67,10 @@ class Loss:
 
     def __call__(self, painted: Tensor, photos: Tensor, styles: Tensor) -> Tensor:
         """The mean loss of a batch in 0–1, whose samples are to look like paintings `styles`."""
+        return self.terms(painted, photos, styles).sum(1).mean()
+
+    def terms(self, painted: Tensor, photos: Tensor, styles: Tensor) -> Tensor:
+        """(N, terms), weighted and in the order of `LossWeights`. One style may stand for all."""
         excess = (painted - painted.clamp(0, 1)).square().mean((1, 2, 3))
         painted, photos = _jitter(painted, photos)
         taps = self._taps(painted)
@@ -83,7 +87,7 @@ class Loss:
         terms["colour"] = _squared_error(_colour(painted), _colour(photos))
         terms["range"] = excess
         table = torch.stack([terms[name] for name in LossWeights._fields], dim=1)
-        return (table * self._weights[styles]).sum(1).mean()
+        return table * self._weights[styles]
 
     def _features(self, image: Tensor) -> list[Tensor]:
         with mixed_precision(image.device):

@@ -24,6 +24,10 @@ class LossWeights(NamedTuple):
     range: float = 10.0
 
 
+MANNER_TERMS = 3
+"""The first of those terms, which compare with the painting and not with the photo."""
+
+
 @dataclass(frozen=True)
 class Recipe:
     painting: str

@@ -1,18 +1,21 @@
 """The Compare tab: both pictures, and the race between the backends."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import gradio as gr
-import torch
 
+from styleforge.bench.comparison import rivals
 from styleforge.bench.ladder import LABELS
 from styleforge.runtime.backends import obstacle
 from styleforge.web import readouts, service
+from styleforge.web.events import Values
+from styleforge.web.studio import Studio
 from styleforge.web.tab import ResultTab
 
 
-def build(device: torch.device) -> ResultTab:
-    names = ["torch"] if obstacle(device) else ["fused", "torch"]
+def build(studio: Studio) -> ResultTab:
+    names = ["torch"] if obstacle(studio.device) else ["fused", "torch"]
     with gr.Tab("Compare") as tab:
         with gr.Row(elem_id="pair"):
             pictures = [
@@ -24,12 +27,11 @@ def build(device: torch.device) -> ResultTab:
             again = gr.Button("Time it again", elem_id="compare")
 
     def blank() -> tuple[Any, ...]:
-        return *(None for _ in names), readouts.NO_PHOTO
+        return *(None for _ in names), readouts.NOTHING
 
-    def render(upload: str, style: str, side: int | None) -> tuple[Any, ...]:
-        result = service.paint(
-            upload, style, side, "auto", device, against_stock=True, layer_swap=True
-        )
-        return *(result.files[name] for name in names), readouts.race(result)
+    def render(upload: str, values: Values) -> Iterator[tuple[Any, ...]]:
+        easel = studio.easel(values)
+        result = service.paint(upload, easel, rivals(easel, layer_swap=True)).save()
+        yield *(result.files[name] for name in names), readouts.race(result)
 
-    return ResultTab(tab, render, blank, [], [*pictures, race], [*pictures], [again.click])
+    return ResultTab(tab, render, blank, [*pictures, race], [*pictures], triggers=[again.click])

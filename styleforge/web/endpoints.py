@@ -1,28 +1,51 @@
 """The public API: /stylize and /compare."""
 
+import inspect
 from typing import Any
 
 import gradio as gr
 import torch
+from gradio.block_function import BlockFunction
 
+from styleforge.bench.comparison import rivals
+from styleforge.engine.easel import Easel
+from styleforge.media.controls import FEATHER, Controls, read_mask
 from styleforge.runtime.backends import BACKENDS
-from styleforge.styles.store import list_styles
+from styleforge.styles.store import list_styles, named_style, parse_blend
 from styleforge.web import service
 
 
+class Page(gr.Blocks):
+    """Lets a plain HTTP call leave out its last arguments, so that an endpoint can gain more."""
+
+    async def preprocess_data(
+        self, block_fn: BlockFunction, inputs: list[Any], *more: Any, **options: Any
+    ) -> Any:
+        defaults = [getattr(block, "value", None) for block in block_fn.inputs[len(inputs) :]]
+        return await super().preprocess_data(block_fn, [*inputs, *defaults], *more, **options)
+
+
 def add_endpoints(device: torch.device) -> None:
-    def stylize(
-        image: str, style: str, max_side: int | None = service.DEFAULT_SIDE, backend: str = "auto"
-    ) -> tuple[str, dict[str, Any]]:
+    def answer(
+        against_stock: bool, image: str, style: str, max_side: int | None, backend: str,
+        strength: float, stroke: float, keep_colors: bool, mask: str | None, invert_mask: bool,
+        feather: float,
+    ) -> service.Result:  # fmt: skip
+        with service.as_messages():
+            blend = parse_blend(style, named_style)  # a visitor may not open the server's files
+            coverage = read_mask(mask, invert_mask)
+            controls = Controls(strength, stroke, keep_colors, coverage, feather)
+            easel = Easel(blend, controls, None, backend, device, max_side)
+            return service.paint(image, easel, rivals(easel, False) if against_stock else ()).save()
+
+    def stylize(*arguments: Any) -> tuple[str, dict[str, Any]]:
         """Paint a photo. Returns a PNG, and a report of the backend, the device and the time."""
-        result = service.paint(image, style, max_side, backend, device, against_stock=False)
+        result = answer(False, *arguments)
         return result.files[result.comparison.backend], result.report()
 
-    def compare(
-        image: str, style: str, max_side: int | None = service.DEFAULT_SIDE, backend: str = "auto"
-    ) -> tuple[str, str | None, dict[str, Any]]:
+    def compare(*arguments: Any) -> tuple[str, str | None, dict[str, Any]]:
         """Time both backends. Returns stock PyTorch's PNG, the fused one if any, and a report."""
-        result = service.paint(image, style, max_side, backend, device, against_stock=True)
+        result = answer(True, *arguments)
         return result.files["torch"], result.files.get("fused"), result.report()
 
     with gr.Group(visible=False):
@@ -32,9 +55,25 @@ def add_endpoints(device: torch.device) -> None:
             gr.Dropdown(names, value=None, allow_custom_value=True, label="style"),
             gr.Number(service.DEFAULT_SIDE, precision=0, label="max_side"),
             gr.Radio(BACKENDS, value="auto", label="backend"),
+            gr.Number(1.0, label="strength"),
+            gr.Number(1.0, label="stroke"),
+            gr.Checkbox(False, label="keep_colors"),
+            gr.File(label="mask"),
+            gr.Checkbox(False, label="invert_mask"),
+            gr.Number(FEATHER, label="feather"),
         ]
         for endpoint, files in ((stylize, ["painting"]), (compare, ["torch", "fused"])):
+            vars(endpoint)["__signature__"] = _signature(inputs)
             outputs = [*(gr.File(label=label) for label in files), gr.JSON(label="report")]
             gr.Button().click(
                 endpoint, inputs, outputs, api_name=endpoint.__name__, concurrency_id=service.QUEUE
             )
+
+
+def _signature(inputs: list[Any]) -> inspect.Signature:
+    """From which Gradio takes the arguments' names. Only the first two are required."""
+    kind, required = inspect.Parameter.POSITIONAL_OR_KEYWORD, inspect.Parameter.empty
+    return inspect.Signature([
+        inspect.Parameter(each.label, kind, default=required if index < 2 else each.value)
+        for index, each in enumerate(inputs)
+    ])  # fmt: skip

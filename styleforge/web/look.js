@@ -21,3 +21,22 @@ document.addEventListener("paste", ({ clipboardData: { files } }) => {
     picker.dispatchEvent(new Event("change", { bubbles: true }));
   }
 });
+
+// Gradio names each radio button apart, so the arrow keys would not move through the gallery.
+document.addEventListener("keydown", (event) => {
+  const step = { ArrowLeft: -1, ArrowRight: 1, ArrowUp: -4, ArrowDown: 4 }[event.key];
+  if (!step || !event.target.matches("#styles input")) return;
+  const all = [...document.querySelectorAll("#styles input")];
+  const next = all[all.indexOf(event.target) + step];
+  event.preventDefault();
+  next?.focus();
+  next?.click();
+});
+
+// A slider paints when it is let go of, which a keyboard never does.
+document.addEventListener("keyup", ({ target, key }) => {
+  const isDone = target.type === "range" ? /^(Arrow|Page|Home|End)/ : /^(ArrowUp|ArrowDown|Enter)/;
+  if (target.matches("#panels input:is([type=range], [type=number])") && isDone.test(key)) {
+    target.dispatchEvent(new PointerEvent("pointerup", { bubbles: true }));
+  }
+});

@@ -1,12 +1,20 @@
-"""The theme, the style sheet and the script."""
+"""The theme, the style sheet and the scripts."""
 
 import base64
+import weakref
+from collections.abc import Iterable
 from pathlib import Path
 
 import gradio as gr
+from PIL import Image
 
 from styleforge import paths
-from styleforge.styles.store import list_styles
+from styleforge.engine.thumbnail import paint_thumbnail
+from styleforge.media.writing import encode_image
+from styleforge.styles.store import bundled_styles
+from styleforge.styles.style import Style
+
+_painted: weakref.WeakKeyDictionary[Style, str] = weakref.WeakKeyDictionary()
 
 
 def theme() -> gr.themes.Base:
@@ -23,18 +31,41 @@ def theme() -> gr.themes.Base:
 
 
 def head() -> str:
-    return f'<script type="module">{_beside("look.js")}</script>'
+    scripts = ("look.js", "mask_pad.js", "storage.js")
+    return "".join(f'<script type="module">{_beside(name)}</script>' for name in scripts)
 
 
 def css() -> str:
-    rules = [_beside("look.css")]
-    for style in list_styles():
-        jpeg = base64.b64encode(paths.thumbnail(style.name).read_bytes()).decode()
-        rules.append(
-            f'#styles input[value="{style.name}"]'
-            f' {{ background-image: url("data:image/jpeg;base64,{jpeg}") !important; }}'
-        )
-    return "\n".join(rules)
+    rules = [
+        _thumbnail_rule(style.name, _url(paths.thumbnail(style.name).read_bytes(), "jpeg"))
+        for style in bundled_styles()
+    ]
+    return "\n".join([_beside("look.css"), *rules])
+
+
+def thumbnails(styles: Iterable[Style]) -> str:
+    """A style sheet for those that are not bundled."""
+    bundled = bundled_styles()
+    return f"<style>{''.join(_painted_rule(s) for s in styles if s not in bundled)}</style>"
+
+
+def data_url(image: Image.Image, format: str) -> str:
+    return _url(encode_image(image, f"picture.{format}"), format)
+
+
+def _painted_rule(style: Style) -> str:
+    if style not in _painted:
+        _painted[style] = data_url(paint_thumbnail(style), "jpeg")
+    return _thumbnail_rule(style.name, _painted[style], "#studio#studio #styles")
+
+
+def _thumbnail_rule(name: str, url: str, within: str = "#styles") -> str:
+    value = "".join(f"\\{ord(character):x} " for character in name)  # any name stays text
+    return f'{within} input[value="{value}"] {{ background-image: url("{url}") !important; }}'
+
+
+def _url(data: bytes, format: str) -> str:
+    return f"data:image/{format};base64,{base64.b64encode(data).decode()}"
 
 
 def _beside(name: str) -> str:

@@ -1,20 +1,22 @@
 """The Paint tab: the toggle, the picture under a slider, the timer and the download."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import gradio as gr
-import torch
 
 from styleforge.runtime.backends import obstacle
 from styleforge.web import readouts, service
+from styleforge.web.events import Values
+from styleforge.web.studio import EXAMPLES, Studio
 from styleforge.web.tab import ResultTab
 
 
-def build(device: torch.device, first_photo: str) -> ResultTab:
-    can_fuse = obstacle(device) is None
+def build(studio: Studio) -> ResultTab:
+    can_fuse = obstacle(studio.device) is None
     with gr.Tab("Paint") as tab:
         slider = gr.ImageSlider(
-            (first_photo, first_photo), type="filepath", label="Before and after", show_label=False,
+            (EXAMPLES[0], EXAMPLES[0]), type="filepath", label="Before and after", show_label=False,
             interactive=False, buttons=["fullscreen"], slider_position=25, max_height=1000,
             elem_id="slider",
         )  # fmt: skip
@@ -28,13 +30,18 @@ def build(device: torch.device, first_photo: str) -> ResultTab:
         timer = gr.HTML(readouts.TIMER_HINT, padding=False, elem_id="timer")
 
     def blank() -> tuple[Any, ...]:
-        return None, readouts.NO_PHOTO, gr.update(value=None, interactive=False)
+        return None, readouts.NOTHING, gr.update(value=None, interactive=False)
 
-    def render(upload: str, style: str, side: int | None, backend: str) -> tuple[Any, ...]:
-        result = service.paint(upload, style, side, backend, device, against_stock=False)
-        painted = result.files[backend]
-        before = service.publish(result.photo, "photo.jpg")
-        return (before, painted), readouts.timer(result), gr.update(value=painted, interactive=True)
+    def render(upload: str, values: Values) -> Iterator[tuple[Any, ...]]:
+        backend = values[toggle]
+        result = service.paint(upload, studio.easel(values, backend))
+        before = service.publish_preview(result.photo, "photo")
+        if is_large := max(result.photo.size) > service.DEFAULT_SIDE:  # and its PNG slow to come
+            preview = service.publish_preview(result.comparison.images[backend], result.stem)
+            yield (before, preview), readouts.timer(result), blank()[2]
+        png = result.save().files[backend]
+        pair = gr.skip() if is_large else (before, png)
+        yield pair, readouts.timer(result), gr.update(value=png, interactive=True)
 
     outputs = [slider, timer, download]
-    return ResultTab(tab, render, blank, [toggle], outputs, [slider], [toggle.input, again.click])
+    return ResultTab(tab, render, blank, outputs, [slider], [toggle], [toggle.input, again.click])

@@ -4,11 +4,14 @@ from html import escape
 
 from styleforge.bench.ladder import LABELS, ON_KERNELS
 from styleforge.bench.timing import Timing
+from styleforge.engine.easel import Easel
 from styleforge.media.pixels import decibels
+from styleforge.training.lesson import Progress
 from styleforge.web.service import Result
 
 TIMER_HINT = '<p class="note unpainted">The time of each run will show here.</p>'
-NO_PHOTO = '<p class="note">Upload a photo, or pick one of the examples.</p>'
+NOTHING = '<p class="note">Nothing is painted. Upload a photo, or pick one of the examples.</p>'
+IN_GALLERY = "It is first in the gallery, and chosen: open Paint to use it."
 
 
 def header(device: str, why_not_fused: str | None) -> str:
@@ -25,13 +28,14 @@ def header(device: str, why_not_fused: str | None) -> str:
 
 def timer(result: Result) -> str:
     comparison = result.comparison
-    timing = comparison.spreads[comparison.backend]
+    timing, encode_ms = comparison.spreads[comparison.backend], result.stages_ms.get("encode")
+    png = "the PNG is on its way" if encode_ms is None else f"writing the PNG {duration(encode_ms)}"
     return (
         f'<div class="timer"><strong>{duration(timing.median_ms)}</strong><div>'
         f"<p><b>{LABELS[comparison.backend]}</b> on {escape(comparison.device)}</p>"
         f'<p class="note">{_method(result, timing)} '
-        f"Reading the photo took {duration(result.stages_ms['decode'])}, "
-        f"and writing the PNG {duration(result.stages_ms['encode'])}.</p></div></div>"
+        f"Reading the photo took {duration(result.stages_ms['decode'])}, and {png}.</p>"
+        f"{_adjustments(result.easel)}</div></div>"
     )
 
 
@@ -61,6 +65,24 @@ def race(result: Result) -> str:
     )
 
 
+def note(*lines: str) -> str:
+    return "".join(f'<p class="note">{escape(line)}</p>' for line in lines)
+
+
+def progress(done: int, total: int, *lines: str) -> str:
+    return f'<progress value="{done}" max="{total}"></progress>{note(*lines)}'
+
+
+def lesson(report: Progress, seconds: float) -> str:
+    if report.step == report.steps:
+        return note(f"Learned {report.style.name} in {seconds:.1f} s. {IN_GALLERY}")
+    left = seconds * (report.steps / report.step - 1)
+    wait = f"{left / 60:.0f} minutes" if left > 90 else f"{left:.0f} s"
+    return progress(
+        report.step, report.steps, f"Step {report.step} of {report.steps}; about {wait} to go."
+    )
+
+
 def duration(ms: float) -> str:
     if ms >= 1000:
         return f"{ms / 1000:.2f} s"
@@ -68,13 +90,30 @@ def duration(ms: float) -> str:
 
 
 def _method(result: Result, timing: Timing) -> str:
-    subject = f"The network alone at {result.photo.width}×{result.photo.height}"
+    subject = "The network alone at {}×{}".format(
+        *result.easel.controls.painted_size(result.photo.size)
+    )
     if timing.runs == 1:
         return f"{subject}, one run."
     return (
         f"{subject}: the median of {timing.runs} runs, "
         f"after a first call of {duration(timing.first_call_ms)}."
     )
+
+
+def _adjustments(easel: Easel) -> str:
+    """Their panels may be out of sight."""
+    controls, shares = easel.controls, easel.blend.shares
+    mix = " + ".join(f"{share:.0%} {style.title or style.name}" for style, share in shares)
+    active = {
+        mix: len(shares) > 1,
+        f"strength {controls.strength:.0%}": controls.strength != 1,
+        f"strokes ×{controls.stroke:g}": controls.stroke != 1,
+        "the photo’s colours": controls.keep_colors,
+        "a mask": controls.mask is not None,
+    }
+    listed = ", ".join(words for words, is_on in active.items() if is_on)
+    return note(f"With {listed}.") if listed else ""
 
 
 def _spread(timing: Timing) -> str:

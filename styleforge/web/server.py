@@ -5,7 +5,7 @@ import gradio as gr
 from styleforge import paths
 from styleforge.errors import StyleForgeError
 from styleforge.runtime.devices import DeviceLike, choose_device
-from styleforge.styles.store import list_styles
+from styleforge.styles.store import bundled_styles
 from styleforge.web import look
 from styleforge.web.page import build_page
 
@@ -23,7 +23,7 @@ def launch(
             server_name=host, server_port=port, prevent_thread_lock=True, ssr_mode=False,
             theme=look.theme(), css=look.css(), head=look.head(),
             footer_links=["api"], run_history=False,
-            favicon_path=paths.thumbnail(list_styles()[0].name),
+            favicon_path=paths.thumbnail(bundled_styles()[0].name),
             max_file_size=MAX_UPLOAD,
         )  # fmt: skip
     except OSError as error:

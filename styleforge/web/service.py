@@ -2,41 +2,67 @@
 
 import contextlib
 import html
-import re
-from collections.abc import Iterator
-from dataclasses import dataclass
+import threading
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import gradio as gr
-import torch
 from gradio.processing_utils import save_bytes_to_cache
 from gradio.utils import get_upload_folder
 from PIL import Image
 
-from styleforge.api import Comparison, time_painting
+from styleforge.bench.comparison import Comparison, time_painting
 from styleforge.bench.timing import wall_clock
+from styleforge.engine.easel import Easel
 from styleforge.errors import StyleForgeError
+from styleforge.files import slug
 from styleforge.media.pixels import decibels
-from styleforge.media.reading import read_image
+from styleforge.media.reading import shrink
 from styleforge.media.writing import encode_image
 from styleforge.runtime.backends import obstacle
-from styleforge.styles.store import named_style
+
+T = TypeVar("T")
 
 DEFAULT_SIDE = 1024
-QUEUE = "painting"
-"""All painting shares one queue, so that no request slows another's stopwatch."""
+PREVIEW_SIDE = 2048
+QUEUE, LONG_QUEUE = "painting", "long jobs"
+"""Learning and painting many photos have a queue of their own, so that they hold no photo up."""
+
+device_turn = threading.Lock()
+"""Held while the network runs, so that no request slows another's stopwatch."""
 
 
-@dataclass(frozen=True)
+@dataclass
 class Result:
-    style: str
+    easel: Easel
+    upload: str
     photo: Image.Image
     comparison: Comparison
-    files: dict[str, str]
-    """A PNG for each of "fused" and "torch" that ran."""
     stages_ms: dict[str, float]
-    why_not_fused: str | None
+    files: dict[str, str] = field(default_factory=dict)
+    """Once saved, a PNG for each of "fused" and "torch" that ran."""
+
+    @property
+    def why_not_fused(self) -> str | None:
+        return obstacle(self.easel.device)
+
+    @property
+    def stem(self) -> str:
+        return f"{photo_stem(self.upload)}-{slug(self.easel.blend.name, 'style')}"
+
+    def save(self) -> "Result":
+        images = {n: each for n, each in self.comparison.images.items() if n in ("fused", "torch")}
+        alone = len(self.comparison.images) == 1
+        self.files, ms = wall_clock(
+            lambda: {
+                name: publish(image, f"{self.stem}.png" if alone else f"{self.stem}-{name}.png")
+                for name, image in images.items()
+            }
+        )
+        self.stages_ms["encode"] = round(ms, 1)
+        return self
 
     def report(self) -> dict[str, Any]:
         comparison = self.comparison
@@ -44,7 +70,7 @@ class Result:
             "backend": comparison.backend,
             "device": comparison.device,
             "why_not_fused": self.why_not_fused,
-            "style": self.style,
+            "style": self.easel.blend.name,
             "width": self.photo.width,
             "height": self.photo.height,
             "timings": comparison.timings,
@@ -55,42 +81,47 @@ class Result:
         }
 
 
-def paint(
-    upload: str | None, style: str, max_side: int | None, backend: str, device: torch.device,
-    *, against_stock: bool, layer_swap: bool = False,
-) -> Result:  # fmt: skip
-    with _as_messages():
-        if upload is None:
-            raise StyleForgeError("Choose a photo first.")
-        chosen = named_style(style)  # by name only: a visitor may not open the server's files
-        photo, decode_ms = wall_clock(lambda: read_image(upload, max_side))
-        comparison = time_painting(
-            photo, chosen, None, backend, device, against_stock=against_stock, layer_swap=layer_swap
-        )
-        stem = re.sub(r"[^\w-]+", "-", Path(upload).stem)[:40].strip("-") or "photo"
-        files, encode_ms = wall_clock(lambda: _publish_all(comparison, f"{stem}-{style}"))
-    stages = {"decode": round(decode_ms, 1), "encode": round(encode_ms, 1)}
-    return Result(style, photo, comparison, files, stages, obstacle(device))
+def paint(upload: str | None, easel: Easel, against: Sequence[str] = ()) -> Result:
+    if upload is None:
+        raise StyleForgeError("Choose a photo first.")
+    photo, decode_ms = wall_clock(lambda: easel.read(upload, "torch" if against else None))
+    with device_turn:
+        comparison = time_painting(photo, easel, against)
+    return Result(easel, upload, photo, comparison, {"decode": round(decode_ms, 1)})
+
+
+def taking_turns(work: Iterable[T]) -> Iterator[T]:
+    """A long job, which gives the device up after each of its parts."""
+    parts = iter(work)
+    while True:
+        with device_turn:
+            part = next(parts, None)
+        if part is None:
+            return
+        yield part
+
+
+def photo_stem(upload: str) -> str:
+    return slug(Path(upload).stem, "photo")
 
 
 def publish(image: Image.Image, name: str) -> str:
+    return publish_bytes(encode_image(image, name), name)
+
+
+def publish_preview(image: Image.Image, stem: str, side: int = PREVIEW_SIDE) -> str:
+    return publish(shrink(image, side), f"{stem}-preview.jpg")
+
+
+def publish_bytes(data: bytes, name: str) -> str:
     """Save into Gradio's cache, from which it is served as it is and later deleted."""
-    return save_bytes_to_cache(encode_image(image, name), name, get_upload_folder())
-
-
-def _publish_all(comparison: Comparison, stem: str) -> dict[str, str]:
-    alone = len(comparison.images) == 1
-    return {
-        name: publish(image, f"{stem}.png" if alone else f"{stem}-{name}.png")
-        for name, image in comparison.images.items()
-        if name in ("fused", "torch")
-    }
+    return save_bytes_to_cache(data, name, get_upload_folder())
 
 
 @contextlib.contextmanager
-def _as_messages() -> Iterator[None]:
+def as_messages(title: str = "Could not paint") -> Iterator[None]:
     try:
         yield
     except StyleForgeError as error:
         message = html.escape(str(error), quote=False)  # Gradio shows it as HTML
-        raise gr.Error(message, title="Could not paint", print_exception=False) from error
+        raise gr.Error(message, title=title, print_exception=False) from error

@@ -1,5 +1,8 @@
+import json
+
 import numpy as np
 import pytest
+from PIL import Image
 
 from styleforge import stylize
 from styleforge.media.reading import read_image
@@ -52,6 +55,11 @@ def test_results_are_kept_unless_told_otherwise(cli, album):
         ("a.png -o trip/../a.png --overwrite", "is an original"),
         (". -o . --overwrite", "is an original"),
         ("a.png trip/a.png -o out", "would both be written"),
+        ("a.jpg --mask a.png -o a.png --overwrite", "is an original"),
+        ("a.png -o out --format gif", "use one of .png"),
+        ("a.png -o out.png --format jpg", "does not name a jpg file"),
+        ("a.png -o out.png --strength 2", "strength must be"),
+        ("a.png -o out.png -s kiss:-1,scream", "weight of kiss must be"),
         ("a.png a.jpg -o out.png", "need a folder"),
         ("a.png -o out.xyz", "use one of .png"),
         ("gone.png -o out.png", "no such file"),
@@ -68,3 +76,43 @@ def test_a_mistake_is_one_line_and_touches_nothing(cli, album, monkeypatch, argu
     (line,) = done.err.splitlines()
     assert message in line
     assert {name: (album / name).read_bytes() for name in tree(album)} == before
+
+
+def test_json_reports_on_every_file(cli, album, tmp_path):
+    (album / "bad.jpg").write_text("Dear diary")
+    (tmp_path / "out").mkdir()
+    (tmp_path / "out/a.png").touch()
+    done = cli("apply", album, "-s", "kiss", "-o", tmp_path / "out", "--json", "--backend", "torch")
+    report = json.loads(done.out)
+    assert (done.status, report["backend"]) == (1, "torch")
+    assert [report[status] for status in ("painted", "skipped", "failed")] == [3, 1, 1]
+    assert {
+        "source": str(album / "bad.jpg"),
+        "target": str(tmp_path / "out/bad.jpg"),
+        "status": "failed",
+        "error": "Cannot read bad.jpg: it is not a picture in a known format.",
+    } in report["files"]
+
+
+def test_pictures_in_a_folder_are_known_by_content_too(cli, album, photo, tmp_path):
+    (album / "notes.txt").write_text("Dear diary")
+    for name, format in (("scan", "PNG"), ("b.dat", "JPEG"), ("raw.nef", "TIFF")):
+        photo(24, 16).save(album / name, format)
+    assert cli("apply", album, "-s", "kiss", "-o", tmp_path / "out", "--format", "jpg").status == 0
+    assert tree(tmp_path / "out")[:-1] == [
+        "a.bmp.jpg",
+        "a.jpg",
+        "a.png.jpg",
+        "b.dat.jpg",
+        "scan.jpg",
+    ]
+
+
+def test_the_controls_and_a_blend_give_the_librarys_picture(cli, photo_file, tmp_path):
+    Image.linear_gradient("L").save(mask := tmp_path / "mask.png")
+    flags = "--strength 0.8 --stroke 1.5 --keep-colors --invert-mask --feather 0.1 -s kiss:3,scream"
+    cli("apply", photo_file, *flags.split(), "--mask", mask, "-o", tmp_path / "x.png")
+    assert read_image(tmp_path / "x.png") == stylize(
+        photo_file, {"kiss": 3, "scream": 1}, strength=0.8, stroke=1.5, keep_colors=True, mask=mask,
+        invert_mask=True, feather=0.1,
+    )  # fmt: skip

@@ -9,6 +9,7 @@ from styleforge.engine.catalogue import engine_kernels
 from styleforge.media.pixels import psnr, to_batch
 from styleforge.media.reading import read_image
 from styleforge.runtime import cache, launch
+from styleforge.styles.store import bundled_styles
 
 
 @pytest.fixture(params=["torch", pytest.param("fused", marks=pytest.mark.gpu)])
@@ -79,7 +80,7 @@ def test_a_picture_beyond_the_machines_memory_is_refused_before_it_is_tried():
 
 @pytest.mark.gpu
 class TestFused:
-    @pytest.mark.parametrize("style", list_styles(), ids=lambda style: style.name)
+    @pytest.mark.parametrize("style", bundled_styles(), ids=lambda style: style.name)
     def test_agrees_with_stock_fp32(self, style):
         fused, stock = (Stylizer(style, backend=backend) for backend in ("fused", "torch"))
         for name, side in (("astronaut", 512), ("bridge", 1023), ("dandelion", 641), ("bee", 334)):

@@ -1,14 +1,18 @@
+import importlib
 import io
+import os
 
 import numpy as np
 import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from PIL import Image, ImageCms
+from PIL import Image
 
 from styleforge import StyleForgeError
-from styleforge.media.reading import find_images, read_image
+from styleforge.media import limits
+from styleforge.media.reading import find_images, peek, read_image
+from styleforge.runtime import memory
 
 
 def encoded(image, format, **options):
@@ -24,36 +28,18 @@ def test_every_kind_of_source_gives_the_same_picture(photo_file):
             assert np.array_equal(read_image(source), array)
 
 
-@pytest.mark.parametrize("format", ["PNG", "JPEG", "WEBP", "TIFF"])
-def test_a_turned_photo_comes_out_upright_and_without_metadata(photo, format):
-    exif = Image.Exif()
-    exif[0x0112] = 6
-    upright = photo(60, 40)
-    image = read_image(encoded(upright.transpose(Image.Transpose.ROTATE_90), format, exif=exif))
-    assert np.abs(np.array(image, int) - np.array(upright)).mean() < 6
-    assert not image.info
-    assert not image.getexif()
+@pytest.mark.parametrize("format", ["WEBP", "AVIF", "MPO", "GIF"])
+def test_the_first_frame_is_read_whatever_the_file_is_called(tmp_path, format):
+    red, blue = (Image.new("RGB", (32, 16), colour) for colour in ("red", "blue"))
+    for name in ("a.JPG", "a.png", "a"):
+        red.save(tmp_path / name, format, save_all=True, append_images=[blue])
+        assert np.abs(np.array(read_image(tmp_path / name), int) - red).max() < 8
 
 
-def test_sixteen_bits_are_scaled():
-    grey = Image.fromarray(np.full((2, 2), 32768, np.uint16))
-    assert read_image(encoded(grey, "PNG")).getpixel((0, 0)) == (128, 128, 128)
-
-
-def test_a_transparent_palette_colour_becomes_alpha():
-    image = Image.new("P", (2, 1))
-    image.putpalette([255, 0, 0, 0, 0, 255])
-    image.putpixel((1, 0), 1)
-    pixels = np.array(read_image(encoded(image, "PNG", transparency=1)))
-    assert pixels.tolist() == [[[255, 0, 0, 255], [0, 0, 255, 0]]]
-
-
-def test_a_profile_is_applied_unless_it_is_broken():
-    srgb = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
-    swapped = srgb.replace(b"rXYZ", b"????").replace(b"bXYZ", b"rXYZ").replace(b"????", b"bXYZ")
-    red = Image.new("RGB", (1, 1), "red")
-    assert read_image(encoded(red, "PNG", icc_profile=swapped)).getpixel((0, 0)) == (0, 0, 255)
-    assert read_image(encoded(red, "PNG", icc_profile=b"junk")).getpixel((0, 0)) == (255, 0, 0)
+def test_heic(heic):
+    image = read_image(heic)
+    assert image.size == (48, 64)
+    assert np.argmax(image.getpixel((24, 8))) == 0
 
 
 @pytest.mark.parametrize(
@@ -80,9 +66,33 @@ def test_an_unreadable_file_gets_one_sentence(photo_file, spoil, why):
     assert str(raised.value) == f"Cannot read photo.png: {why}."
 
 
-def test_an_enormous_picture_is_refused_from_its_header():
-    with pytest.raises(StyleForgeError, match=r"more than \d+ megapixels"):
-        read_image(io.BytesIO(b"P6 30000 30000 255 "))
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("side", [14_500, 30_000])
+def test_an_enormous_picture_is_refused_from_its_header(side):
+    importlib.reload(limits)  # pytest has reset the warning filters
+    with pytest.raises(StyleForgeError, match="more than 210 megapixels; save a smaller copy"):
+        read_image(io.BytesIO(b"P6 %d %d 255 " % (side, side)))
+
+
+def test_200_megapixels_pass_and_pillows_own_limit_stays(tmp_path):
+    before = Image.MAX_IMAGE_PIXELS
+    (tmp_path / "big").write_bytes(b"P6 16320 12240 255 ")
+    assert peek(tmp_path / "big").size == (16320, 12240)
+    assert before == Image.MAX_IMAGE_PIXELS
+
+
+def test_an_enormous_file_is_refused(photo_file):
+    os.truncate(photo_file, 201 * 2**20)
+    with photo_file.open("rb") as file:
+        for source in (photo_file, file):
+            with pytest.raises(StyleForgeError, match=r"photo\.png: it is larger than 200 MB"):
+                read_image(source)
+
+
+def test_a_picture_too_large_to_decode_here_is_refused(monkeypatch):
+    monkeypatch.setattr(memory, "free_memory", lambda device: 10**8)
+    with pytest.raises(StyleForgeError, match="not enough memory; save a smaller copy"):
+        read_image(io.BytesIO(b"P6 8000 6000 255 "), 512)
 
 
 @pytest.mark.filterwarnings("ignore")

@@ -7,6 +7,8 @@ import urllib.request
 
 import pytest
 
+FAKE_CAMERA = ["--use-fake-device-for-media-stream", "--use-fake-ui-for-media-stream"]
+
 
 @pytest.fixture(scope="session")
 def server(root, tmp_path_factory):
@@ -32,3 +34,45 @@ def server(root, tmp_path_factory):
     finally:
         process.kill()
         process.wait()
+
+
+@pytest.fixture(scope="session")
+def browser(chromium):
+    from playwright.sync_api import sync_playwright  # the API's tests do without
+
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium, args=FAKE_CAMERA)
+
+
+@pytest.fixture
+def visit(browser, server):
+    """visit(): the page, as a new visitor gets it."""
+    pages = []
+
+    def open_page():
+        page = browser.new_page(
+            viewport={"width": 1366, "height": 768},
+            permissions=["clipboard-read", "clipboard-write"],
+        )
+        pages.append(page)
+        page.route(lambda url: not url.startswith(server), lambda route: route.abort())
+        page.goto(server)
+        page.locator("#styles input").nth(15).wait_for(timeout=90_000)
+        return page
+
+    yield open_page
+    for page in pages:
+        page.close()
+
+
+@pytest.fixture
+def page(visit):
+    return visit()
+
+
+@pytest.fixture
+def studio(page, photo_file):
+    """The page with a small photo, painted once."""
+    page.locator("#photo input[type=file]").set_input_files(photo_file)
+    page.locator("#slider img[src$='photo-starry-night.png']").wait_for(timeout=90_000)
+    return page

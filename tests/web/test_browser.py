@@ -3,39 +3,14 @@
 import numpy as np
 import pytest
 import torch
-from playwright.sync_api import expect, sync_playwright
+from PIL import Image
+from playwright.sync_api import expect
 
 from styleforge import stylize
 from styleforge.media.reading import read_image
+from tests.web.browser import download, upload
 
 pytestmark = pytest.mark.browser
-
-expect.set_options(timeout=90_000)
-FAKE_CAMERA = ["--use-fake-device-for-media-stream", "--use-fake-ui-for-media-stream"]
-
-
-@pytest.fixture(scope="module")
-def browser(chromium):
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=FAKE_CAMERA)
-
-
-@pytest.fixture
-def page(browser, server):
-    page = browser.new_page(
-        viewport={"width": 1366, "height": 768}, permissions=["clipboard-read", "clipboard-write"]
-    )
-    page.route(lambda url: not url.startswith(server), lambda route: route.abort())
-    page.goto(server)
-    expect(page.locator("#styles input")).to_have_count(16)
-    yield page
-    page.close()
-
-
-def upload(page, file):
-    with page.expect_file_chooser() as opened:
-        page.get_by_label("Upload file").click()
-    opened.value.set_files(file)
 
 
 def copy(page, png):
@@ -44,12 +19,6 @@ def copy(page, png):
         "{'image/png': new Blob([new Uint8Array(bytes)], {type: 'image/png'})})])",
         list(png.read_bytes()),
     )
-
-
-def download(page):
-    with page.expect_download() as started:
-        page.locator("#download").click()
-    return started.value
 
 
 def test_one_click_paints_on_a_first_visit(page):
@@ -113,10 +82,52 @@ def test_compare_follows_the_style(page, photo_file):
 def test_a_bad_file_gets_one_sentence_and_the_page_goes_on(page, photo_file):
     upload(page, {"name": "notes.jpg", "mimeType": "image/jpeg", "buffer": b"Dear diary"})
     expect(page.get_by_text("Cannot read notes.jpg: it is not a picture").first).to_be_visible()
-    expect(page.locator("#timer")).to_contain_text("Upload a photo")
     assert page.get_by_text("Cannot read notes.jpg").count() == 1
     upload(page, photo_file)
     expect(page.locator("#timer")).to_contain_text("70×45")
+
+
+@pytest.mark.parametrize("kind", ["turned", "grey16", "cmyk", "alpha", "gif", "heic", "nameless"])
+def test_an_upload_is_shown_and_painted_as_the_library_reads_it(page, photo, heic, tmp_path, kind):
+    cat, exif = photo(64, 48), Image.Exif()
+    exif[0x0112] = 6
+    grey = np.array(cat.convert("L"))
+    name, image, options = {
+        "turned": ("a.JPG", cat, {"exif": exif}),
+        "grey16": ("a.tif", Image.fromarray(grey.astype(np.uint16) * 257), {}),
+        "cmyk": ("a.jpg", cat.convert("CMYK"), {}),
+        "alpha": ("a.webp", Image.fromarray(np.dstack([cat, grey])), {}),
+        "gif": ("a.gif", cat, {"save_all": True, "append_images": [cat.rotate(90)]}),
+        "heic": (heic, None, {}),
+        "nameless": ("scan", cat, {"format": "PNG"}),
+    }[kind]
+    if image:
+        image.save(tmp_path / name, **options)
+    upload(page, tmp_path / name)
+    expected = stylize(tmp_path / name, "starry-night")
+    expect(page.locator("#timer")).to_contain_text("{}×{}".format(*expected.size))
+    expect(page.locator("#photo img[src^='data:']")).to_have_js_property(
+        "naturalWidth", expected.width
+    )
+    assert read_image(download(page).path()) == expected
+
+
+def test_a_large_result_has_a_small_preview_and_a_whole_download(page, photo, tmp_path):
+    photo(2500, 20).save(file := tmp_path / "été wide.png")
+    upload(page, file)
+    expect(page.locator("#timer")).to_contain_text("1024×8")
+    page.get_by_label("Output size").click()
+    page.get_by_role("option", name="Full size").click()
+    preview = page.locator("#slider img[src$='starry-night-preview.jpg']")
+    expect(preview).to_have_js_property("naturalWidth", 2048)
+    saved = download(page)
+    assert saved.suggested_filename == "été-wide-starry-night.png"
+    assert read_image(saved.path()) == stylize(file, "starry-night")
+
+
+def test_the_arrow_keys_move_through_the_gallery(studio):
+    studio.locator("#styles input").first.press("ArrowRight")
+    expect(studio.locator("#slider img[src$='photo-great-wave.png']")).to_be_visible()
 
 
 def test_nothing_sticks_out_on_a_phone(page):

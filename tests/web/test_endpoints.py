@@ -1,3 +1,5 @@
+import json
+import urllib.request
 from pathlib import Path
 
 import numpy as np
@@ -39,6 +41,33 @@ def test_stylize_returns_the_librarys_picture_of_the_original_bytes(client, tmp_
     assert list(report["timings"]) == [report["backend"]]
 
 
+def test_the_controls_and_a_blend_give_the_librarys_picture(client, photo_file, tmp_path):
+    Image.linear_gradient("L").save(mask := tmp_path / "mask.png")
+    options = {"strength": 0.8, "stroke": 1.5, "keep_colors": True, "invert_mask": True}
+    file, report = client.predict(
+        image=handle_file(photo_file), style="kiss:3,scream", mask=handle_file(mask), **options,
+        api_name="/stylize",
+    )  # fmt: skip
+    assert read_image(file) == stylize(photo_file, {"kiss": 3, "scream": 1}, mask=mask, **options)
+    assert report["style"] == "kiss:0.75,scream:0.25"
+
+
+def test_plain_http_with_only_the_first_four_arguments(server, photo_file):
+    def post(route, data, kind):
+        request = urllib.request.Request(
+            f"{server}/gradio_api/{route}", data, {"Content-Type": kind}
+        )
+        return json.load(urllib.request.urlopen(request))
+
+    head = b'--cut\r\nContent-Disposition: form-data; name="files"; filename="a.png"\r\n\r\n'
+    form = head + photo_file.read_bytes() + b"\r\n--cut--\r\n"
+    (path,) = post("upload", form, "multipart/form-data; boundary=cut")
+    data = [{"path": path, "meta": {"_type": "gradio.FileData"}}, "kiss", 40, "auto"]
+    event = post("call/stylize", json.dumps({"data": data}).encode(), "application/json")
+    with urllib.request.urlopen(f"{server}/gradio_api/call/stylize/{event['event_id']}") as answer:
+        assert b'"width": 40' in answer.read()
+
+
 @pytest.mark.parametrize(("options", "width"), [({}, 1024), ({"max_side": None}, 1100)])
 def test_max_side_is_1024_unless_changed(client, photo, tmp_path, options, width):
     photo(1100, 20).save(tmp_path / "wide.png")
@@ -78,6 +107,8 @@ def test_compare_on_a_gpu_answers_with_the_fused_backend(client):
         ({"image": handle_file(paths.STYLE_LIST)}, "Cannot read styles.json: it is not a picture"),
         ({"style": str(style_file(paths.MODELS, "kiss"))}, "There is no style"),
         ({"style": "<b>x</b>"}, "There is no style '&lt;b&gt;x"),
+        ({"style": f"kiss,{style_file(paths.MODELS, 'scream')}"}, "There is no style"),
+        ({"strength": 7}, "strength must be a number from 0 to 1"),
         ({"max_side": -3}, "max_side must be"),
     ],
 )

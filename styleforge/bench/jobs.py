@@ -1,0 +1,109 @@
+"""Whole jobs by the wall clock: a folder of JPEGs, and learning a style."""
+
+import shutil
+import statistics
+import tempfile
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from PIL import Image, ImageOps
+
+from styleforge import paths
+from styleforge.bench.timing import wall_clock
+from styleforge.engine.easel import Easel
+from styleforge.engine.folders import paint_files
+from styleforge.engine.stock import Stock
+from styleforge.errors import StyleForgeError
+from styleforge.media.batch import plan_jobs
+from styleforge.media.controls import Controls
+from styleforge.media.reading import Size, find_images, read_image
+from styleforge.media.writing import ENCODINGS
+from styleforge.runtime.backends import obstacle
+from styleforge.runtime.devices import cores
+from styleforge.styles.store import bundled_styles
+from styleforge.training.lesson import default_pace, plan_lesson
+
+FOLDER_SIZE = (1920, 1080)
+FOLDER_FILES = 192
+ROUNDS = 3
+PAINTING = paths.PHOTOS / "citrus.jpg"
+"""Any picture takes the same time."""
+
+
+def time_jobs(device: torch.device, say: Callable[[str], None]) -> dict[str, Any]:
+    say("Learning a style.")
+    results = {"learning": time_learning(device)}
+    if device.type == "cuda":  # a CPU has no time for decoding while it paints
+        say("Painting a folder.")
+        results["folder"] = time_folder(device)
+    return results
+
+
+def time_folder(
+    device: torch.device, size: Size = FOLDER_SIZE, files: int = FOLDER_FILES
+) -> dict[str, Any]:
+    """Pictures a second from JPEG files to JPEG files, in each round."""
+    ways: dict[str, Callable[[Path, Path], None]] = {"loop": partial(_plain_loop, device)}
+    ways |= {backend: partial(_apply, backend, device) for backend in _backends(device)}
+    rates: dict[str, list[float]] = {name: [] for name in ways}
+    with tempfile.TemporaryDirectory() as temporary:
+        few, many, out = (Path(temporary, name) for name in ("few", "many", "out"))
+        _fill(few, size, max(3, files // 4))
+        _fill(many, size, files)
+        for way in ways.values():
+            way(few, out)
+        for _ in range(ROUNDS):
+            for name, way in ways.items():
+                shutil.rmtree(out)
+                rates[name].append(round(1000 * files / wall_clock(partial(way, many, out))[1], 1))
+    return {"width": size[0], "height": size[1], "files": files, "cores": cores(), "rates": rates}
+
+
+def time_learning(device: torch.device, steps: int | None = None) -> dict[str, Any]:
+    """Seconds for a whole `learn`: the first in this process, and on a GPU the median of more."""
+
+    def seconds(backend: str) -> float:
+        lesson = partial(plan_lesson, PAINTING, "bench", None, None, steps, backend, device)
+        return round(wall_clock(lambda: list(lesson()), device)[1] / 1000, 2)
+
+    backends = _backends(device)[::-1]
+    first = {backends[0]: seconds(backends[0])}
+    warm = {
+        backend: statistics.median(seconds(backend) for _ in range(ROUNDS))
+        for backend in (backends if device.type == "cuda" else [])
+    }
+    pace = default_pace(device)
+    shape = {"steps": steps or pace.steps, "batch": pace.batch, "crop": pace.crop}
+    return {**shape, "first_s": first, "warm_s": warm}
+
+
+def _backends(device: torch.device) -> list[str]:
+    return ["torch"] if obstacle(device) else ["torch", "fused"]
+
+
+def _fill(folder: Path, size: Size, files: int) -> None:
+    folder.mkdir()
+    photos = [ImageOps.fit(read_image(file), size) for file in find_images(paths.PHOTOS)]
+    for index in range(files):
+        photos[index % len(photos)].save(folder / f"{index}.jpg", quality=90)
+
+
+def _plain_loop(device: torch.device, source: Path, out: Path) -> None:
+    """What a script would do: one file after another, with the same encoder settings as ours."""
+    network = Stock(bundled_styles()[0].weights().build(), device)
+    out.mkdir(exist_ok=True)
+    for file in source.iterdir():
+        with Image.open(file) as photo:
+            pixels = torch.from_numpy(np.array(photo))[None].to(device)
+        Image.fromarray(network(pixels)[0].cpu().numpy()).save(out / file.name, **ENCODINGS[".jpg"])
+
+
+def _apply(backend: str, device: torch.device, source: Path, out: Path) -> None:
+    easel = Easel(bundled_styles()[0], Controls(), None, backend, device)
+    for outcome in paint_files(plan_jobs([source], out), easel, overwrite=True):
+        if outcome.error:
+            raise StyleForgeError(outcome.error)

@@ -1,0 +1,76 @@
+"""`styleforge learn`"""
+
+import shlex
+import time
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from styleforge.cli.common import (
+    Backend,
+    Device,
+    LossNetwork,
+    Network,
+    Overwrite,
+    check_output,
+    progress_bar,
+    say,
+)
+from styleforge.files import check_writable
+from styleforge.media.writing import check_writable_format, write_image
+from styleforge.paths import user_styles
+from styleforge.runtime.devices import device_name
+from styleforge.styles import home
+from styleforge.styles.store import check_name_is_free
+from styleforge.training.lesson import CPU_PACE, GPU_PACE, plan_lesson
+from styleforge.training.preview import Previewer
+
+
+def learn(
+    painting: Annotated[Path, typer.Argument(metavar="PAINTING", help="Any picture.")],
+    name: Annotated[str, typer.Option(help="What to call the style.")],
+    photos: Annotated[
+        list[Path] | None,
+        typer.Option(help="A photo or folder of yours to practise on too; may be repeated."),
+    ] = None,
+    steps: Annotated[
+        int | None,
+        typer.Option(min=1, show_default=f"{GPU_PACE.steps} on a GPU, {CPU_PACE.steps} on a CPU"),
+    ] = None,
+    out: Annotated[
+        Path | None, typer.Option("--out", "-o", help="Save to this file, not among your styles.")
+    ] = None,
+    preview: Annotated[
+        Path | None, typer.Option(help="A picture to keep up to date with the style so far.")
+    ] = None,
+    overwrite: Overwrite = False,
+    loss_network: LossNetwork = None,
+    backend: Backend = "auto",
+    network: Network = None,
+    device: Device = None,
+) -> None:
+    """Learn a style from a picture, and keep it among your styles. Ctrl-C cancels."""
+    originals = [painting, *(photos or [])]
+    if out:
+        check_output(out, overwrite, originals)
+    else:
+        check_name_is_free(name, overwrite)
+        check_writable(user_styles())
+    if preview:
+        check_writable_format(preview.name)
+        check_output(preview, overwrite, originals)
+    lesson = plan_lesson(painting, name, photos, network, steps, backend, device, loss_network)
+    own = [each for each in photos or [] if each.is_file()]
+    previewer = Previewer(own[0] if own else None, lesson)
+    say(f"Learning {name} on {device_name(lesson.device)}, {lesson.backend} backend.")
+    start = time.perf_counter()
+    with progress_bar(lesson.steps) as show:
+        for report in lesson:
+            show(report.step, f"loss {report.loss:.3f}")
+            if preview and (picture := previewer(report)):
+                write_image(picture, preview)
+    if out:
+        report.style.save(out)
+    say(f"Learned it in {time.perf_counter() - start:.1f} s: {out or home.keep(report.style)}")
+    say(f"Try: styleforge apply photo.jpg -s {shlex.quote(str(out or name))} -o painted.png")

@@ -1,0 +1,57 @@
+"""A style with its controls: the way from any picture to its painting."""
+
+import functools
+
+from PIL import Image
+
+from styleforge.engine.memory import check_room
+from styleforge.engine.stylizer import Stylizer
+from styleforge.errors import StyleForgeError
+from styleforge.media.controls import Controls
+from styleforge.media.pixels import to_batch
+from styleforge.media.reading import ImageLike, Size, check_max_side, name_of, read_image
+from styleforge.runtime.backends import obstacle, planned_backend
+from styleforge.runtime.devices import DeviceLike, choose_device
+from styleforge.styles.store import BlendLike, find_blend
+
+
+class Easel:
+    """Checks every setting when it is made, and sets the network up only for a first painting."""
+
+    def __init__(
+        self, style: BlendLike, controls: Controls, network: str | None = None,
+        backend: str = "auto", device: DeviceLike = None, max_side: int | None = None,
+    ) -> None:  # fmt: skip
+        check_max_side(max_side)
+        self.blend, self.controls = find_blend(style), controls
+        self.network, self.max_side = network, max_side
+        self.blend.parts(network)
+        self.device = choose_device(device)
+        self.backend = planned_backend(backend, obstacle(self.device))
+        self._asked_for = backend
+
+    @functools.cached_property
+    def stylizer(self) -> Stylizer:
+        return Stylizer(
+            self.blend, network=self.network, backend=self._asked_for, device=self.device
+        )
+
+    def read(self, source: ImageLike, backend: str | None = None) -> Image.Image:
+        """The photo, unless its header shows that it cannot fit on `backend`, by default ours."""
+
+        def admit(size: Size) -> None:
+            try:
+                check_room(self.controls.painted_size(size), backend or self.backend, self.device)
+            except StyleForgeError as error:
+                raise about(source, error) from None
+
+        return read_image(source, self.max_side, admit)
+
+    def paint(self, photo: Image.Image) -> Image.Image:
+        return self.controls.finish(self.stylizer(to_batch(self.controls.prepare(photo))), photo)
+
+
+def about(source: ImageLike, error: StyleForgeError) -> StyleForgeError:
+    """An error of the engine's, which knows no files, with the picture's name."""
+    why = str(error)
+    return StyleForgeError(f"Cannot paint {name_of(source)}: {why[0].lower()}{why[1:]}")

@@ -1,0 +1,47 @@
+"""Whether there is room for a job, asked before it starts.
+
+A GPU that runs out of memory says so, but the host's system would rather kill the process.
+"""
+
+import contextlib
+import math
+import os
+from pathlib import Path
+
+import torch
+
+TRIFLE = 2**28
+"""Bytes for which it is not worth asking."""
+
+_MEMINFO = Path("/proc/meminfo")
+_CGROUPS = (
+    (Path("/sys/fs/cgroup"), "memory.max", "anon"),
+    (Path("/sys/fs/cgroup/memory"), "memory.limit_in_bytes", "total_rss"),
+)
+"""A container's folder in each version, its limit, and its use apart from cached files."""
+
+
+def has_room(device: torch.device, needed: float) -> bool:
+    return needed < TRIFLE or needed <= free_memory(device)
+
+
+def free_memory(device: torch.device) -> float:
+    """The bytes that this process could still take; infinite where the system does not say.
+
+    Of a GPU that is all of its memory: what is free is slow to ask, and there is no harm in trying.
+    """
+    if device.type == "cuda":
+        return torch.cuda.get_device_properties(device).total_memory
+    free = math.inf
+    with contextlib.suppress(AttributeError, OSError, KeyError, ValueError):
+        free = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+        free = 1024 * _table(_MEMINFO)["MemAvailable:"]
+    for folder, limit, used in _CGROUPS:
+        with contextlib.suppress(OSError, KeyError, ValueError):  # no limit reads "max"
+            allowed = int((folder / limit).read_text())
+            free = min(free, allowed - _table(folder / "memory.stat")[used])
+    return free
+
+
+def _table(file: Path) -> dict[str, int]:
+    return {name: int(value) for name, value, *_ in map(str.split, file.read_text().splitlines())}

@@ -1,0 +1,61 @@
+"""Styles mixed by weight."""
+
+import math
+import numbers
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import torch
+
+from styleforge.errors import StyleForgeError
+from styleforge.styles.convolutions import Convolutions
+from styleforge.styles.style import Style, Weights
+
+
+@dataclass(frozen=True)
+class Blend:
+    """A single style is a blend too."""
+
+    shares: tuple[tuple[Style, float], ...]
+    """They add up to one."""
+
+    @classmethod
+    def of(cls, weighted: Iterable[tuple[Style, object]]) -> "Blend":
+        weights: dict[Style, float] = {}
+        for style, weight in weighted:
+            if not isinstance(weight, numbers.Real) or not 0 <= float(weight) < math.inf:
+                raise StyleForgeError(
+                    f"The weight of {style.name} must be a number of 0 or more, not {weight!r}."
+                )
+            weights[style] = weights.get(style, 0) + float(weight)
+        total = sum(weights.values())
+        if not 0 < total < math.inf:
+            raise StyleForgeError("A blend needs a style with a weight above 0.")
+        return cls(tuple((style, weight / total) for style, weight in weights.items() if weight))
+
+    @property
+    def name(self) -> str:
+        if len(self.shares) == 1:
+            return self.shares[0][0].name
+        return ",".join(f"{style.name}:{share:.3g}" for style, share in self.shares)
+
+    def parts(self, network: str | None = None) -> list[tuple[Weights, float]]:
+        """One set of weights for each set of convolutions, with its share of the picture."""
+        groups: dict[Convolutions, list[tuple[Weights, float]]] = {}
+        for style, share in self.shares:
+            weights = style.weights(network)
+            groups.setdefault(weights.convolutions, []).append((weights, share))
+        return [_mix(group) for group in groups.values()]
+
+
+def _mix(group: list[tuple[Weights, float]]) -> tuple[Weights, float]:
+    first = group[0][0]
+    if len(group) == 1:
+        return group[0]
+    shares = torch.tensor([share for _, share in group], dtype=torch.float64)
+    mix = (shares / shares.sum()).float()
+    norms = {
+        name: (torch.stack([weights.norms[name] for weights, _ in group], 1) * mix).sum(1)
+        for name in first.norms
+    }
+    return Weights(first.convolutions, norms), shares.sum().item()

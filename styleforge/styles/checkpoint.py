@@ -1,0 +1,71 @@
+"""Checkpoints of pytorch/examples' fast_neural_style, whose network is our classic one."""
+
+import warnings
+from collections.abc import Mapping
+from pathlib import Path
+
+import safetensors.torch
+import torch
+from torch import Tensor
+
+from styleforge import networks
+from styleforge.errors import StyleForgeError
+from styleforge.styles.archive import check_tensors, is_safetensors
+from styleforge.styles.convolutions import Convolutions
+from styleforge.styles.style import Style, Weights, as_name
+
+NETWORK = "classic"
+_WRAPPERS = ("state_dict", "model_state_dict", "model")
+_UNUSED = (".running_mean", ".running_var", ".num_batches_tracked")
+"""Kept by InstanceNorm before PyTorch 0.4. The example's own script drops them too."""
+
+
+def read_checkpoint(path: Path) -> Style:
+    """A style named after the file, on the checkpoint's own convolutions."""
+    blank = networks.blank(NETWORK)
+    shapes = {name: parameter.shape for name, parameter in blank.named_parameters()}
+    state = _state(_load(path))
+    if difference := _difference(state, shapes):
+        raise StyleForgeError(
+            f"{path.name} is not the network of pytorch/examples' fast_neural_style: {difference}."
+        )
+    tensors = check_tensors(path, {k: t for k, t in state.items() if isinstance(t, Tensor)}, shapes)
+    norms = {name: tensors.pop(name) for name in networks.style_shapes(blank)}
+    convolutions = Convolutions.of(NETWORK, tensors | {"grain": torch.zeros(blank.grain.shape)})
+    name = as_name(path.stem)
+    return Style(name, name, "", {NETWORK: Weights(convolutions, norms)})
+
+
+def _load(path: Path) -> object:
+    try:
+        if is_safetensors(path):
+            return safetensors.torch.load(path.read_bytes())
+        with warnings.catch_warnings(), path.open("rb") as file:
+            warnings.simplefilter("ignore")  # of old pickle protocols
+            return torch.load(file, map_location="cpu", weights_only=True)
+    except Exception as error:  # an unpickler that is fed anything may raise anything
+        raise StyleForgeError(
+            f"{path.name} is not a StyleForge style file, nor a checkpoint of plain weights."
+        ) from error
+
+
+def _state(loaded: object) -> dict[str, object]:
+    if not isinstance(loaded, Mapping):
+        return {}
+    inner = next((loaded[key] for key in _WRAPPERS if isinstance(loaded.get(key), Mapping)), loaded)
+    return {
+        str(key).removeprefix("_orig_mod.").removeprefix("module."): value
+        for key, value in inner.items()
+        if not str(key).endswith(_UNUSED)
+    }
+
+
+def _difference(state: Mapping[str, object], shapes: Mapping[str, torch.Size]) -> str | None:
+    for name, tensor in state.items():
+        if name not in shapes:
+            return f"it has {name[:60]}, which that has not"
+        if not isinstance(tensor, Tensor) or tensor.layout != torch.strided or not tensor.is_cpu:
+            return f"its {name} is not a plain tensor"
+        if tensor.shape != shapes[name]:
+            return f"its {name} is {list(tensor.shape)}, not {list(shapes[name])}"
+    return next((f"it lacks {name}" for name in shapes if name not in state), None)

@@ -1,0 +1,96 @@
+"""The Your own style tab: learning one from a picture, or adding one from a file."""
+
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import gradio as gr
+
+from styleforge.errors import StyleForgeError
+from styleforge.styles.store import open_style
+from styleforge.styles.style import MAX_NAME, as_name
+from styleforge.training.lesson import default_pace, plan_lesson
+from styleforge.training.preview import Previewer
+from styleforge.web import events, gallery, readouts, service
+from styleforge.web.photo_box import PhotoBox
+from styleforge.web.studio import Studio
+
+MAX_STEPS = 2000
+
+
+def build(studio: Studio) -> gr.Tab:
+    styles, on_gpu = studio.gallery, studio.device.type == "cuda"
+    hint = readouts.note(
+        "Any picture with a texture will do: a painting, a sketch, a fabric. Learning takes "
+        f"{'seconds' if on_gpu else 'a few minutes on this CPU'}. The style is yours alone, and "
+        "this browser keeps it for your next visit."
+    )
+    with gr.Tab("Your own style") as tab:
+        with gr.Row(elem_id="lesson"):
+            painting = PhotoBox(
+                label="A picture to learn from", sources=["upload"], elem_id="painting"
+            )
+            preview = gr.Image(
+                label="Your photo in its style", interactive=False, buttons=[], elem_id="preview"
+            )
+        with gr.Row():
+            name = gr.Textbox(label="Name", placeholder="The picture’s name", max_length=MAX_NAME)
+            steps = gr.Slider(
+                10, MAX_STEPS, default_pace(studio.device).steps, step=10, buttons=[],
+                label="Steps: more are slower, and a little better", elem_id="steps",
+            )  # fmt: skip
+        with gr.Row(elem_classes="actions"):
+            start = gr.Button("Learn", variant="primary", elem_id="learn")
+            cancel = gr.Button("Cancel", interactive=False, elem_id="cancel")
+            add = gr.UploadButton("Add a style file or a .pth checkpoint", elem_id="add-style")
+        status = gr.HTML(hint, elem_id="lesson-status")
+    painting.wire()
+    learned = gr.State(None)
+
+    def learn(values: events.Values) -> Iterator[tuple[Any, ...]]:
+        with service.as_messages("Could not learn"):
+            if (picture := values[painting.upload]) is None:
+                raise StyleForgeError("Add a picture to learn from first.")
+            gallery.check_room(values[styles.own])
+            yield readouts.progress(0, 1, "Getting ready."), None, None
+            title, photo = (
+                as_name(values[name].strip() or Path(picture.path).stem),
+                studio.upload(values),
+            )
+            began = time.perf_counter()
+            with service.device_turn:
+                lesson = plan_lesson(
+                    picture.path, title, photo, None, int(values[steps]), device=studio.device
+                )
+            previewer = Previewer(photo, lesson)
+            for report, look in service.taking_turns((each, previewer(each)) for each in lesson):
+                seconds = time.perf_counter() - began
+                shown = service.publish_preview(look, "lesson") if look else gr.skip()
+                done = report.style if report.step == report.steps else None
+                yield readouts.lesson(report, seconds), shown, done
+
+    def adopt(style: Any, *state: Any) -> Any:
+        with service.as_messages("Could not add the style"):
+            return (None, *styles.add(style, *state)) if style else gr.skip()
+
+    def add_file(file: str, *state: Any) -> tuple[Any, ...]:
+        with service.as_messages("Could not add the style"):
+            return readouts.note(readouts.IN_GALLERY), *styles.add(open_style(Path(file)), *state)
+
+    def buttons(learning: bool) -> Any:
+        return lambda: (gr.update(interactive=not learning), gr.update(interactive=learning))
+
+    ready = events.on([start.click], buttons(True), None, [start, cancel])
+    learning = events.then(
+        ready.then, learn, {painting.upload, name, steps, styles.own, studio.photo.upload},
+        [status, preview, learned], concurrency_id=service.LONG_QUEUE,
+    )  # fmt: skip
+    # Apart from the lesson, whose view of the visitor's styles may be minutes old.
+    events.then(learning.success, adopt, [learned, *styles.inputs], [learned, *styles.outputs])
+    events.then(learning.then, buttons(False), None, [start, cancel])
+    events.then(learning.failure, lambda: hint, None, status)
+    cancelled = events.on([cancel.click], buttons(False), None, [start, cancel], cancels=learning)
+    events.then(cancelled.then, lambda: readouts.note("Cancelled."), None, status)
+    events.on([add.upload], add_file, [add, *styles.inputs], [status, *styles.outputs])
+    return tab

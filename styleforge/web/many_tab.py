@@ -1,0 +1,74 @@
+"""The Many photos tab: `styleforge apply` on uploads, into a ZIP file."""
+
+import dataclasses
+import shutil
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import gradio as gr
+from gradio.processing_utils import save_file_to_cache
+from gradio.utils import get_upload_folder
+
+from styleforge.engine.folders import paint_files
+from styleforge.errors import StyleForgeError
+from styleforge.files import slug
+from styleforge.media.batch import Job, plan_jobs
+from styleforge.web import events, readouts, service
+from styleforge.web.studio import Studio
+
+MAX_FILES = 200
+_HINT = (
+    f"Up to {MAX_FILES} photos, painted with the style, the adjustments and the output size that "
+    "you have chosen, but without the mask."
+)
+
+
+def build(studio: Studio) -> gr.Tab:
+    with gr.Tab("Many photos") as tab:
+        files = gr.File(file_count="multiple", label="Photos", height=320, elem_id="many")
+        with gr.Row(elem_classes="actions"):
+            start = gr.Button("Paint them all", variant="primary")
+            cancel = gr.Button("Cancel")
+            download = gr.DownloadButton("Download ZIP", interactive=False, elem_id="save-many")
+        status = gr.HTML(readouts.note(_HINT), elem_id="many-status")
+    nothing = gr.update(value=None, interactive=False)
+
+    def paint(values: events.Values) -> Iterator[tuple[str, Any]]:
+        with service.as_messages(), tempfile.TemporaryDirectory() as folder:
+            if not 1 <= len(values[files] or []) <= MAX_FILES:
+                raise StyleForgeError(f"Add 1 to {MAX_FILES} photos first.")
+            easel, out = studio.easel(values), Path(folder, "painted")
+            easel.controls = dataclasses.replace(easel.controls, mask=None)
+            jobs, errors = _jobs(values[files], out), []
+            yield readouts.progress(0, len(jobs), "Painting."), dict(nothing)
+            for done, outcome in enumerate(service.taking_turns(paint_files(jobs, easel, True)), 1):
+                errors += [outcome.error] if outcome.error else []
+                note = f"Painted {done - len(errors)} of {len(jobs)}."
+                yield readouts.progress(done, len(jobs), note, *errors), gr.skip()
+            if len(errors) < len(jobs):
+                stem = f"{folder}/photos-{slug(easel.blend.name, 'style')}"
+                packed = save_file_to_cache(
+                    shutil.make_archive(stem, "zip", out), get_upload_folder()
+                )
+                yield readouts.note(note, *errors), gr.update(value=packed, interactive=True)
+
+    painting = events.on(
+        [start.click], paint, {files, *studio.inputs}, [status, download],
+        concurrency_id=service.LONG_QUEUE,
+    )  # fmt: skip
+    events.on([cancel.click], lambda: readouts.note(_HINT), None, status, cancels=painting)
+    return tab
+
+
+def _jobs(uploads: list[str], out: Path) -> list[Job]:
+    """Uploads from different folders may have one name."""
+    out.mkdir()
+    jobs: dict[str, Job] = {}
+    for number, upload in enumerate(uploads, 1):
+        ((source, target),) = plan_jobs([Path(upload)], out)
+        while target.name.lower() in jobs:
+            target = target.with_stem(f"{target.stem}-{number}")
+        jobs[target.name.lower()] = Job(source, target)
+    return list(jobs.values())

@@ -1,0 +1,82 @@
+"""The Mask panel. mask_pad.js is the drawing surface."""
+
+import base64
+import io
+import secrets
+from typing import NamedTuple
+
+import gradio as gr
+from PIL import Image, ImageOps
+
+from styleforge.errors import StyleForgeError
+from styleforge.media.controls import FEATHER, read_mask
+from styleforge.media.reading import shrink
+from styleforge.web import events, look, service
+from styleforge.web.events import Values
+from styleforge.web.photo_box import SHOWN_SIDE, PhotoBox
+
+INSIDE, OUTSIDE = "Paint only there", "Paint the rest"
+
+
+class Mask(NamedTuple):
+    coverage: Image.Image
+    version: str
+    """Gradio cannot tell whether an image has changed."""
+
+
+class MaskPanel:
+    def __init__(self) -> None:
+        self._pad = gr.HTML(
+            "<mask-pad></mask-pad>", elem_id="mask",
+            js_on_load="element.addEventListener('drawn', () => trigger('input'))",
+        )  # fmt: skip
+        with gr.Group():
+            self._side = gr.Radio([INSIDE, OUTSIDE], value=INSIDE, label="Where", show_label=False)
+            self._feather = gr.Slider(
+                0, 20, 100 * FEATHER, step=0.5, label="Soft edge, % of the photo", buttons=[]
+            )
+        self._file = gr.UploadButton("Use a mask from a file", size="sm", elem_id="mask-file")
+        self._picture = gr.Textbox(visible="hidden")
+        self._mask = gr.State(None)
+        self.inputs = [self._mask, self._side, self._feather]
+        self.triggers = [self._mask.change, self._side.input, self._feather.release]
+
+    def wire(self, photo: PhotoBox) -> None:
+        events.on(
+            [self._pad.input], _drawn, self._picture, self._mask, trigger_mode="always_last",
+            js="() => document.querySelector('mask-pad').picture",
+        )  # fmt: skip
+        loaded = events.on([self._file.upload], _load, self._file, [self._mask, self._picture])
+        events.then(
+            loaded.success, None, self._picture,
+            js="url => { document.querySelector('mask-pad').picture = url }",
+        )  # fmt: skip
+        photo.clears(self._mask, "document.querySelector('mask-pad').picture = null")
+
+    def read(self, values: Values) -> tuple[Image.Image | None, float]:
+        """The mask and its feather."""
+        mask, feather = values[self._mask], values[self._feather] / 100
+        if mask is None:
+            return None, feather
+        invert = values[self._side] == OUTSIDE
+        return ImageOps.invert(mask.coverage) if invert else mask.coverage, feather
+
+
+def _drawn(url: str | None) -> Mask | None:
+    with service.as_messages("Could not use the mask"):
+        try:
+            coverage = read_mask(
+                io.BytesIO(base64.b64decode(url.partition(",")[2])) if url else None
+            )
+        except ValueError as error:
+            raise StyleForgeError("The drawing did not arrive whole.") from error
+    return Mask(coverage, secrets.token_hex(4)) if coverage and coverage.getbbox() else None
+
+
+def _load(file: str) -> tuple[Mask, str]:
+    with service.as_messages("Could not use the mask"):
+        coverage = read_mask(file)
+    assert coverage is not None
+    shown = Image.new("RGBA", (small := shrink(coverage, SHOWN_SIDE)).size, "white")
+    shown.putalpha(small)
+    return Mask(coverage, secrets.token_hex(4)), look.data_url(shown, "png")

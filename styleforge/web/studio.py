@@ -1,0 +1,83 @@
+"""All that the visitor chooses, and the easel that it comes to."""
+
+import gradio as gr
+import torch
+
+from styleforge import paths
+from styleforge.engine.easel import Easel
+from styleforge.media.controls import Controls
+from styleforge.styles.blend import Blend
+from styleforge.styles.style import Style
+from styleforge.web import gallery, service
+from styleforge.web.adjust_panel import AdjustPanel
+from styleforge.web.events import Values
+from styleforge.web.mask_panel import MaskPanel
+from styleforge.web.photo_box import PhotoBox
+
+EXAMPLES = [
+    str(paths.PHOTOS / f"{name}.jpg")
+    for name in ("bridge", "astronaut", "bee", "cat", "dandelion", "citrus")
+]
+SIDES = [*((f"{side} px", side) for side in (512, 1024, 2048, 4096)), ("Full size", 0)]
+
+
+class Studio:
+    """Lays out the left column. `size` is for the page to place."""
+
+    def __init__(self, device: torch.device) -> None:
+        self.device = device
+        self.photo = PhotoBox(
+            EXAMPLES[0], label="Your photo", sources=["upload", "clipboard", "webcam"],
+            elem_id="photo",
+        )  # fmt: skip
+        examples = gr.Examples(
+            [[file] for file in EXAMPLES], self.photo.image, label="Or try one of these",
+            cache_examples=False, api_visibility="private", elem_id="examples",
+        )  # fmt: skip
+        self.photo.read_after(examples.load_input_event.then)
+        with gr.Tabs(elem_id="panels"):
+            with gr.Tab("Style"):
+                self.gallery = gallery.Gallery()
+            with gr.Tab("Adjust", render_children=True):
+                self._adjust = AdjustPanel()
+            with gr.Tab("Mask", render_children=True):
+                self._mask = MaskPanel()
+        self.size = gr.Dropdown(
+            SIDES, value=service.DEFAULT_SIDE, label="Output size", filterable=False,
+            container=False, elem_id="size", render=False,
+        )  # fmt: skip
+        self.inputs = {
+            self.photo.upload, self.gallery.choice, self.gallery.own, self.size,
+            *self._adjust.inputs, *self._mask.inputs,
+        }  # fmt: skip
+
+    def wire(self, page: gr.Blocks) -> None:
+        self.gallery.wire(page)
+        self._adjust.wire(self.gallery)
+        self._mask.wire(self.photo)
+        self.photo.wire()
+
+    def changes(self, of_style: bool) -> list[object]:
+        """The events after which a picture is out of date."""
+        common = [self.photo.upload.change, self.gallery.changed.change]
+        style = [self.gallery.choice.select, self.size.input] if of_style else []
+        return [*common, *style, *self._adjust.triggers, *self._mask.triggers]
+
+    def upload(self, values: Values) -> str | None:
+        upload = values[self.photo.upload]
+        return upload.path if upload else None
+
+    def styles(self, values: Values) -> list[Style]:
+        return gallery.everything(values[self.gallery.own])
+
+    def controls(self, values: Values) -> Controls:
+        adjust = self._adjust
+        strength, stroke = values[adjust.strength] / 100, values[adjust.stroke]
+        return Controls(strength, stroke, values[adjust.keep_colors], *self._mask.read(values))
+
+    def easel(self, values: Values, backend: str = "auto") -> Easel:
+        own = values[self.gallery.own]
+        weights = self._adjust.weights(values[self.gallery.choice], values)
+        blend = Blend.of((gallery.find(name, own), weight) for name, weight in weights)
+        side = values[self.size] or None
+        return Easel(blend, self.controls(values), None, backend, self.device, side)

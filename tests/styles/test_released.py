@@ -1,0 +1,44 @@
+"""Files that users hold go on painting the same. Never write the files in released/ again."""
+
+from pathlib import Path
+
+import pytest
+
+from styleforge import paths, stylize
+from styleforge.media.pixels import psnr, to_batch
+from styleforge.media.reading import read_image
+from styleforge.styles import store
+from styleforge.styles.convolutions import Convolutions
+from styleforge.styles.style import Style, Weights, write_style
+
+RELEASED = Path(__file__).with_name("released")
+
+
+def agreement(**options):
+    painted = stylize(RELEASED / "photo.png", RELEASED / "version-1.safetensors", **options)
+    return psnr(to_batch(painted), to_batch(read_image(RELEASED / "version-1.png")))
+
+
+def test_version_1_paints_as_it_did(backend):
+    assert agreement(backend=backend.name, device=backend.device) >= 45
+
+
+@pytest.fixture
+def retrained(tmp_path, monkeypatch):
+    """A later release: other convolutions under every bundled style, and the old ones kept."""
+    shared, norms = store.find_style("kiss").weights()
+    newer = Convolutions.of("classic", {name: -t for name, t in shared.tensors.items()})
+    for convolutions in (shared, newer):
+        convolutions.save(tmp_path)
+    for name in (style.name for style in store.bundled_styles()):
+        style = Style(name, "", "", {"classic": Weights(newer, norms)})
+        write_style(style, store.style_file(tmp_path, name))
+    monkeypatch.setattr(paths, "MODELS", tmp_path)
+    store._bundled.cache_clear()
+    yield newer
+    store._bundled.cache_clear()
+
+
+def test_also_after_the_bundled_styles_are_retrained(retrained):
+    assert store.find_style("kiss").weights().convolutions == retrained
+    assert agreement() >= 45

@@ -1,0 +1,42 @@
+"""Faults that style networks are known for, on both backends."""
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from styleforge import stylize
+from styleforge.styles.store import bundled_styles
+
+STYLES = [style.name for style in bundled_styles()]
+
+
+@pytest.fixture
+def grey(backend):
+    def paint(image, style, **options):
+        painted = stylize(image, style, backend=backend.name, device=backend.device, **options)
+        return np.array(painted.convert("L"), float)
+
+    return paint
+
+
+@pytest.mark.parametrize("options", [{}, {"stroke": 1.5}])
+@pytest.mark.parametrize("size", [(160, 85), (163, 86), (161, 87)])
+def test_no_shift_against_the_photo(grey, photo, size, options):
+    before = np.array(photo(*size).convert("L"), float)
+    after = sum(grey(photo(*size), style, **options) for style in STYLES[::3])
+
+    def match(shift):
+        moved = np.roll(before, shift, (0, 1))
+        return sum((np.diff(moved, axis=a) * np.diff(after, axis=a)).sum() for a in (0, 1))
+
+    assert max(((y, x) for y in range(-3, 4) for x in range(-3, 4)), key=match) == (0, 0)
+
+
+@pytest.mark.parametrize("style", STYLES)
+def test_a_smooth_sky_has_no_checkerboard_and_no_frame(grey, style):
+    ramp = np.linspace([70, 120, 210], [190, 210, 240], 192).astype(np.uint8)
+    sky = grey(Image.fromarray(ramp[:, None].repeat(256, 1)), style)
+    phases = sky.reshape(48, 4, 64, 4).mean((0, 2))
+    assert phases.std() < 0.1 * sky.std()
+    rim, inside = sky[:, [0, 1, -2, -1]], sky[:, 16:-16]
+    assert abs(rim.mean() - inside.mean()) < 0.5 * inside.std()

@@ -1,0 +1,31 @@
+"""What a visitor does, for the tests that drive the page."""
+
+from playwright.sync_api import expect
+
+expect.set_options(timeout=25_000)
+
+
+def choose_files(page, opener, files):
+    with page.expect_file_chooser() as opened:
+        opener.click()
+    opened.value.set_files(files)
+
+
+def upload(page, file):
+    choose_files(page, page.locator("#photo").get_by_label("Upload file"), file)
+
+
+def download(page, button="#download"):
+    with page.expect_download() as started:
+        page.locator(button).click()
+    return started.value
+
+
+def open_tab(page, name):
+    page.get_by_role("tab", name=name, exact=True).click()
+
+
+def set_slider(page, label, value):
+    box = page.get_by_label(f"number input for {label}").first
+    box.fill(str(value))
+    box.press("Enter")

@@ -1,0 +1,107 @@
+"""The controls, the mask, the sheet and many photos, in a real Chromium."""
+
+import io
+import zipfile
+
+import numpy as np
+import pytest
+from PIL import Image
+from playwright.sync_api import expect
+
+from styleforge import sheet, stylize
+from styleforge.media.reading import read_image
+from tests.web.browser import choose_files, download, open_tab, set_slider, upload
+
+pytestmark = pytest.mark.browser
+
+
+def result_with(page, words):
+    expect(page.locator("#timer")).to_contain_text(words)
+    return read_image(download(page).path())
+
+
+def brush(page, *points):
+    box = page.get_by_label("Mask", exact=True).and_(page.locator("canvas")).bounding_box()
+    for index, (x, y) in enumerate(points):
+        page.mouse.move(box["x"] + x * box["width"], box["y"] + y * box["height"])
+        if index == 0:
+            page.mouse.down()
+    page.mouse.up()
+
+
+def test_the_first_screen_shows_no_control(page):
+    expect(page.locator("input[type=range]:visible, canvas:visible")).to_have_count(0)
+
+
+def test_each_control_gives_the_librarys_picture_until_reset(studio, photo_file):
+    open_tab(studio, "Adjust")
+    set_slider(studio, "Strength", 60)
+    assert result_with(studio, "strength 60%") == stylize(photo_file, "starry-night", strength=0.6)
+    set_slider(studio, "Stroke size", 2)
+    expect(studio.locator("#timer")).to_contain_text("The network alone at 35×22")
+    studio.get_by_label("Keep the photo’s colours").check()
+    studio.get_by_label("Blend with").click()
+    studio.get_by_role("option", name="The Kiss").click()
+    set_slider(studio, "Its share", 25)
+    assert result_with(studio, "75% The Starry Night + 25% The Kiss") == stylize(
+        photo_file, {"starry-night": 3, "kiss": 1}, strength=0.6, stroke=2, keep_colors=True
+    )
+    studio.get_by_role("button", name="Reset").click()
+    expect(studio.locator("#timer")).not_to_contain_text("With")
+    assert result_with(studio, "70×45") == stylize(photo_file, "starry-night")
+
+
+def test_a_drawn_mask(studio, photo_file):
+    photo, whole = np.array(read_image(photo_file)), np.array(stylize(photo_file, "starry-night"))
+    open_tab(studio, "Mask")
+    studio.get_by_label("Brush").fill("30")
+    brush(studio, (0.2, 0.02), (0.2, 0.98))
+    inside = np.array(result_with(studio, "a mask"))
+    assert np.array_equal(inside[:, 8:20], whole[:, 8:20])
+    assert np.array_equal(inside[:, 30:], photo[:, 30:])
+    studio.get_by_label("Paint the rest").check()
+    shown = studio.locator("#slider img[src$='.png']")
+    studio.get_by_role("button", name="Clear", exact=True).last.click()
+    expect(studio.locator("#timer")).not_to_contain_text("a mask")
+    unmasked = shown.get_attribute("src")
+    brush(studio, (0.2, 0.02), (0.2, 0.98))
+    outside = np.array(result_with(studio, "a mask"))
+    assert np.array_equal(outside[:, 8:20], photo[:, 8:20])
+    assert np.array_equal(outside[:, 30:], whole[:, 30:])
+    studio.get_by_role("button", name="Erase").click()
+    for x in (0.1, 0.3):
+        brush(studio, (x, 0.02), (x, 0.98))
+    expect(shown).to_have_attribute("src", unmasked)
+
+
+def test_a_mask_from_a_file_goes_with_its_photo(studio, photo_file, photo, tmp_path):
+    Image.linear_gradient("L").save(mask := tmp_path / "mask.tif")
+    open_tab(studio, "Mask")
+    choose_files(studio, studio.get_by_role("button", name="Use a mask from a file"), mask)
+    assert result_with(studio, "a mask") == stylize(photo_file, "starry-night", mask=mask)
+    photo(50, 40).save(other := tmp_path / "other.png")
+    upload(studio, other)
+    assert result_with(studio, "50×40") == stylize(other, "starry-night")
+
+
+def test_the_sheet(studio, photo_file):
+    open_tab(studio, "All styles")
+    saved = download(studio, "#save-sheet")
+    assert saved.suggested_filename == "photo-styles.png"
+    assert read_image(saved.path()) == sheet(photo_file)
+
+
+def test_many_photos_of_one_name_and_a_bad_one(page, photo, tmp_path):
+    files = [tmp_path / "a.png", tmp_path / "trip/a.png", tmp_path / "notes.jpg"]
+    files[1].parent.mkdir()
+    photo(30, 20).save(files[0])
+    photo(20, 30).save(files[1])
+    files[2].write_text("Dear diary")
+    open_tab(page, "Many photos")
+    page.locator("#many input[type=file]").set_input_files(files)
+    expect(page.locator("#many .file-preview tr")).to_have_count(3)
+    page.get_by_role("button", name="Paint them all").click()
+    with zipfile.ZipFile(download(page, "#save-many").path()) as packed:
+        painted = [read_image(io.BytesIO(packed.read(name))) for name in ("a.png", "a-2.png")]
+    assert painted == [stylize(file, "starry-night") for file in files[:2]]
+    expect(page.locator("#many-status")).to_contain_text("Cannot read notes.jpg")

@@ -1,0 +1,93 @@
+"""A visitor's own styles, in a real Chromium."""
+
+import dataclasses
+
+import pytest
+from gradio_client import Client, handle_file
+from gradio_client.exceptions import AppError
+from playwright.sync_api import expect
+
+from styleforge import stylize
+from styleforge.media.reading import read_image
+from styleforge.styles.store import find_style
+from tests.web.browser import choose_files, download, open_tab, set_slider
+
+pytestmark = pytest.mark.browser
+
+NAME = '<b>"x"</b> ../é'
+SAVE = "#own-style button:has-text('Download')"
+
+
+def start_learning(page, painting, steps):
+    open_tab(page, "Your own style")
+    page.locator("#painting input[type=file]").set_input_files(painting)
+    expect(page.locator("#painting img[src^='data:']")).to_be_visible()
+    page.get_by_label("Name").fill(NAME)
+    set_slider(page, "Steps", steps)
+    page.locator("#learn").click()
+
+
+def add(page, file):
+    open_tab(page, "Your own style")
+    choose_files(page, page.get_by_role("button", name="Add a style file"), file)
+
+
+def painted(page, name):
+    open_tab(page, "Paint")
+    expect(page.locator(f"#slider img[src$='photo-{name}.png']")).to_be_visible()
+    return read_image(download(page).path())
+
+
+def test_a_learned_style_is_that_visitors_alone(studio, visit, server, photo_file):
+    start_learning(studio, photo_file, 10)
+    expect(studio.locator("#lesson-status")).to_contain_text(f"Learned {NAME} in")
+    own = studio.locator("#styles label").first
+    expect(own).to_contain_text(NAME)
+    assert "data:image" in own.locator("input").evaluate("e => getComputedStyle(e).backgroundImage")
+    file = download(studio, SAVE)
+    assert file.suggested_filename == "b-x-b-é.safetensors"
+    assert painted(studio, "b-x-b-é") == stylize(photo_file, file.path())
+
+    other = visit()
+    expect(other.locator("#styles input")).to_have_count(16)
+    with pytest.raises(AppError, match="There is no style"):
+        Client(server, verbose=False).predict(handle_file(photo_file), NAME, api_name="/stylize")
+    add(other, file.path())
+    expect(other.locator("#styles label").first).to_contain_text(NAME)
+
+
+def test_a_lesson_shows_its_progress_holds_nobody_up_and_is_cancelled(studio, photo_file):
+    start_learning(studio, photo_file, 2000)
+    expect(studio.locator("#lesson-status")).to_contain_text("of 2000")
+    expect(studio.locator("#preview img")).to_be_visible()
+    studio.get_by_text("The Kiss").first.click()
+    assert painted(studio, "kiss") == stylize(photo_file, "kiss")
+    open_tab(studio, "Your own style")
+    studio.locator("#cancel").click()
+    expect(studio.locator("#lesson-status")).to_contain_text("Cancelled")
+    expect(studio.locator("#styles input")).to_have_count(16)
+    set_slider(studio, "Steps", 10)
+    studio.locator("#learn").click()  # would wait for the first lesson, if that still ran
+    expect(studio.locator("#styles input")).to_have_count(17)
+
+
+def test_the_browser_keeps_a_style_until_it_is_removed(page, tmp_path):
+    dataclasses.replace(find_style("violin"), name="kiss").save(file := tmp_path / "a.safetensors")
+    add(page, file)
+    first = page.locator("#styles label").first
+    expect(first).to_contain_text("kiss 2")
+    page.wait_for_function("Object.keys(styleforge.storedStyles()).length")
+    page.reload()
+    expect(first).to_contain_text("kiss 2")
+    first.click()
+    page.get_by_role("button", name="Remove it").click()
+    expect(page.locator("#styles input")).to_have_count(16)
+    page.wait_for_function("!Object.keys(styleforge.storedStyles()).length")
+
+
+def test_a_checkpoint_and_a_file_that_is_none(studio, checkpoint, photo_file):
+    add(studio, photo_file)
+    expect(studio.get_by_text("photo.png is not a StyleForge style file")).to_be_visible()
+    add(studio, checkpoint)
+    expect(studio.locator("#styles label").first).to_contain_text("candy")
+    assert painted(studio, "candy") == stylize(photo_file, checkpoint)
