@@ -42,7 +42,7 @@ class Pace(NamedTuple):
 
 
 GPU_PACE = Pace(steps=400, batch=4, crop=256, stint=40)
-CPU_PACE = Pace(steps=400, batch=1, crop=192, stint=2)
+CPU_PACE = Pace(steps=320, batch=1, crop=192, stint=2)
 """For the same time, one large crop teaches more than two small ones."""
 RECIPE = Recipe("", "lesson", size=480, loss=LossWeights(content=0.12, light=0.18, colour=0.03))
 RATE, WARM_UP_STEPS = 5e-2, 5

@@ -28,7 +28,7 @@ class AdjustPanel:
         self.inputs = [*sliders, self.keep_colors, *self._others]
         self.triggers = [
             *(slider.release for slider in sliders),
-            *(other.input for other in self._others),
+            *(other.select for other in self._others),
             self.keep_colors.input,
             self._resets.change,
         ]

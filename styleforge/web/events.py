@@ -26,6 +26,21 @@ def then(
     return after(handler, inputs, outputs, **_private(options))
 
 
+def long_job(
+    start: gr.Button, cancel: gr.Button, handler: Callable[..., Any], inputs: Any, outputs: Any
+) -> Dependency:
+    """A generator that has a queue of its own. When it is cancelled, its `.failure` follows."""
+
+    def buttons(running: bool) -> Callable[[], Any]:
+        return lambda: (gr.update(interactive=not running), gr.update(interactive=running))
+
+    ready = on([start.click], buttons(True), None, [start, cancel])
+    job = then(ready.then, handler, inputs, outputs, concurrency_id="long jobs")
+    then(job.then, buttons(False), None, [start, cancel])
+    on([cancel.click], None, cancels=job)
+    return job
+
+
 def _private(options: dict[str, Any]) -> dict[str, Any]:
     progress = "full" if "show_progress_on" in options else "hidden"
     return {"api_visibility": "private", "show_progress": progress, **options}

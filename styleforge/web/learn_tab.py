@@ -12,7 +12,7 @@ from styleforge.styles.store import open_style
 from styleforge.styles.style import MAX_NAME, as_name
 from styleforge.training.lesson import default_pace, plan_lesson
 from styleforge.training.preview import Previewer
-from styleforge.web import events, gallery, readouts, service
+from styleforge.web import events, gallery, readouts, service, worker
 from styleforge.web.photo_box import PhotoBox
 from styleforge.web.studio import Studio
 
@@ -37,7 +37,8 @@ def build(studio: Studio) -> gr.Tab:
         with gr.Row():
             name = gr.Textbox(label="Name", placeholder="The picture’s name", max_length=MAX_NAME)
             steps = gr.Slider(
-                10, MAX_STEPS, default_pace(studio.device).steps, step=10, buttons=[],
+                10, MAX_STEPS, default_pace(studio.device).steps, step=10, precision=0,
+                buttons=[],
                 label="Steps: more are slower, and a little better", elem_id="steps",
             )  # fmt: skip
         with gr.Row(elem_classes="actions"):
@@ -54,17 +55,13 @@ def build(studio: Studio) -> gr.Tab:
                 raise StyleForgeError("Add a picture to learn from first.")
             gallery.check_room(values[styles.own])
             yield readouts.progress(0, 1, "Getting ready."), None, None
-            title, photo = (
-                as_name(values[name].strip() or Path(picture.path).stem),
-                studio.upload(values),
+            title = as_name(values[name].strip() or Path(picture.path).stem)
+            photo, began = studio.upload(values), time.perf_counter()
+            lesson = worker.run(
+                plan_lesson, picture.path, title, photo, steps=values[steps], device=studio.device
             )
-            began = time.perf_counter()
-            with service.device_turn:
-                lesson = plan_lesson(
-                    picture.path, title, photo, None, int(values[steps]), device=studio.device
-                )
             previewer = Previewer(photo, lesson)
-            for report, look in service.taking_turns((each, previewer(each)) for each in lesson):
+            for report, look in worker.in_turns((each, previewer(each)) for each in lesson):
                 seconds = time.perf_counter() - began
                 shown = service.publish_preview(look, "lesson") if look else gr.skip()
                 done = report.style if report.step == report.steps else None
@@ -78,19 +75,12 @@ def build(studio: Studio) -> gr.Tab:
         with service.as_messages("Could not add the style"):
             return readouts.note(readouts.IN_GALLERY), *styles.add(open_style(Path(file)), *state)
 
-    def buttons(learning: bool) -> Any:
-        return lambda: (gr.update(interactive=not learning), gr.update(interactive=learning))
-
-    ready = events.on([start.click], buttons(True), None, [start, cancel])
-    learning = events.then(
-        ready.then, learn, {painting.upload, name, steps, styles.own, studio.photo.upload},
-        [status, preview, learned], concurrency_id=service.LONG_QUEUE,
-    )  # fmt: skip
+    inputs = {painting.upload, name, steps, styles.own, studio.photo.upload}
+    learning = events.long_job(start, cancel, learn, inputs, [status, preview, learned])
     # Apart from the lesson, whose view of the visitor's styles may be minutes old.
     events.then(learning.success, adopt, [learned, *styles.inputs], [learned, *styles.outputs])
-    events.then(learning.then, buttons(False), None, [start, cancel])
-    events.then(learning.failure, lambda: hint, None, status)
-    cancelled = events.on([cancel.click], buttons(False), None, [start, cancel], cancels=learning)
-    events.then(cancelled.then, lambda: readouts.note("Cancelled."), None, status)
+    events.then(
+        learning.failure, lambda: readouts.note("Stopped. Nothing was kept.") + hint, None, status
+    )
     events.on([add.upload], add_file, [add, *styles.inputs], [status, *styles.outputs])
     return tab

@@ -1,26 +1,46 @@
 // Small courtesies that Gradio's components lack.
 
-const filePicker = () => document.querySelector("#photo input[type=file]");
+const BOXES = "#photo, #painting";
+const pickerOf = (box) => box?.querySelector("input[type=file]");
 
-document.addEventListener("click", ({ target }) => {
+// Gradio refuses a file whose name does not say that it is a picture. The server goes by content.
+function load(picker, [file]) {
+  const list = new DataTransfer();
+  list.items.add(new File([file], file.name, { type: "image/unknown" }));
+  picker.files = list.files;
+  picker.dispatchEvent(new Event("change", { bubbles: true }));
+}
+
+for (const type of ["change", "drop"]) {
+  document.addEventListener(type, (event) => {
+    const picker = pickerOf(event.target.closest(BOXES));
+    const { files } = event.dataTransfer ?? event.target;
+    if (picker && files?.length && !files[0].type.startsWith("image/")) {
+      event.preventDefault();
+      event.stopPropagation();
+      load(picker, files);
+    }
+  }, true);
+}
+
+// Ctrl+V, anywhere on the page.
+document.addEventListener("paste", ({ clipboardData: { files } }) => {
+  const picker = pickerOf(document.querySelector("#photo"));
+  if (picker && files.length) load(picker, files);
+});
+
+document.addEventListener("click", (event) => {
+  const { target } = event;
   // A radio button that is already chosen sends no event, yet a click on it should paint.
   if (target.matches("#styles .selected input")) {
     target.dispatchEvent(new Event("input", { bubbles: true }));
   }
   // Upload would only clear the photo, and wait for a second click.
   if (target.closest("#photo .source-selection button:first-child")) {
-    setTimeout(() => filePicker()?.click());
+    if (document.querySelector("#photo img")) event.stopPropagation();
+    setTimeout(() => pickerOf(document.querySelector("#photo"))?.click());
   }
 }, true);
-
-// Ctrl+V, anywhere on the page.
-document.addEventListener("paste", ({ clipboardData: { files } }) => {
-  const picker = filePicker();
-  if (picker && files.length) {
-    picker.files = files;
-    picker.dispatchEvent(new Event("change", { bubbles: true }));
-  }
-});
 
 // Gradio names each radio button apart, so the arrow keys would not move through the gallery.
 document.addEventListener("keydown", (event) => {

@@ -13,6 +13,7 @@ from styleforge.engine.thumbnail import paint_thumbnail
 from styleforge.media.writing import encode_image
 from styleforge.styles.store import bundled_styles
 from styleforge.styles.style import Style
+from styleforge.web import worker
 
 _painted: weakref.WeakKeyDictionary[Style, str] = weakref.WeakKeyDictionary()
 
@@ -55,7 +56,7 @@ def data_url(image: Image.Image, format: str) -> str:
 
 def _painted_rule(style: Style) -> str:
     if style not in _painted:
-        _painted[style] = data_url(paint_thumbnail(style), "jpeg")
+        _painted[style] = data_url(worker.run(paint_thumbnail, style), "jpeg")
     return _thumbnail_rule(style.name, _painted[style], "#studio#studio #styles")
 
 

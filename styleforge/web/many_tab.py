@@ -15,7 +15,7 @@ from styleforge.engine.folders import paint_files
 from styleforge.errors import StyleForgeError
 from styleforge.files import slug
 from styleforge.media.batch import Job, plan_jobs
-from styleforge.web import events, readouts, service
+from styleforge.web import events, readouts, service, worker
 from styleforge.web.studio import Studio
 
 MAX_FILES = 200
@@ -30,7 +30,7 @@ def build(studio: Studio) -> gr.Tab:
         files = gr.File(file_count="multiple", label="Photos", height=320, elem_id="many")
         with gr.Row(elem_classes="actions"):
             start = gr.Button("Paint them all", variant="primary")
-            cancel = gr.Button("Cancel")
+            cancel = gr.Button("Cancel", interactive=False)
             download = gr.DownloadButton("Download ZIP", interactive=False, elem_id="save-many")
         status = gr.HTML(readouts.note(_HINT), elem_id="many-status")
     nothing = gr.update(value=None, interactive=False)
@@ -43,7 +43,7 @@ def build(studio: Studio) -> gr.Tab:
             easel.controls = dataclasses.replace(easel.controls, mask=None)
             jobs, errors = _jobs(values[files], out), []
             yield readouts.progress(0, len(jobs), "Painting."), dict(nothing)
-            for done, outcome in enumerate(service.taking_turns(paint_files(jobs, easel, True)), 1):
+            for done, outcome in enumerate(worker.in_turns(paint_files(jobs, easel, True)), 1):
                 errors += [outcome.error] if outcome.error else []
                 note = f"Painted {done - len(errors)} of {len(jobs)}."
                 yield readouts.progress(done, len(jobs), note, *errors), gr.skip()
@@ -54,11 +54,8 @@ def build(studio: Studio) -> gr.Tab:
                 )
                 yield readouts.note(note, *errors), gr.update(value=packed, interactive=True)
 
-    painting = events.on(
-        [start.click], paint, {files, *studio.inputs}, [status, download],
-        concurrency_id=service.LONG_QUEUE,
-    )  # fmt: skip
-    events.on([cancel.click], lambda: readouts.note(_HINT), None, status, cancels=painting)
+    job = events.long_job(start, cancel, paint, {files, *studio.inputs}, [status, download])
+    events.then(job.failure, lambda: readouts.note("Stopped.", _HINT), None, status)
     return tab
 
 

@@ -3,7 +3,6 @@
 import base64
 import io
 import secrets
-from typing import NamedTuple
 
 import gradio as gr
 from PIL import Image, ImageOps
@@ -16,12 +15,6 @@ from styleforge.web.events import Values
 from styleforge.web.photo_box import SHOWN_SIDE, PhotoBox
 
 INSIDE, OUTSIDE = "Paint only there", "Paint the rest"
-
-
-class Mask(NamedTuple):
-    coverage: Image.Image
-    version: str
-    """Gradio cannot tell whether an image has changed."""
 
 
 class MaskPanel:
@@ -38,15 +31,18 @@ class MaskPanel:
         self._file = gr.UploadButton("Use a mask from a file", size="sm", elem_id="mask-file")
         self._picture = gr.Textbox(visible="hidden")
         self._mask = gr.State(None)
+        self._edit = gr.State("")
+        """New with each of the visitor's changes. A new photo clears the mask without one."""
         self.inputs = [self._mask, self._side, self._feather]
-        self.triggers = [self._mask.change, self._side.input, self._feather.release]
+        self.triggers = [self._edit.change, self._side.input, self._feather.release]
 
     def wire(self, photo: PhotoBox) -> None:
+        edited = [self._mask, self._edit]
         events.on(
-            [self._pad.input], _drawn, self._picture, self._mask, trigger_mode="always_last",
+            [self._pad.input], _drawn, self._picture, edited, trigger_mode="always_last",
             js="() => document.querySelector('mask-pad').picture",
         )  # fmt: skip
-        loaded = events.on([self._file.upload], _load, self._file, [self._mask, self._picture])
+        loaded = events.on([self._file.upload], _load, self._file, [*edited, self._picture])
         events.then(
             loaded.success, None, self._picture,
             js="url => { document.querySelector('mask-pad').picture = url }",
@@ -59,10 +55,10 @@ class MaskPanel:
         if mask is None:
             return None, feather
         invert = values[self._side] == OUTSIDE
-        return ImageOps.invert(mask.coverage) if invert else mask.coverage, feather
+        return ImageOps.invert(mask) if invert else mask, feather
 
 
-def _drawn(url: str | None) -> Mask | None:
+def _drawn(url: str | None) -> tuple[Image.Image | None, str]:
     with service.as_messages("Could not use the mask"):
         try:
             coverage = read_mask(
@@ -70,13 +66,13 @@ def _drawn(url: str | None) -> Mask | None:
             )
         except ValueError as error:
             raise StyleForgeError("The drawing did not arrive whole.") from error
-    return Mask(coverage, secrets.token_hex(4)) if coverage and coverage.getbbox() else None
+    return coverage if coverage and coverage.getbbox() else None, secrets.token_hex(4)
 
 
-def _load(file: str) -> tuple[Mask, str]:
+def _load(file: str) -> tuple[Image.Image, str, str]:
     with service.as_messages("Could not use the mask"):
         coverage = read_mask(file)
     assert coverage is not None
     shown = Image.new("RGBA", (small := shrink(coverage, SHOWN_SIDE)).size, "white")
     shown.putalpha(small)
-    return Mask(coverage, secrets.token_hex(4)), look.data_url(shown, "png")
+    return coverage, secrets.token_hex(4), look.data_url(shown, "png")

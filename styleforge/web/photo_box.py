@@ -22,19 +22,20 @@ _SHOW = """shown => {
 class Upload(NamedTuple):
     path: str
     version: str
-    """Makes the same file, chosen again, a change."""
+    """Makes an example that is picked again a change."""
 
 
 class PhotoBox:
     def __init__(self, first: str | None = None, **options: Any) -> None:
         self.image = gr.Image(first, type="filepath", image_mode=None, buttons=[], **options)
-        self.upload = gr.State(Upload(first, "") if first else None)
-        self._arrivals: list[Callable[..., Dependency]] = [self.image.input]
+        self.upload = gr.State(Upload(self.image.value["path"], "") if first else None)
+        self._shown = gr.JSON(visible="hidden")
+        self._pickers: list[Callable[..., Dependency]] = []
         self._cleared: list[gr.State] = []
 
     def read_after(self, event: Callable[..., Dependency]) -> None:
         """Another way for a picture to arrive."""
-        self._arrivals.append(event)
+        self._pickers.append(event)
 
     def clears(self, state: gr.State, script: str) -> None:
         """Something that belongs to one picture, on the server and in the browser."""
@@ -42,23 +43,25 @@ class PhotoBox:
         events.on([self.upload.change], None, js=f"() => {{ {script} }}")
 
     def wire(self) -> None:
-        shown = gr.JSON(visible="hidden")
-        outputs = [self.upload, shown, *self._cleared]
+        outputs = [self._shown, self.upload, *self._cleared]
         nothing = [None] * len(outputs)
 
-        def read(file: dict[str, Any] | None) -> list[Any]:
+        def read(file: dict[str, Any] | None, last: Upload | None = None) -> list[Any]:
             if not file:
                 return nothing
             with service.as_messages("Could not open it"):
                 url = look.data_url(read_image(file["path"], SHOWN_SIDE), "jpeg")
-            picture = {"folder": Path(file["path"]).parent.name, "url": url}
-            return [Upload(file["path"], secrets.token_hex(4)), picture, *nothing[2:]]
+            shown = {"folder": Path(file["path"]).parent.name, "url": url}
+            if last and last.path == file["path"]:  # as it is when Camera or Paste is pressed
+                return [shown, *(gr.skip() for _ in nothing[1:])]
+            return [shown, Upload(file["path"], secrets.token_hex(4)), *nothing[2:]]
 
-        for arrival in self._arrivals:
+        for arrival in (self.image.input, *self._pickers):
+            inputs = [self.image] if arrival in self._pickers else [self.image, self.upload]
             reading = events.then(
-                arrival, read, self.image, outputs,
+                arrival, read, inputs, outputs,
                 preprocess=False,  # so that the picture arrives as it was uploaded
                 trigger_mode="always_last",
             )  # fmt: skip
-            events.then(reading.success, None, shown, js=_SHOW % self.image.elem_id)
+            events.then(reading.success, None, self._shown, js=_SHOW % self.image.elem_id)
             events.then(reading.failure, lambda: [None, *nothing], None, [self.image, *outputs])

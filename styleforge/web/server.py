@@ -6,7 +6,7 @@ from styleforge import paths
 from styleforge.errors import StyleForgeError
 from styleforge.runtime.devices import DeviceLike, choose_device
 from styleforge.styles.store import bundled_styles
-from styleforge.web import look
+from styleforge.web import look, worker
 from styleforge.web.page import build_page
 
 MAX_UPLOAD = "200mb"
@@ -17,13 +17,14 @@ def launch(
     host: str | None = None, port: int | None = None, device: DeviceLike = None
 ) -> gr.Blocks:
     """Serve in the background. By default on 127.0.0.1, or where GRADIO_SERVER_NAME says."""
+    first = worker.run(bundled_styles)[0]
     page = build_page(choose_device(device)).queue(max_size=MAX_WAITING)
     try:
         page.launch(
             server_name=host, server_port=port, prevent_thread_lock=True, ssr_mode=False,
             theme=look.theme(), css=look.css(), head=look.head(),
             footer_links=["api"], run_history=False,
-            favicon_path=paths.thumbnail(bundled_styles()[0].name),
+            favicon_path=paths.thumbnail(first.name),
             max_file_size=MAX_UPLOAD,
         )  # fmt: skip
     except OSError as error:

@@ -2,11 +2,10 @@
 
 import contextlib
 import html
-import threading
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import gradio as gr
 from gradio.processing_utils import save_bytes_to_cache
@@ -22,16 +21,12 @@ from styleforge.media.pixels import decibels
 from styleforge.media.reading import shrink
 from styleforge.media.writing import encode_image
 from styleforge.runtime.backends import obstacle
-
-T = TypeVar("T")
+from styleforge.web import worker
 
 DEFAULT_SIDE = 1024
 PREVIEW_SIDE = 2048
-QUEUE, LONG_QUEUE = "painting", "long jobs"
-"""Learning and painting many photos have a queue of their own, so that they hold no photo up."""
-
-device_turn = threading.Lock()
-"""Held while the network runs, so that no request slows another's stopwatch."""
+QUEUE = "painting"
+"""Single pictures share one queue. Long jobs have another, so that they hold none up."""
 
 
 @dataclass
@@ -85,20 +80,8 @@ def paint(upload: str | None, easel: Easel, against: Sequence[str] = ()) -> Resu
     if upload is None:
         raise StyleForgeError("Choose a photo first.")
     photo, decode_ms = wall_clock(lambda: easel.read(upload, "torch" if against else None))
-    with device_turn:
-        comparison = time_painting(photo, easel, against)
+    comparison = worker.run(time_painting, photo, easel, against)
     return Result(easel, upload, photo, comparison, {"decode": round(decode_ms, 1)})
-
-
-def taking_turns(work: Iterable[T]) -> Iterator[T]:
-    """A long job, which gives the device up after each of its parts."""
-    parts = iter(work)
-    while True:
-        with device_turn:
-            part = next(parts, None)
-        if part is None:
-            return
-        yield part
 
 
 def photo_stem(upload: str) -> str:

@@ -8,7 +8,7 @@ import gradio as gr
 from styleforge.api import SHEET_SIDE, paint_tiles
 from styleforge.engine.easel import Easel
 from styleforge.media.sheet import lay_out
-from styleforge.web import service
+from styleforge.web import service, worker
 from styleforge.web.events import Values
 from styleforge.web.studio import Studio
 from styleforge.web.tab import ResultTab
@@ -33,7 +33,7 @@ def build(studio: Studio) -> ResultTab:
             for style in studio.styles(values)
         ]
         tiles = []
-        for tile in service.taking_turns(paint_tiles(upload, easels)):
+        for tile in worker.in_turns(paint_tiles(upload, easels)):
             tiles.append(tile)
             progress((len(tiles), len(easels)), unit="styles")
         sheet, stem = lay_out(tiles), f"{service.photo_stem(upload)}-styles"

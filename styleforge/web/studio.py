@@ -60,7 +60,7 @@ class Studio:
     def changes(self, of_style: bool) -> list[object]:
         """The events after which a picture is out of date."""
         common = [self.photo.upload.change, self.gallery.changed.change]
-        style = [self.gallery.choice.select, self.size.input] if of_style else []
+        style = [self.gallery.choice.select, self.size.select] if of_style else []
         return [*common, *style, *self._adjust.triggers, *self._mask.triggers]
 
     def upload(self, values: Values) -> str | None:

@@ -106,9 +106,8 @@ def test_an_upload_is_shown_and_painted_as_the_library_reads_it(page, photo, hei
     upload(page, tmp_path / name)
     expected = stylize(tmp_path / name, "starry-night")
     expect(page.locator("#timer")).to_contain_text("{}×{}".format(*expected.size))
-    expect(page.locator("#photo img[src^='data:']")).to_have_js_property(
-        "naturalWidth", expected.width
-    )
+    shown = page.locator("#photo img[src^='data:']")
+    expect(shown).to_have_js_property("naturalWidth", expected.width)
     assert read_image(download(page).path()) == expected
 
 

@@ -1,6 +1,7 @@
 """A visitor's own styles, in a real Chromium."""
 
 import dataclasses
+from urllib.parse import quote
 
 import pytest
 from gradio_client import Client, handle_file
@@ -34,7 +35,7 @@ def add(page, file):
 
 def painted(page, name):
     open_tab(page, "Paint")
-    expect(page.locator(f"#slider img[src$='photo-{name}.png']")).to_be_visible()
+    expect(page.locator(f"#slider img[src$='photo-{quote(name)}.png']")).to_be_visible()
     return read_image(download(page).path())
 
 
@@ -64,7 +65,7 @@ def test_a_lesson_shows_its_progress_holds_nobody_up_and_is_cancelled(studio, ph
     assert painted(studio, "kiss") == stylize(photo_file, "kiss")
     open_tab(studio, "Your own style")
     studio.locator("#cancel").click()
-    expect(studio.locator("#lesson-status")).to_contain_text("Cancelled")
+    expect(studio.locator("#lesson-status")).to_contain_text("Stopped")
     expect(studio.locator("#styles input")).to_have_count(16)
     set_slider(studio, "Steps", 10)
     studio.locator("#learn").click()  # would wait for the first lesson, if that still ran
