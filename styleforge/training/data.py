@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 import torch
-from PIL import Image, ImageOps, ImageStat
+from PIL import Image, ImageOps
 from torch import Tensor
 from torch.nn import functional as F
 
@@ -28,9 +28,6 @@ MAX_PHOTOS = 20_000
 MAX_ZOOM = 2.5
 """People paint photos far larger than a crop, in which everything is smoother and broader."""
 GRAIN_STD = 8.0
-MAX_ASPECT = 4
-PALE = 200
-"""A logo that is brighter than this on average was made for a dark ground."""
 
 
 def load_photos(folder: Path) -> Tensor:
@@ -75,19 +72,6 @@ def _load_photo(file: Path) -> Tensor | None:
 
 def load_painting(folder: Path, recipe: Recipe) -> Tensor:
     return prepare_painting(on_white(read_image(folder / recipe.painting)), recipe)
-
-
-def as_painting(picture: Image.Image) -> Image.Image:
-    """Any picture as RGB to learn from: what is visible of it, on a ground that sets it off."""
-    if picture.mode == "RGBA":
-        if (visible := picture.getbbox()) is None:
-            raise StyleForgeError("The painting is wholly transparent.")
-        picture = picture.crop(visible)
-        light = ImageStat.Stat(picture.convert("L"), picture.getchannel("A")).mean[0]
-        ground = Image.new("RGBA", picture.size, "black" if light > PALE else "white")
-        picture = Image.alpha_composite(ground, picture).convert("RGB")
-    longest = MAX_ASPECT * min(picture.size)
-    return ImageOps.fit(picture, (min(picture.width, longest), min(picture.height, longest)))
 
 
 def prepare_painting(image: Image.Image, recipe: Recipe) -> Tensor:

@@ -1,6 +1,7 @@
 """Learning one more style: new scales and shifts for the norms, on the bundled convolutions."""
 
 import contextlib
+import functools
 import math
 import numbers
 import os
@@ -22,7 +23,6 @@ from styleforge.runtime.devices import DeviceLike, choose_device
 from styleforge.styles.store import bundled_styles, find_blend
 from styleforge.styles.style import Style, Weights, check_name
 from styleforge.training.data import (
-    as_painting,
     practice_photos,
     prepare_painting,
     random_crops,
@@ -30,6 +30,7 @@ from styleforge.training.data import (
 )
 from styleforge.training.features import LossNetwork, load_loss_network
 from styleforge.training.loss import Loss, mixed_precision
+from styleforge.training.motif import as_painting
 from styleforge.training.recipes import MANNER_TERMS, LossWeights, Recipe
 
 
@@ -46,9 +47,9 @@ CPU_PACE = Pace(steps=320, batch=1, crop=192, stint=2)
 """For the same time, one large crop teaches more than two small ones."""
 RECIPE = Recipe("", "lesson", size=480, loss=LossWeights(content=0.12, light=0.18, colour=0.03))
 RATE, WARM_UP_STEPS = 5e-2, 5
-REACH = 0.22
-"""About as near as the network gets to a painting's manner. A plaid or a flat logo stays much
-further off, and would outweigh the subject, so beyond this the distance counts by its logarithm."""
+REACH, LEAST_WEIGHT = 0.22, 0.3
+"""About as near as the network gets to a painting's manner. A plaid or a logo stays much further
+off, and would dissolve the subject, so it is weighed down: but only so far, or it merely tints."""
 MAX_SIDE = 2048
 """Of the painting as it is read, before it is scaled to the recipe's size."""
 
@@ -79,7 +80,8 @@ def plan_lesson(
     planned_backend(backend, obstacle(chosen))
     pace = default_pace(chosen)
     ((start, _),) = find_blend(dict.fromkeys(bundled_styles(), 1)).parts(network)
-    picture, practice = as_painting(read_image(painting, MAX_SIDE)), practice_photos(photos)
+    picture = as_painting(read_image(painting, MAX_SIDE), RECIPE.size)
+    practice = practice_photos(photos)
     features = load_loss_network(Path(loss_network) if loss_network else None)
     pace = pace._replace(steps=steps or pace.steps)
     return Lesson(name, picture, practice, start, features, pace, backend, chosen)
@@ -127,7 +129,7 @@ class Lesson:
         self._rate.fill_(RATE * factor)
         if self.device.type == "cuda" and done == 1:  # one step has run, as a capture needs
             torch.cuda.empty_cache()  # of earlier lessons' graphs, which a capture cannot reclaim
-            self._graph = Graph(self._descend, (), torch.cuda.Stream(priority=-1))
+            self._graph = Graph(self._descend, (), _capture_stream(self.device))
         self._done += 1
         return (self._graph or self._descend)()
 
@@ -141,11 +143,11 @@ class Lesson:
         only_style = torch.zeros(1, dtype=torch.long, device=self.device)
         terms = self._loss.terms(painted.float() / 255, photos / 255, only_style).mean(0)
         manner, subject = terms[:MANNER_TERMS].sum(), terms[MANNER_TERMS:].sum()
-        loss = subject + manner.clamp(max=REACH) + REACH * (manner / REACH).clamp(min=1).log()
+        loss = subject + manner * (REACH / manner.detach()).clamp(LEAST_WEIGHT, 1)
         (self._style.grad,) = torch.autograd.grad(loss, self._style)
         nn.utils.clip_grad_norm_(self._style, 1.0)
         self._adam.step()
-        return loss.detach()
+        return terms.detach().sum()
 
     def _norms(self, style: Tensor) -> dict[str, Tensor]:
         return dict(zip(self._sizes, style.split(list(self._sizes.values())), strict=True))
@@ -159,6 +161,12 @@ class Lesson:
             if gpus:
                 torch.cuda.manual_seed(self._done)
             yield
+
+
+@functools.cache
+def _capture_stream(device: torch.device) -> torch.cuda.Stream:
+    """One for all lessons, since cuBLAS keeps 64 MB for good for each stream that it has met."""
+    return torch.cuda.Stream(device, priority=-1)
 
 
 def _frozen(weights: Weights, backend: str) -> Classic:

@@ -8,7 +8,7 @@ from PIL import Image
 
 from styleforge import StyleForgeError, learn, stylize
 from styleforge.training import features
-from styleforge.training.data import as_painting, practice_photos
+from styleforge.training.data import practice_photos
 from styleforge.training.lesson import plan_lesson
 
 pytestmark = pytest.mark.usefixtures("short_lessons")
@@ -77,15 +77,6 @@ def test_raising_from_progress_cancels():
 def test_a_flat_picture_of_any_shape_gives_a_finite_style(size):
     norms = learn(Image.new("RGB", size, "red"), name="red").weights().norms
     assert all(tensor.isfinite().all() for tensor in norms.values())
-
-
-@pytest.mark.parametrize(("ink", "ground"), [((200, 0, 0), 255), ((255, 255, 255), 0)])
-def test_a_logo_is_cropped_and_set_off_from_its_ground(ink, ground):
-    logo = np.full((40, 40, 4), (0, 255, 0, 0), np.uint8)
-    logo[10:20, 10:20] = logo[20:30, 20:30] = (*ink, 255)
-    painting = as_painting(Image.fromarray(logo))
-    assert painting.size == (20, 20)
-    assert sorted(painting.getcolors()) == sorted([(200, ink), (200, (ground,) * 3)])
 
 
 def test_own_photos_join_the_examples(photo_file):
