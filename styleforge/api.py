@@ -76,7 +76,7 @@ def paint_tiles(image: ImageLike, easels: list[Easel]) -> Iterator[tuple[str, Im
         raise StyleForgeError("A sheet needs at least one style.")
     photo = easels[0].read(image)
     for easel in easels:
-        yield easel.blend.name, easel.paint(photo)
+        yield easel.blend.caption, easel.paint(photo)
 
 
 def stylize_files(

@@ -1,5 +1,6 @@
 """`styleforge apply`"""
 
+import contextlib
 import json
 import time
 from collections import Counter
@@ -15,7 +16,6 @@ from styleforge.engine.folders import paint_files
 from styleforge.media.batch import plan_jobs
 from styleforge.media.controls import FEATHER, Controls, read_mask
 from styleforge.runtime.devices import device_name
-from styleforge.styles.store import parse_blend
 
 
 def apply(
@@ -52,14 +52,15 @@ def apply(
     """Paint photos. A bad file does not stop the others, but makes the exit status 1."""
     jobs = plan_jobs(inputs, out, format, [mask] if mask else [])
     controls = Controls(strength, stroke, keep_colors, read_mask(mask, invert_mask), feather)
-    easel = Easel(parse_blend(style), controls, network, backend, device, max_side)
+    easel = Easel(style, controls, network, backend, device, max_side)
     outcomes, start = [], time.perf_counter()
-    with progress_bar(len(jobs)) as show:
+    with contextlib.suppress(KeyboardInterrupt), progress_bar(len(jobs)) as show:
         for outcome in paint_files(jobs, easel, overwrite):
             outcomes.append(outcome)
             show(len(outcomes), "photos")
             if outcome.error:
-                say(outcome.error)
+                is_nested = outcome.source not in inputs and outcome.source.parent not in inputs
+                say(f"{outcome.source.parent}: {outcome.error}" if is_nested else outcome.error)
     seconds = time.perf_counter() - start
     count = Counter(outcome.status for outcome in outcomes)
     if kept := count["skipped"]:
@@ -77,5 +78,8 @@ def apply(
             "files": [outcome._asdict() for outcome in outcomes],
         }
         print(json.dumps(report, indent=1, default=str))
+    if len(outcomes) < len(jobs):
+        say("Stopped. Without --overwrite, the same command goes on from here.")
+        raise KeyboardInterrupt
     if count["failed"]:
         raise typer.Exit(1)

@@ -12,7 +12,6 @@ from styleforge.cli.common import (
     Device,
     LossNetwork,
     Network,
-    Overwrite,
     check_output,
     progress_bar,
     say,
@@ -44,7 +43,9 @@ def learn(
     preview: Annotated[
         Path | None, typer.Option(help="A picture to keep up to date with the style so far.")
     ] = None,
-    overwrite: Overwrite = False,
+    overwrite: Annotated[
+        bool, typer.Option("--overwrite", help="Replace a style of this name, and the files.")
+    ] = False,
     loss_network: LossNetwork = None,
     backend: Backend = "auto",
     network: Network = None,
@@ -65,11 +66,15 @@ def learn(
     previewer = Previewer(own[0] if own else None, lesson)
     say(f"Learning {name} on {device_name(lesson.device)}, {lesson.backend} backend.")
     start = time.perf_counter()
-    with progress_bar(lesson.steps) as show:
-        for report in lesson:
-            show(report.step, f"loss {report.loss:.3f}")
-            if preview and (picture := previewer(report)):
-                write_image(picture, preview)
+    try:
+        with progress_bar(lesson.steps) as show:
+            for report in lesson:
+                show(report.step, f"loss {report.loss:.3f}")
+                if preview and (picture := previewer(report)):
+                    write_image(picture, preview)
+    except KeyboardInterrupt:
+        say("Cancelled; no style was saved.")
+        raise
     if out:
         report.style.save(out)
     say(f"Learned it in {time.perf_counter() - start:.1f} s: {out or home.keep(report.style)}")

@@ -1,7 +1,7 @@
 """Many files through one easel. Other threads decode and encode while this one paints."""
 
 from collections import deque
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Iterable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -13,6 +13,7 @@ from torch import Tensor
 from styleforge.engine.easel import Easel, about
 from styleforge.engine.transfers import download, stage, upload
 from styleforge.errors import StyleForgeError
+from styleforge.files import check_writable
 from styleforge.media.batch import Job
 from styleforge.media.reading import area, peek
 from styleforge.media.writing import write_image
@@ -44,6 +45,7 @@ def paint_files(
             yield Outcome(*job, "skipped")
         else:
             waiting.append(job)
+    _check_folders(waiting)
     line = _Line(easel)
     try:
         while waiting or line.under_way:
@@ -53,6 +55,19 @@ def paint_files(
                 yield outcome
     finally:
         line.stop()
+
+
+def _check_folders(jobs: Iterable[Job]) -> None:
+    """Raise if no result at all could be written, rather than find that out for each."""
+    errors = []
+    for folder in dict.fromkeys(job.target.parent for job in jobs):
+        try:
+            return check_writable(folder)
+        except StyleForgeError as error:
+            errors.append(error)
+    if errors:
+        raise errors[0]
+    return None
 
 
 class _Line:

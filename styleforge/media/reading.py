@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import os
+import struct
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import IO
@@ -128,6 +129,8 @@ def _opened(source: Source) -> Iterator[Image.Image]:
             raise _unreadable(source, limits.TOO_MANY_BYTES)
         else:
             image = stack.enter_context(Image.open(source, formats=FORMATS))
+            if image.format == "HEIF" and image.fp and _is_cut_short(image.fp):
+                raise EOFError
         if 0 in image.size:
             raise StyleForgeError("The picture has no pixels.")
         if area(image.size) > limits.MAX_PIXELS:
@@ -162,6 +165,20 @@ def _length(source: str | os.PathLike[str] | IO[bytes]) -> int | None:
         return source.tell()
     except (AttributeError, OSError):
         return None
+
+
+def _is_cut_short(heif: IO[bytes]) -> bool:
+    """Whether its box of pixels runs past the end. The decoder would fill the rest with green."""
+    end, start = heif.seek(0, os.SEEK_END), 0
+    while start < end:
+        heif.seek(start)
+        size, kind, long_size = struct.unpack(">I4sQ", heif.read(16).ljust(16, b"\0"))
+        if size == 0:  # up to the end, wherever that is
+            break
+        start += max(long_size if size == 1 else size, 8)
+        if kind == b"mdat" and start > end:
+            return True
+    return False
 
 
 @functools.cache

@@ -64,7 +64,8 @@ def device_name(device: torch.device) -> str:
     if device.type == "cuda":
         return torch.cuda.get_device_name(device)
     if device.type == "cpu":
-        return f"{_processor()} CPU, {torch.get_num_threads()} threads"
+        threads = torch.get_num_threads()
+        return f"{_processor()} CPU, {threads} thread{'s' * (threads > 1)}"
     return str(device)
 
 

@@ -39,6 +39,12 @@ class Blend:
             return self.shares[0][0].name
         return ",".join(f"{style.name}:{share:.3g}" for style, share in self.shares)
 
+    @property
+    def caption(self) -> str:
+        """The name, and the title by which the gallery knows it."""
+        title = self.shares[0][0].title if len(self.shares) == 1 else ""
+        return self.name if title in ("", self.name) else f"{title} ({self.name})"
+
     def parts(self, network: str | None = None) -> list[tuple[Weights, float]]:
         """One set of weights for each set of convolutions, with its share of the picture."""
         groups: dict[Convolutions, list[tuple[Weights, float]]] = {}

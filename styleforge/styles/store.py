@@ -22,6 +22,8 @@ StyleLike = str | os.PathLike[str] | Style
 BlendLike = StyleLike | Mapping[Any, float] | Blend
 """A mapping's keys are `StyleLike`."""
 
+_PICTURES = (".jpg", ".jpeg", ".png", ".webp", ".heic")
+
 
 def style_file(folder: Path, name: str) -> Path:
     """Where a folder of trained models keeps a style."""
@@ -60,12 +62,19 @@ def find_style(style: StyleLike) -> Style:
         raise StyleForgeError(f"A style is a name, a path or a Style, not {type(style).__name__}.")
     if isinstance(style, str) and (style in _names() or not _is_path(style)):
         return named_style(style)
-    return open_style(Path(style))
+    try:
+        return open_style(Path(style))
+    except StyleForgeError as error:
+        if Path(style).suffix.lower() not in _PICTURES:
+            raise
+        raise StyleForgeError(f"{str(error)[:-1]}; `learn` makes a style from a picture.") from None
 
 
 def find_blend(style: BlendLike) -> Blend:
     if isinstance(style, Blend):
         return style
+    if isinstance(style, str):
+        return parse_blend(style)
     weighted = style.items() if isinstance(style, Mapping) else [(style, 1)]
     return Blend.of((find_style(each), weight) for each, weight in weighted)
 

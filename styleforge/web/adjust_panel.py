@@ -5,7 +5,7 @@ from typing import Any
 import gradio as gr
 
 from styleforge.web import events, gallery
-from styleforge.web.events import Values
+from styleforge.web.events import Values, slider_value
 
 NONE = ""
 
@@ -28,7 +28,7 @@ class AdjustPanel:
         self.inputs = [*sliders, self.keep_colors, *self._others]
         self.triggers = [
             *(slider.release for slider in sliders),
-            *(other.select for other in self._others),
+            *(other.change for other in self._others),
             self.keep_colors.input,
             self._resets.change,
         ]
@@ -40,15 +40,15 @@ class AdjustPanel:
             [*self.inputs, self._resets],
         )  # fmt: skip
         for other, share in self._blends:
-            events.on([other.change], lambda name: gr.update(visible=bool(name)), other, share)
-            events.on([styles.own.change], _follow, [styles.own, other], other)
+            events.on([other.change], _show_share, other, share, preprocess=False)
+            events.on([styles.own.change], _follow, [styles.own, other], other, preprocess=False)
 
-    def weights(self, first: str, values: Values) -> list[tuple[str, float]]:
+    def weights(self, first: str, own: gallery.Own, values: Values) -> list[tuple[str, float]]:
         """Each further style takes its share from all that came before it."""
-        weights = [(first, 1.0)]
+        weights, names = [(first, 1.0)], [style.name for style in gallery.everything(own)]
         for other, percent in self._blends:
-            if values[other]:
-                share = values[percent] / 100
+            if values[other] in names:  # it may just have been removed
+                share = slider_value(percent, values) / 100
                 weights = [
                     *((name, w * (1 - share)) for name, w in weights),
                     (values[other], share),
@@ -63,6 +63,10 @@ def _blend_row(label: str, share: int) -> tuple[gr.Dropdown, gr.Slider]:
     return other, slider
 
 
+def _show_share(other: str) -> dict[str, Any]:
+    return gr.update(visible=other != NONE)
+
+
 def _choices(own: gallery.Own) -> list[tuple[str, str]]:
     names = [
         (s.name if s.name in own else s.title or s.name, s.name) for s in gallery.everything(own)
@@ -72,4 +76,6 @@ def _choices(own: gallery.Own) -> list[tuple[str, str]]:
 
 def _follow(own: gallery.Own, chosen: str) -> dict[str, Any]:
     choices = _choices(own)
-    return gr.update(choices=choices, value=chosen if chosen in dict(choices).values() else NONE)
+    return gr.update(
+        choices=choices, value=chosen if chosen in [name for _, name in choices] else NONE
+    )

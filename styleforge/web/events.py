@@ -6,6 +6,10 @@ from typing import Any
 import gradio as gr
 from gradio.events import Dependency
 
+from styleforge.web import readouts
+
+MAX_LONG_JOBS = 3
+
 Values = dict[Any, Any]
 """By component: what a handler gets when its inputs are a set."""
 
@@ -27,18 +31,30 @@ def then(
 
 
 def long_job(
-    start: gr.Button, cancel: gr.Button, handler: Callable[..., Any], inputs: Any, outputs: Any
-) -> Dependency:
-    """A generator that has a queue of its own. When it is cancelled, its `.failure` follows."""
+    start: gr.Button, cancel: gr.Button, handler: Callable[..., Any], inputs: Any, status: gr.HTML,
+    outputs: list[Any],
+) -> Dependency:  # fmt: skip
+    """A generator of `status` and `outputs`. When it is cancelled, its `.failure` follows."""
 
-    def buttons(running: bool) -> Callable[[], Any]:
-        return lambda: (gr.update(interactive=not running), gr.update(interactive=running))
+    def buttons(running: bool) -> tuple[Any, Any]:
+        return gr.update(interactive=not running), gr.update(interactive=running)
 
-    ready = on([start.click], buttons(True), None, [start, cancel])
-    job = then(ready.then, handler, inputs, outputs, concurrency_id="long jobs")
-    then(job.then, buttons(False), None, [start, cancel])
+    waiting = readouts.note("Waiting for a turn.")
+    ready = on([start.click], lambda: (*buttons(True), waiting), None, [start, cancel, status])
+    job = then(
+        ready.then, handler, inputs, [status, *outputs], concurrency_id="long jobs",
+        concurrency_limit=MAX_LONG_JOBS,
+    )  # fmt: skip
+    then(job.then, lambda: buttons(False), None, [start, cancel])
     on([cancel.click], None, cancels=job)
     return job
+
+
+def slider_value(slider: gr.Slider, values: Values) -> float:
+    """Within its range, whatever has been typed into its box."""
+    typed = values[slider]
+    value = typed if isinstance(typed, int | float) else slider.value
+    return min(max(value, slider.minimum), slider.maximum)
 
 
 def _private(options: dict[str, Any]) -> dict[str, Any]:

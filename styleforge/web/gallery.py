@@ -8,6 +8,7 @@ import contextlib
 import dataclasses
 import itertools
 import tempfile
+import time
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,7 @@ from styleforge.styles.style import MAX_NAME, Style, as_name, encode_style
 from styleforge.web import events, look, service
 
 Own = dict[str, Style]
+Keys = dict[str, str]
 
 MAX_OWN = 40
 MAX_STORED_BYTES = 2**16
@@ -49,46 +51,61 @@ class Gallery:
         )  # fmt: skip
         self._thumbnails = gr.HTML(elem_classes="unseen")
         self._stored = gr.JSON(visible="hidden")
-        self.changed = gr.State(0)
-        """Counts the times that a style came or went."""
-        self.inputs = [self.own, self.changed]
-        self.outputs = [*self.inputs, self.choice, self._thumbnails, self._stored]
+        self.keys = gr.State({})
+        """Each own style's key in the browser. Not its name, which another open page may use."""
+        self.changed = gr.State("")
+        """New whenever the visitor adds or removes a style."""
+        self.inputs = [self.own, self.keys]
+        self._shown = [*self.inputs, self.choice, self._thumbnails]
+        self.outputs = [*self._shown, self._stored, self.changed]
 
     def wire(self, page: gr.Blocks) -> None:
         events.on(
-            [page.load], self._restore, self._stored, [self.own, self.choice, self._thumbnails],
-            js="() => styleforge.storedStyles()",
-        )  # fmt: skip
+            [page.load], _restore, self._stored, self._shown, js="() => styleforge.storedStyles()"
+        )
         events.on([self._stored.change], None, self._stored, js="s => styleforge.storeStyles(s)")
         events.on(
             [self.choice.change, self.changed.change], _offer, [self.choice, self.own],
-            [self._actions, self._download], trigger_mode="always_last",
+            [self._actions, self._download], trigger_mode="always_last", preprocess=False,
         )  # fmt: skip
-        events.on([self._remove.click], self._without, [self.choice, *self.inputs], self.outputs)
+        events.on(
+            [self._remove.click], _remove, [self.choice, *self.inputs], self.outputs,
+            js="(name, ...rest) => [confirm(`Remove ${name} for good?`) ? name : null, ...rest]",
+        )  # fmt: skip
 
-    def add(self, style: Style, own: Own, changed: int) -> tuple[Any, ...]:
-        """The values of `outputs` with one more style, which is chosen."""
-        check_room(own)
-        style = _renamed(style, own)
-        file = encode_style(style)
-        stored = {style.name: base64.b64encode(file).decode()}
-        if len(file) > MAX_STORED_BYTES:
-            gr.Info("It is too large for the browser to keep, so add it again on your next visit.")
-            stored = {}
-        return _with({**own, style.name: style}, changed, style.name, stored)
 
-    def _without(self, name: str, own: Own, changed: int) -> tuple[Any, ...]:
-        rest = {key: style for key, style in own.items() if key != name}
-        return _with(rest, changed, everything(rest)[0].name, {name: None})
+def add(style: Style, own: Own, keys: Keys) -> tuple[Any, ...]:
+    """From a gallery's `inputs` to its `outputs`, with one more style, which is chosen."""
+    check_room(own)
+    style, key = _renamed(style, own), f"{time.time_ns():020}"
+    file = encode_style(style)
+    stored = {key: base64.b64encode(file).decode()}
+    if len(file) > MAX_STORED_BYTES:
+        gr.Info("It is too large for the browser to keep, so add it again on your next visit.")
+        stored = {}
+    shown = _show({**own, style.name: style}, {**keys, style.name: key}, value=style.name)
+    return *shown, stored, key
 
-    def _restore(self, stored: Any) -> tuple[Any, ...]:
-        own: Own = {}
-        for name, text in list(stored.items())[:MAX_OWN] if isinstance(stored, dict) else []:
-            with contextlib.suppress(StyleForgeError, ValueError, TypeError):
-                own[as_name(name)] = dataclasses.replace(_decode(text), name=as_name(name))
-        if stored and len(own) < len(stored):
-            gr.Warning("Some of the styles that this browser keeps could not be opened.")
-        return own, gr.update(choices=_captions(own)), look.thumbnails(everything(own))
+
+def _remove(name: str | None, own: Own, keys: Keys) -> Any:
+    if name is None or name not in own:
+        return gr.skip()
+    rest = {each: style for each, style in own.items() if each != name}
+    shown = _show(rest, {each: keys[each] for each in rest}, value=bundled_styles()[0].name)
+    return *shown, {keys[name]: None}, f"-{keys[name]}"
+
+
+def _restore(stored: Any) -> tuple[Any, ...]:
+    files = stored if isinstance(stored, dict) else {}
+    own: Own = {}
+    keys: Keys = {}
+    for key in sorted(files)[-MAX_OWN:]:
+        with contextlib.suppress(StyleForgeError, ValueError, TypeError):
+            style = _renamed(_decode(files[key]), own)
+            own[style.name], keys[style.name] = style, key
+    if len(own) < len(files):
+        gr.Warning("Some of the styles that this browser keeps could not be opened.")
+    return _show(own, keys)
 
 
 def check_room(own: Own) -> None:
@@ -96,20 +113,19 @@ def check_room(own: Own) -> None:
         raise StyleForgeError(f"You have {MAX_OWN} styles here; download and remove some first.")
 
 
-def _with(own: Own, changed: int, chosen: str, stored: dict[str, Any]) -> tuple[Any, ...]:
-    choice = gr.update(choices=_captions(own), value=chosen)
-    return own, changed + 1, choice, look.thumbnails(everything(own)), stored
+def _show(own: Own, keys: Keys, **choice: Any) -> tuple[Any, ...]:
+    return own, keys, gr.update(choices=_captions(own), **choice), look.thumbnails(everything(own))
 
 
 def _captions(own: Own) -> list[tuple[str, str]]:
     bundled = bundled_styles()
-    return [
-        (
-            f"{s.title}\n{s.artist}" if s in bundled else f"{s.name}\n{'Yours' * (s.name in own)}",
-            s.name,
-        )
-        for s in everything(own)
-    ]
+
+    def caption(style: Style) -> str:
+        if style in bundled:
+            return f"{style.title}\n{style.artist}"
+        return f"{style.name}\n{'Yours' if style.name in own else style.artist}"
+
+    return [(caption(style), style.name) for style in everything(own)]
 
 
 def _renamed(style: Style, own: Own) -> Style:

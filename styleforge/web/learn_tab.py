@@ -34,16 +34,16 @@ def build(studio: Studio) -> gr.Tab:
             preview = gr.Image(
                 label="Your photo in its style", interactive=False, buttons=[], elem_id="preview"
             )
-        with gr.Row():
+        with gr.Row(elem_id="lesson-settings"):
             name = gr.Textbox(label="Name", placeholder="The picture’s name", max_length=MAX_NAME)
             steps = gr.Slider(
                 10, MAX_STEPS, default_pace(studio.device).steps, step=10, precision=0,
                 buttons=[],
-                label="Steps: more are slower, and a little better", elem_id="steps",
+                label="Steps", info="More are slower, and a little better.", elem_id="steps",
             )  # fmt: skip
         with gr.Row(elem_classes="actions"):
             start = gr.Button("Learn", variant="primary", elem_id="learn")
-            cancel = gr.Button("Cancel", interactive=False, elem_id="cancel")
+            cancel = gr.Button("Cancel", interactive=False, elem_id="cancel", elem_classes="cancel")
             add = gr.UploadButton("Add a style file or a .pth checkpoint", elem_id="add-style")
         status = gr.HTML(hint, elem_id="lesson-status")
     painting.wire()
@@ -69,14 +69,14 @@ def build(studio: Studio) -> gr.Tab:
 
     def adopt(style: Any, *state: Any) -> Any:
         with service.as_messages("Could not add the style"):
-            return (None, *styles.add(style, *state)) if style else gr.skip()
+            return (None, *gallery.add(style, *state)) if style else gr.skip()
 
     def add_file(file: str, *state: Any) -> tuple[Any, ...]:
         with service.as_messages("Could not add the style"):
-            return readouts.note(readouts.IN_GALLERY), *styles.add(open_style(Path(file)), *state)
+            return readouts.note(readouts.IN_GALLERY), *gallery.add(open_style(Path(file)), *state)
 
     inputs = {painting.upload, name, steps, styles.own, studio.photo.upload}
-    learning = events.long_job(start, cancel, learn, inputs, [status, preview, learned])
+    learning = events.long_job(start, cancel, learn, inputs, status, [preview, learned])
     # Apart from the lesson, whose view of the visitor's styles may be minutes old.
     events.then(learning.success, adopt, [learned, *styles.inputs], [learned, *styles.outputs])
     events.then(

@@ -23,10 +23,16 @@ for (const type of ["change", "drop"]) {
   }, true);
 }
 
-// Ctrl+V, anywhere on the page.
+// Ctrl+V, anywhere on the page: to the picture to learn from if it is in view, else to the photo.
 document.addEventListener("paste", ({ clipboardData: { files } }) => {
-  const picker = pickerOf(document.querySelector("#photo"));
+  const inView = [...document.querySelectorAll(BOXES)].filter((box) => box.offsetParent);
+  const picker = pickerOf(inView.at(-1));
   if (picker && files.length) load(picker, files);
+});
+
+// Leaving would end a long job.
+window.addEventListener("beforeunload", (event) => {
+  if (document.querySelector(".cancel:enabled")) event.preventDefault();
 });
 
 document.addEventListener("click", (event) => {

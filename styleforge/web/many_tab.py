@@ -30,10 +30,9 @@ def build(studio: Studio) -> gr.Tab:
         files = gr.File(file_count="multiple", label="Photos", height=320, elem_id="many")
         with gr.Row(elem_classes="actions"):
             start = gr.Button("Paint them all", variant="primary")
-            cancel = gr.Button("Cancel", interactive=False)
+            cancel = gr.Button("Cancel", interactive=False, elem_classes="cancel")
             download = gr.DownloadButton("Download ZIP", interactive=False, elem_id="save-many")
         status = gr.HTML(readouts.note(_HINT), elem_id="many-status")
-    nothing = gr.update(value=None, interactive=False)
 
     def paint(values: events.Values) -> Iterator[tuple[str, Any]]:
         with service.as_messages(), tempfile.TemporaryDirectory() as folder:
@@ -42,10 +41,13 @@ def build(studio: Studio) -> gr.Tab:
             easel, out = studio.easel(values), Path(folder, "painted")
             easel.controls = dataclasses.replace(easel.controls, mask=None)
             jobs, errors = _jobs(values[files], out), []
-            yield readouts.progress(0, len(jobs), "Painting."), dict(nothing)
+            yield (
+                readouts.progress(0, len(jobs), "Painting."),
+                gr.update(value=None, interactive=False),
+            )
             for done, outcome in enumerate(worker.in_turns(paint_files(jobs, easel, True)), 1):
                 errors += [outcome.error] if outcome.error else []
-                note = f"Painted {done - len(errors)} of {len(jobs)}."
+                note = f"Painted {done - len(errors)} of {len(jobs)} in {easel.blend.name}."
                 yield readouts.progress(done, len(jobs), note, *errors), gr.skip()
             if len(errors) < len(jobs):
                 stem = f"{folder}/photos-{slug(easel.blend.name, 'style')}"
@@ -54,7 +56,7 @@ def build(studio: Studio) -> gr.Tab:
                 )
                 yield readouts.note(note, *errors), gr.update(value=packed, interactive=True)
 
-    job = events.long_job(start, cancel, paint, {files, *studio.inputs}, [status, download])
+    job = events.long_job(start, cancel, paint, {files, *studio.inputs}, status, [download])
     events.then(job.failure, lambda: readouts.note("Stopped.", _HINT), None, status)
     return tab
 

@@ -9,10 +9,10 @@ const TEMPLATE = `
   :host(.large) { position: fixed; inset: 0; z-index: 1000; padding: 20px; align-content: center; background: var(--body-background-fill); }
   .stage { position: relative; justify-self: center; line-height: 0; }
   img { max-width: 100%; max-height: 250px; border-radius: 8px; }
-  :host(.large) img { max-height: calc(100vh - 110px); }
+  :host(.large) img { width: min(100vw - 40px, (100vh - 110px) * var(--aspect)); max-height: none; }
   canvas { position: absolute; inset: 0; width: 100%; height: 100%; opacity: 0.55; touch-action: none; }
-  .tools { display: flex; gap: 6px; align-items: center; justify-content: center; }
-  input { flex: 0 1 160px; min-width: 40px; accent-color: var(--primary-600); }
+  .tools { display: flex; flex-wrap: wrap; gap: 6px; align-items: center; justify-content: center; }
+  input { flex: 1 1 50px; min-width: 0; max-width: 160px; accent-color: var(--primary-600); }
   button { padding: 5px 9px; border: 0; border-radius: 8px; background: var(--button-secondary-background-fill); color: inherit; font: inherit; cursor: pointer; }
   button[aria-pressed="true"] { background: var(--primary-700); color: #fff; }
   p { margin: 0; color: var(--body-text-color-subdued); text-align: center; }
@@ -45,6 +45,8 @@ customElements.define("mask-pad", class extends HTMLElement {
     this.canvas.onlostpointercapture = () => this.done();
     $("#erase").onclick = () => toggle($("#erase"));
     $("#large").onclick = () => this.classList.toggle("large", toggle($("#large")));
+    $("img").onload = ({ target }) => this.style.setProperty("--aspect", target.naturalWidth / target.naturalHeight);
+    document.addEventListener("keydown", ({ key }) => key === "Escape" && this.matches(".large") && $("#large").click());
     $("#clear").onclick = () => {
       this.picture = null;
       this.done();

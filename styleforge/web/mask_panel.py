@@ -11,7 +11,7 @@ from styleforge.errors import StyleForgeError
 from styleforge.media.controls import FEATHER, read_mask
 from styleforge.media.reading import shrink
 from styleforge.web import events, look, service
-from styleforge.web.events import Values
+from styleforge.web.events import Values, slider_value
 from styleforge.web.photo_box import SHOWN_SIDE, PhotoBox
 
 INSIDE, OUTSIDE = "Paint only there", "Paint the rest"
@@ -51,7 +51,7 @@ class MaskPanel:
 
     def read(self, values: Values) -> tuple[Image.Image | None, float]:
         """The mask and its feather."""
-        mask, feather = values[self._mask], values[self._feather] / 100
+        mask, feather = values[self._mask], slider_value(self._feather, values) / 100
         if mask is None:
             return None, feather
         invert = values[self._side] == OUTSIDE

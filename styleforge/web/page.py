@@ -64,5 +64,6 @@ def _follow(tab: ResultTab, studio: Studio, in_view: gr.State) -> None:
         [*studio.changes(tab.follows_style), in_view.change, *tab.triggers], refresh,
         {in_view, *studio.inputs, *tab.inputs}, tab.outputs, trigger_mode="always_last",
         concurrency_id=service.QUEUE, show_progress_on=tab.busy,
+        preprocess=False,  # Gradio's own complaints are cryptic, and come once for each tab
     )  # fmt: skip
     events.then(painting.failure, tab.blank, None, tab.outputs)

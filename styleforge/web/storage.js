@@ -3,19 +3,18 @@
 const PREFIX = "styleforge/style/";
 
 window.styleforge = {
-  /** Each style file in base64, by name. */
+  /** Each style file in base64, by key. */
   storedStyles: () => Object.fromEntries(
     Object.keys(localStorage)
       .filter((key) => key.startsWith(PREFIX))
-      .sort()
       .map((key) => [key.slice(PREFIX.length), localStorage.getItem(key)]),
   ),
 
   /** The same, with null for a style to forget. */
   storeStyles(changes) {
-    for (const [name, file] of Object.entries(changes ?? {})) {
-      if (file) localStorage.setItem(PREFIX + name, file);
-      else localStorage.removeItem(PREFIX + name);
+    for (const [key, file] of Object.entries(changes ?? {})) {
+      if (file) localStorage.setItem(PREFIX + key, file);
+      else localStorage.removeItem(PREFIX + key);
     }
   },
 };

@@ -10,7 +10,7 @@ from styleforge.styles.blend import Blend
 from styleforge.styles.style import Style
 from styleforge.web import gallery, service
 from styleforge.web.adjust_panel import AdjustPanel
-from styleforge.web.events import Values
+from styleforge.web.events import Values, slider_value
 from styleforge.web.mask_panel import MaskPanel
 from styleforge.web.photo_box import PhotoBox
 
@@ -60,7 +60,7 @@ class Studio:
     def changes(self, of_style: bool) -> list[object]:
         """The events after which a picture is out of date."""
         common = [self.photo.upload.change, self.gallery.changed.change]
-        style = [self.gallery.choice.select, self.size.select] if of_style else []
+        style = [self.gallery.choice.select, self.size.change] if of_style else []
         return [*common, *style, *self._adjust.triggers, *self._mask.triggers]
 
     def upload(self, values: Values) -> str | None:
@@ -72,12 +72,14 @@ class Studio:
 
     def controls(self, values: Values) -> Controls:
         adjust = self._adjust
-        strength, stroke = values[adjust.strength] / 100, values[adjust.stroke]
-        return Controls(strength, stroke, values[adjust.keep_colors], *self._mask.read(values))
+        strength, stroke = (slider_value(each, values) for each in (adjust.strength, adjust.stroke))
+        return Controls(
+            strength / 100, stroke, values[adjust.keep_colors], *self._mask.read(values)
+        )
 
     def easel(self, values: Values, backend: str = "auto") -> Easel:
         own = values[self.gallery.own]
-        weights = self._adjust.weights(values[self.gallery.choice], values)
+        weights = self._adjust.weights(values[self.gallery.choice], own, values)
         blend = Blend.of((gallery.find(name, own), weight) for name, weight in weights)
         side = values[self.size] or None
         return Easel(blend, self.controls(values), None, backend, self.device, side)

@@ -1,10 +1,11 @@
 import json
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
 from PIL import Image
 
-from styleforge import stylize
+from styleforge import Stylizer, stylize
 from styleforge.media.reading import read_image
 
 
@@ -63,6 +64,8 @@ def test_results_are_kept_unless_told_otherwise(cli, album):
         ("a.png a.jpg -o out.png", "need a folder"),
         ("a.png -o out.xyz", "use one of .png"),
         ("gone.png -o out.png", "no such file"),
+        (". -o a.jpg/out", "Cannot write in"),
+        ("a.png -o out.png -s a.jpg", "`learn` makes a style from a picture"),
         ("a.png -o a.jpg/out.png", "Cannot write"),
         ("a.png -o out.png -s nope", "There is no style 'nope'"),
         ("a.png -o out.png --backend fused --device cpu", "need an NVIDIA GPU"),
@@ -76,6 +79,19 @@ def test_a_mistake_is_one_line_and_touches_nothing(cli, album, monkeypatch, argu
     (line,) = done.err.splitlines()
     assert message in line
     assert {name: (album / name).read_bytes() for name in tree(album)} == before
+
+
+def test_a_bad_file_in_a_subfolder_is_named_with_it(cli, album, tmp_path):
+    (album / "trip/a.jpg").touch()
+    done = cli("apply", album, "-s", "kiss", "-o", tmp_path / "out")
+    assert f"{album / 'trip'}: Cannot read a.jpg: it is empty." in done.err
+
+
+def test_ctrl_c_still_reports(cli, album, tmp_path, monkeypatch):
+    monkeypatch.setattr(Stylizer, "__call__", Mock(side_effect=KeyboardInterrupt))
+    done = cli("apply", album, "-s", "kiss", "-o", tmp_path / "out", "--json")
+    assert (done.status, json.loads(done.out)["painted"]) == (130, 0)
+    assert "the same command goes on" in done.err
 
 
 def test_json_reports_on_every_file(cli, album, tmp_path):

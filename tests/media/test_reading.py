@@ -36,6 +36,13 @@ def test_the_first_frame_is_read_whatever_the_file_is_called(tmp_path, format):
         assert np.abs(np.array(read_image(tmp_path / name), int) - red).max() < 8
 
 
+def test_a_heic_that_is_cut_short_is_refused(heic):
+    data = heic.read_bytes()
+    at = data.index(b"mdat") - 4  # as a photo in tiles, whose first ones are all there
+    with pytest.raises(StyleForgeError, match="cut short"):
+        read_image(io.BytesIO(data[:at] + (9999).to_bytes(4, "big") + data[at + 4 :]))
+
+
 def test_heic(heic):
     image = read_image(heic)
     assert image.size == (48, 64)

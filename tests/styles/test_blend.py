@@ -42,7 +42,7 @@ def test_compare_takes_a_blend(photo, checkpoint):
 
 @pytest.mark.parametrize("text", ["kiss:3,scream", "kiss=.75, scream=0.25", "kiss,kiss:2,scream:1"])
 def test_a_blend_as_text(text):
-    assert parse_blend(text).name == "kiss:0.75,scream:0.25"
+    assert find_blend(text).name == "kiss:0.75,scream:0.25"
 
 
 def test_a_path_with_a_comma_is_no_blend(tmp_path):

@@ -47,22 +47,23 @@ def browser(chromium):
 @pytest.fixture
 def visit(browser, server):
     """visit(): the page, as a new visitor gets it."""
-    pages = []
+    contexts = []
 
     def open_page():
-        page = browser.new_page(
+        context = browser.new_context(
             viewport={"width": 1366, "height": 768},
             permissions=["clipboard-read", "clipboard-write"],
         )
-        pages.append(page)
-        page.route(lambda url: not url.startswith(server), lambda route: route.abort())
+        contexts.append(context)
+        context.route(lambda url: not url.startswith(server), lambda route: route.abort())
+        page = context.new_page()
         page.goto(server)
         page.locator("#styles input").nth(15).wait_for(timeout=90_000)
         return page
 
     yield open_page
-    for page in pages:
-        page.close()
+    for context in contexts:
+        context.close()
 
 
 @pytest.fixture

@@ -51,6 +51,18 @@ def test_each_control_gives_the_librarys_picture_until_reset(studio, photo_file)
     assert result_with(studio, "70×45") == stylize(photo_file, "starry-night")
 
 
+def test_the_keyboard_and_a_number_out_of_range(studio):
+    open_tab(studio, "Adjust")
+    studio.get_by_label("range slider for Strength").press("ArrowLeft")
+    expect(studio.locator("#timer")).to_contain_text("strength 99%")
+    for key in ("ArrowDown", "ArrowDown", "ArrowDown", "Enter"):
+        studio.get_by_label("Blend with").press(key)
+    expect(studio.locator("#timer")).to_contain_text("50% The Starry Night + 50%")
+    set_slider(studio, "Stroke size", 99)
+    expect(studio.locator("#timer")).to_contain_text("strokes ×4")
+    expect(studio.locator(".toast-body")).to_have_count(0)
+
+
 def test_a_drawn_mask(studio, photo_file):
     photo, whole = np.array(read_image(photo_file)), np.array(stylize(photo_file, "starry-night"))
     open_tab(studio, "Mask")

@@ -11,7 +11,7 @@ from playwright.sync_api import expect
 from styleforge import stylize
 from styleforge.media.reading import read_image
 from styleforge.styles.store import find_style
-from tests.web.browser import choose_files, download, open_tab, set_slider
+from tests.web.browser import choose_files, download, open_tab, set_slider, upload
 
 pytestmark = pytest.mark.browser
 
@@ -72,7 +72,7 @@ def test_a_lesson_shows_its_progress_holds_nobody_up_and_is_cancelled(studio, ph
     expect(studio.locator("#styles input")).to_have_count(17)
 
 
-def test_the_browser_keeps_a_style_until_it_is_removed(page, tmp_path):
+def test_the_browser_keeps_a_style_until_it_is_removed(page, photo_file, tmp_path):
     dataclasses.replace(find_style("violin"), name="kiss").save(file := tmp_path / "a.safetensors")
     add(page, file)
     first = page.locator("#styles label").first
@@ -80,10 +80,32 @@ def test_the_browser_keeps_a_style_until_it_is_removed(page, tmp_path):
     page.wait_for_function("Object.keys(styleforge.storedStyles()).length")
     page.reload()
     expect(first).to_contain_text("kiss 2")
+    upload(page, photo_file)
+    expect(page.locator("#timer")).to_contain_text("70×45")
     first.click()
+    open_tab(page, "Adjust")
+    page.get_by_label("Blend with").click()
+    page.get_by_role("option", name="kiss 2").click()
+    open_tab(page, "Style")
+    page.once("dialog", lambda question: question.accept())
     page.get_by_role("button", name="Remove it").click()
     expect(page.locator("#styles input")).to_have_count(16)
     page.wait_for_function("!Object.keys(styleforge.storedStyles()).length")
+    assert painted(page, "starry-night") == stylize(photo_file, "starry-night")
+    expect(page.locator(".toast-body")).to_have_count(0)
+
+
+def test_two_open_pages_keep_two_styles_of_one_name(page, server, tmp_path):
+    second = page.context.new_page()
+    second.goto(server)
+    for count, (each, like) in enumerate(((page, "violin"), (second, "scream")), 1):
+        dataclasses.replace(find_style(like), name="mine").save(tmp_path / like)
+        add(each, tmp_path / like)
+        each.wait_for_function(f"Object.keys(styleforge.storedStyles()).length == {count}")
+    page.reload()
+    expect(page.locator("#styles label:has-text('Yours')")).to_have_text(
+        ["mine 2 Yours", "mine Yours"]
+    )
 
 
 def test_a_checkpoint_and_a_file_that_is_none(studio, checkpoint, photo_file):
