@@ -1,6 +1,5 @@
 """The frozen network through which the loss looks at pictures."""
 
-import functools
 import os
 from pathlib import Path
 
@@ -41,7 +40,7 @@ class LossNetwork(nn.Module):
 
 def load_loss_network(file: Path | None) -> LossNetwork:
     """From a safetensors file with torchvision's keys, or else from the Hugging Face hub."""
-    file = file or Path(os.environ.get("STYLEFORGE_LOSS_NETWORK") or _download())
+    file = file or find_loss_network()
     with torch.device("meta"):  # random weights would take time, and numbers from the generator
         network = LossNetwork()
     try:
@@ -53,15 +52,18 @@ def load_loss_network(file: Path | None) -> LossNetwork:
     return network.to(memory_format=torch.channels_last)
 
 
-@functools.cache
-def _download() -> str:
-    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+def find_loss_network() -> Path:
+    """The user's own copy, or the hub's cached one, or else a download."""
+    if own := os.environ.get("STYLEFORGE_LOSS_NETWORK"):
+        return Path(own)
+    import huggingface_hub as hub
 
-    # The cache first, since asking the hub for news can take a minute to fail.
-    if isinstance(cached := try_to_load_from_cache(HUB_MODEL, HUB_FILE), str):
-        return cached
+    if isinstance(cached := hub.try_to_load_from_cache(HUB_MODEL, HUB_FILE), str):
+        return Path(cached)
     try:
-        return hf_hub_download(HUB_MODEL, HUB_FILE)
+        # Fails at once when offline, where the download would go on trying for half a minute.
+        hub.get_hf_file_metadata(hub.hf_hub_url(HUB_MODEL, HUB_FILE))
+        return Path(hub.hf_hub_download(HUB_MODEL, HUB_FILE))
     except Exception as error:  # the hub's, its HTTP library's or the disk's
         raise StyleForgeError(
             f"Cannot download the loss network {HUB_MODEL} (47 MB, needed once); go online, or "

@@ -10,6 +10,7 @@ import gradio as gr
 from styleforge.errors import StyleForgeError
 from styleforge.styles.store import open_style
 from styleforge.styles.style import MAX_NAME, as_name
+from styleforge.training.features import find_loss_network
 from styleforge.training.lesson import default_pace, plan_lesson
 from styleforge.training.preview import Previewer
 from styleforge.web import events, gallery, readouts, service, worker
@@ -28,11 +29,9 @@ def build(studio: Studio) -> gr.Tab:
     )
     with gr.Tab("Your own style") as tab:
         with gr.Row(elem_id="lesson"):
-            painting = PhotoBox(
-                label="A picture to learn from", sources=["upload"], elem_id="painting"
-            )
+            painting = PhotoBox(label="Learn from this", sources=["upload"], elem_id="painting")
             preview = gr.Image(
-                label="Your photo in its style", interactive=False, buttons=[], elem_id="preview"
+                label="Live preview", interactive=False, buttons=[], elem_id="preview"
             )
         with gr.Row(elem_id="lesson-settings"):
             name = gr.Textbox(label="Name", placeholder="The picture’s name", max_length=MAX_NAME)
@@ -56,10 +55,12 @@ def build(studio: Studio) -> gr.Tab:
             gallery.check_room(values[styles.own])
             yield readouts.progress(0, 1, "Getting ready."), None, None
             title = as_name(values[name].strip() or Path(picture.path).stem)
+            resnet = find_loss_network()  # here, where a download holds nobody else up
             photo, began = studio.upload(values), time.perf_counter()
             lesson = worker.run(
-                plan_lesson, picture.path, title, photo, steps=values[steps], device=studio.device
-            )
+                plan_lesson, picture.path, title, photo, steps=values[steps], device=studio.device,
+                loss_network=resnet,
+            )  # fmt: skip
             previewer = Previewer(photo, lesson)
             for report, look in worker.in_turns((each, previewer(each)) for each in lesson):
                 seconds = time.perf_counter() - began

@@ -23,10 +23,8 @@ const TEMPLATE = `
   <label for="size">Brush</label><input id="size" type="range" min="2" max="30" value="12">
   <button id="erase" aria-pressed="false">Erase</button>
   <button id="clear">Clear</button>
-  <button id="large" aria-pressed="false">Enlarge</button>
+  <button id="large">Enlarge</button>
 </div>`;
-
-const toggle = (button) => (button.ariaPressed = String(button.ariaPressed !== "true")) === "true";
 
 customElements.define("mask-pad", class extends HTMLElement {
   constructor() {
@@ -43,8 +41,8 @@ customElements.define("mask-pad", class extends HTMLElement {
     };
     this.canvas.onpointermove = (event) => this.last && this.stroke(event);
     this.canvas.onlostpointercapture = () => this.done();
-    $("#erase").onclick = () => toggle($("#erase"));
-    $("#large").onclick = () => this.classList.toggle("large", toggle($("#large")));
+    $("#erase").onclick = ({ target }) => (target.ariaPressed = String(target.ariaPressed !== "true"));
+    $("#large").onclick = () => ($("#large").textContent = this.classList.toggle("large") ? "Done" : "Enlarge");
     $("img").onload = ({ target }) => this.style.setProperty("--aspect", target.naturalWidth / target.naturalHeight);
     document.addEventListener("keydown", ({ key }) => key === "Escape" && this.matches(".large") && $("#large").click());
     $("#clear").onclick = () => {

@@ -92,8 +92,9 @@ def publish(image: Image.Image, name: str) -> str:
     return publish_bytes(encode_image(image, name), name)
 
 
-def publish_preview(image: Image.Image, stem: str, side: int = PREVIEW_SIDE) -> str:
-    return publish(shrink(image, side), f"{stem}-preview.jpg")
+def publish_preview(image: Image.Image, stem: str) -> str:
+    suffix = "png" if image.mode == "RGBA" else "jpg"
+    return publish(shrink(image, PREVIEW_SIDE), f"{stem}-preview.{suffix}")
 
 
 def publish_bytes(data: bytes, name: str) -> str:

@@ -7,7 +7,6 @@ import torch
 from PIL import Image
 
 from styleforge import StyleForgeError, learn, stylize
-from styleforge.training import features
 from styleforge.training.data import practice_photos
 from styleforge.training.lesson import plan_lesson
 
@@ -88,7 +87,6 @@ def test_offline_the_way_out_is_named(monkeypatch, tmp_path):
     monkeypatch.delenv("STYLEFORGE_LOSS_NETWORK")
     monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_OFFLINE", True)
     monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_CACHE", str(tmp_path))
-    features._download.cache_clear()
     with pytest.raises(StyleForgeError, match=r"Cannot download the loss network .* go online"):
         learn(GREEN, name="a")
 
