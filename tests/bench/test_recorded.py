@@ -1,6 +1,7 @@
 """The published figures are the recorded ones."""
 
 import json
+from statistics import median
 
 import pytest
 
@@ -17,7 +18,7 @@ def readme(root):
     return " ".join((root / "README.md").read_text("utf-8").split())
 
 
-@pytest.mark.parametrize("name", ["h200", "h200-operators"])
+@pytest.mark.parametrize("name", ["h200", "h200-operators", "h100-jobs", "cpu-jobs"])
 def test_the_manuals_tables(root, recorded, name):
     assert markdown(recorded(name)) in (root / "docs/performance.md").read_text("utf-8")
 
@@ -29,6 +30,14 @@ def test_the_readmes_range_for_the_operators(readme, recorded):
         if not row["operator"].startswith("filtered_lrelu")
     ]
     assert f"{min(ratios):.1f}× to {max(ratios):.1f}× as fast as torch.compile" in readme
+
+
+def test_the_readmes_whole_jobs(readme, recorded):
+    gpu, cpu = (recorded(f"{name}-jobs")["jobs"] for name in ("h100", "cpu"))
+    warm, slow = gpu["learning"]["warm_s"]["fused"], cpu["learning"]["first_s"]["torch"]
+    assert f"in {warm:.1f} s once warm ({slow:.0f} s on two CPU cores)" in readme
+    fused, loop = (median(gpu["folder"]["rates"][name]) for name in ("fused", "loop"))
+    assert f"{fused:.0f} pictures a second, {fused / loop:.1f}× a plain" in readme
 
 
 def test_the_readmes_headline(readme, recorded):
