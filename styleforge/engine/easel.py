@@ -45,9 +45,11 @@ class Easel:
             except StyleForgeError as error:
                 raise about(source, error) from None
 
-        return read_image(source, self.max_side, admit)
+        return read_image(source, self.max_side, admit if self.controls.strength else None)
 
     def paint(self, photo: Image.Image) -> Image.Image:
+        if self.controls.strength == 0:
+            return photo
         return self.controls.finish(self.stylizer(to_batch(self.controls.prepare(photo))), photo)
 
 

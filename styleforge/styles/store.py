@@ -36,7 +36,8 @@ def bundled_styles() -> list[Style]:
 
 def list_styles() -> list[Style]:
     """The bundled styles in the gallery's order, and then the user's own."""
-    return [named_style(name) for name in _names()]
+    own = {name: kept.style for name, kept in home.kept_styles().items()}
+    return list(({name: _bundled(name) for name in _bundled_names()} | own).values())
 
 
 def named_style(name: str) -> Style:

@@ -30,6 +30,7 @@ from styleforge.training.data import (
 )
 from styleforge.training.features import LossNetwork, load_loss_network
 from styleforge.training.loss import Loss, mixed_precision
+from styleforge.training.model import drop_inner_biases, split_norms
 from styleforge.training.motif import as_painting
 from styleforge.training.recipes import MANNER_TERMS, LossWeights, Recipe
 
@@ -119,7 +120,8 @@ class Lesson:
             loss = torch.stack(losses).mean().item()
             if not math.isfinite(loss) or not self._style.half().isfinite().all():
                 raise StyleForgeError(f"Learning diverged by step {self._done}.")
-            norms = self._norms(self._style.detach().cpu().half())  # as a file will hold them
+            halves = self._style.detach().cpu().half()  # as a file will hold them
+            norms = split_norms(halves, self._sizes)
             weights = {self._convolutions.network: Weights(self._convolutions, norms)}
             yield Progress(self._done, pace.steps, loss, Style(self._name, self._name, "", weights))
 
@@ -136,7 +138,8 @@ class Lesson:
     @torch.inference_mode(False)  # which also turns gradients on
     def _descend(self) -> Tensor:
         photos = random_crops(self._photos, self._pace.batch, self._pace.crop)
-        state = {**self._norms(self._style), "grain": random_grain(self._network.grain)}
+        state = split_norms(self._style, self._sizes)
+        state["grain"] = random_grain(self._network.grain)
         with mixed_precision(self.device):
             # Centred for the sake of bfloat16. The first norm removes any offset.
             painted = torch.func.functional_call(self._network, state, (photos - 128,))
@@ -148,9 +151,6 @@ class Lesson:
         nn.utils.clip_grad_norm_(self._style, 1.0)
         self._adam.step()
         return terms.detach().sum()
-
-    def _norms(self, style: Tensor) -> dict[str, Tensor]:
-        return dict(zip(self._sizes, style.split(list(self._sizes.values())), strict=True))
 
     @contextlib.contextmanager
     def _own_state(self) -> Iterator[None]:
@@ -171,7 +171,5 @@ def _capture_stream(device: torch.device) -> torch.cuda.Stream:
 
 def _frozen(weights: Weights, backend: str) -> Classic:
     network = weights.build()
-    for module in network.modules():
-        if isinstance(module, nn.Conv2d) and module is not network.deconv3.conv2d:
-            module.bias = None
+    drop_inner_biases(network)
     return fuse(network, backend="fused") if backend == "fused" else network

@@ -26,16 +26,14 @@ class ManyStyles(nn.Module):
         self.styles = nn.Parameter(neutral.repeat(styles, 1))
         for name in self._sizes:
             self.network.get_parameter(name).requires_grad_(False)  # rows of `styles` stand in
-        for module in self.network.modules():
-            if isinstance(module, nn.Conv2d) and module is not self.network.deconv3.conv2d:
-                module.bias = None  # the norm removes it, so it would only cost time
+        drop_inner_biases(self.network)
 
     def forward(self, photos: Tensor, styles: Tensor) -> Tensor:
         """Photos in 0–255 to paintings in 0–1, each sample in its own style."""
         self.network.grain.copy_(
             random_grain(self.network.grain)
         )  # or one tile is learned by heart
-        norms = self._norms(self.styles[styles])
+        norms = split_norms(self.styles[styles], self._sizes)
         with mixed_precision(photos.device):
             # Centred for the sake of bfloat16. The first norm removes any offset.
             painted = torch.func.functional_call(self.network, norms, (photos - 128,))
@@ -54,7 +52,16 @@ class ManyStyles(nn.Module):
         shared = Convolutions.of(
             "classic", {k: t for k, t in state.items() if k not in self._sizes}
         )
-        return [Weights(shared, self._norms(row)) for row in self.styles.cpu()]
+        return [Weights(shared, split_norms(row, self._sizes)) for row in self.styles.cpu()]
 
-    def _norms(self, styles: Tensor) -> dict[str, Tensor]:
-        return dict(zip(self._sizes, styles.split(list(self._sizes.values()), -1), strict=True))
+
+def drop_inner_biases(network: Classic) -> None:
+    """The norms remove them, so they would only cost time."""
+    for module in network.modules():
+        if isinstance(module, nn.Conv2d) and module is not network.deconv3.conv2d:
+            module.bias = None
+
+
+def split_norms(styles: Tensor, sizes: dict[str, int]) -> dict[str, Tensor]:
+    """From all of a style's parameters side by side in the last dimension, to each by name."""
+    return dict(zip(sizes, styles.split(list(sizes.values()), -1), strict=True))

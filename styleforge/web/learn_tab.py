@@ -35,9 +35,9 @@ def build(studio: Studio) -> gr.Tab:
             )
         with gr.Row(elem_id="lesson-settings"):
             name = gr.Textbox(label="Name", placeholder="The picture’s name", max_length=MAX_NAME)
+            usual = default_pace(studio.device).steps
             steps = gr.Slider(
-                10, MAX_STEPS, default_pace(studio.device).steps, step=10, precision=0,
-                buttons=[],
+                10, MAX_STEPS, usual, step=10, precision=0, buttons=[],
                 label="Steps", info="More are slower, and a little better.", elem_id="steps",
             )  # fmt: skip
         with gr.Row(elem_classes="actions"):

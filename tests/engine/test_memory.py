@@ -43,8 +43,8 @@ def test_the_file_the_limit_and_the_way_out_are_named(container, big):
     )
 
 
-@pytest.mark.parametrize("way_out", [{"max_side": 2000}, {"stroke": 4}])
-def test_either_way_out_lets_it_be_decoded(container, big, way_out):
+@pytest.mark.parametrize("way_out", [{"max_side": 2000}, {"stroke": 4}, {"strength": 0}])
+def test_each_way_out_lets_it_be_decoded(container, big, way_out):
     container(5 * 10**9)
     with pytest.raises(StyleForgeError, match="cut short"):
         stylize(big, "kiss", device="cpu", **way_out)
