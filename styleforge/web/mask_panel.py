@@ -47,7 +47,9 @@ class MaskPanel:
             loaded.success, None, self._picture,
             js="url => { document.querySelector('mask-pad').picture = url }",
         )  # fmt: skip
-        photo.clears(self._mask, "document.querySelector('mask-pad').picture = null")
+        photo.clears(
+            self._mask, "document.querySelectorAll('mask-pad').forEach(p => p.picture = null)"
+        )
 
     def read(self, values: Values) -> tuple[Image.Image | None, float]:
         """The mask and its feather."""

@@ -23,6 +23,9 @@ def download(page, button="#download"):
 
 def open_tab(page, name):
     page.get_by_role("tab", name=name, exact=True).click()
+    # Gradio mounts a tab as it opens, and for a few frames overwrites whatever is typed into it.
+    for _ in range(15):
+        page.evaluate("new Promise(requestAnimationFrame)")
 
 
 def set_slider(page, label, value):
