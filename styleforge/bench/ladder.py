@@ -13,8 +13,8 @@ from styleforge.engine.graphs import Graph
 from styleforge.engine.plan import Plan
 from styleforge.engine.steps import StockSteps
 from styleforge.engine.stock import Stock
-from styleforge.engine.stylizer import Painter, Stylizer, mixed, paint_any_size
-from styleforge.nn import fuse
+from styleforge.engine.stylizer import Painter, Stylizer, mixed
+from styleforge.networks import on_operators
 from styleforge.styles.store import BlendLike, find_blend
 from styleforge.styles.style import Weights
 
@@ -40,7 +40,7 @@ def _contender(name: str, style: BlendLike, network: str | None, device: torch.d
     if name in ("torch", "fused"):
         return Stylizer(style, network=network, backend=name, device=device)
     parts = find_blend(style).parts(network)
-    return mixed([(_variant(name, weights, device), share) for weights, share in parts])
+    return mixed(parts, lambda weights: _variant(name, weights, device))
 
 
 def _variant(name: str, weights: Weights, device: torch.device) -> Painter:
@@ -49,11 +49,11 @@ def _variant(name: str, weights: Weights, device: torch.device) -> Painter:
         plan = Plan(weights.build(), StockSteps(), torch.float16, device)
         paint = partial(plan, style=plan.pack_style(weights.norms))
     elif name == "fuse-fp16":
-        paint = Stock(fuse(weights.build(), backend="fused"), device, torch.float16)
+        paint = Stock(on_operators(weights.build(), "fused"), device, torch.float16)
     else:
         layout = torch.contiguous_format if name == "torch-fp16" else torch.channels_last
         paint = Stock(weights.build(), device, torch.float16, layout)
-    return partial(paint_any_size, _Compiled(paint) if name.startswith("compile") else paint)
+    return _Compiled(paint) if name.startswith("compile") else paint
 
 
 class _Compiled:

@@ -29,13 +29,14 @@ def train(
     recipes: Annotated[
         Path | None, typer.Option(help="Settings for each painting, in place of the bundled ones.")
     ] = None,
+    network: Annotated[str, typer.Option(help="classic or steady.")] = _DEFAULT.network,
     loss_network: LossNetwork = None,
     device: Device = None,
 ) -> None:
-    """Train the network and one style per painting. The same command resumes a stopped run."""
+    """Train a network and one style per painting. The same command resumes a stopped run."""
     chosen = choose_device(device)
     styles = recipes_for(paintings, read_recipes(recipes or paths.STYLE_LIST))
-    settings = Settings(steps, batch, crop, seed)
+    settings = Settings(steps, batch, crop, seed, network)
     run = Run(photos, paintings, styles, load_loss_network(loss_network), settings, chosen, out)
     say(f"Training {', '.join(recipe.name for recipe in styles)} on {device_name(chosen)}.")
     if run.done:

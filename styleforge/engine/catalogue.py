@@ -5,30 +5,48 @@ import torch
 from styleforge import networks
 from styleforge.engine.plan import Plan
 from styleforge.engine.steps import FusedSteps
-from styleforge.ops import map_norm, norm, pixels
-from styleforge.ops.catalogue import operator_kernels
+from styleforge.networks.layers import TAPS, Filter
+from styleforge.ops import map_norm, moments, norm, pixels
+from styleforge.ops.catalogue import SHARED_BYTES, operator_kernels
+from styleforge.ops.resampling import Axis, choose_tile
+from styleforge.ops.ska import kernel as ska_kernel
 from styleforge.ops.tensors import VECTOR_BYTES
 from styleforge.runtime.compiler import Kernel
 
+DTYPE = torch.float16
+WIDTH = VECTOR_BYTES // DTYPE.itemsize
 
-def engine_kernels() -> list[Kernel]:
-    """Those that painting launches. The picture's size plays no part."""
-    dtype = torch.float16
-    width = VECTOR_BYTES // dtype.itemsize
-    plan = Plan(networks.blank("classic"), FusedSteps(), dtype, torch.device("meta"))
+
+def engine_kernels(network: str = "classic", shared_bytes: int = SHARED_BYTES) -> list[Kernel]:
+    """Those that painting a photo launches, on a GPU where a block may have `shared_bytes`.
+
+    The picture's size plays no part.
+    """
+    plan = Plan(networks.blank(network), FusedSteps(), DTYPE, torch.device("meta"))
     kernels = [pixels.load_kernel(plan.stages[0].conv.reads.block)]
-    for stage, layout in plan.handovers():
-        block = stage.conv.writes.block
-        kernels += [
-            map_norm.gather_kernel(dtype, width, block),
-            norm.merge_kernel(torch.float32, norm.MOMENTS),
-            map_norm.normalise_kernel(
-                dtype, width, stage.activation, block, layout.block, stage.closes_block
-            ),
-        ]
+    for stage, weigh, conv, statistics, layout, filter in plan.stages:
+        if weigh:
+            kernels.append(ska_kernel("aggregate", DTYPE, WIDTH, True, 3, True, False))
+        kernels.append(map_norm.gather_kernel(DTYPE, WIDTH, conv.writes.block))
+        kernels.append(norm.merge_kernel(torch.float32, norm.MOMENTS))
+        if statistics.scopes is not None:
+            kernels.append(moments.BLEND)
+        form = stage.activation, conv.writes.block, layout.block, stage.closes_block
+        kernels.append(map_norm.normalise_kernel(DTYPE, WIDTH, *form))
+        if filter:
+            kernels.append(_filter_kernel(filter, shared_bytes))
     kernels.append(pixels.store_kernel(plan.last.writes.block))
     return list(dict.fromkeys(kernels))
 
 
 def all_kernels() -> list[Kernel]:
-    return list(dict.fromkeys([*engine_kernels(), *operator_kernels()]))
+    for_photos = [kernel for network in networks.NETWORKS for kernel in engine_kernels(network)]
+    return list(dict.fromkeys([*for_photos, moments.REMEMBER, *operator_kernels()]))
+
+
+def _filter_kernel(filter: Filter, shared_bytes: int) -> Kernel:
+    up_taps, down_taps = (TAPS if factor > 1 else 1 for factor in (filter.up, filter.down))
+    axis = Axis(filter.up, up_taps, filter.down, down_taps, *filter.padding[:2])
+    tile = choose_tile(DTYPE, "kForget", axis, axis, False, False, True, shared_bytes)
+    assert tile
+    return tile.kernel

@@ -25,7 +25,7 @@ class Easel:
         check_max_side(max_side)
         self.blend, self.controls = find_blend(style), controls
         self.network, self.max_side = network, max_side
-        self.blend.parts(network)
+        self.first_network = self.blend.parts(network)[0][0].convolutions.network
         self.device = choose_device(device)
         self.backend = planned_backend(backend, obstacle(self.device))
         self._asked_for = backend
@@ -41,7 +41,8 @@ class Easel:
 
         def admit(size: Size) -> None:
             try:
-                check_room(self.controls.painted_size(size), backend or self.backend, self.device)
+                painted = self.controls.painted_size(size)
+                check_room(painted, self.first_network, backend or self.backend, self.device)
             except StyleForgeError as error:
                 raise about(source, error) from None
 

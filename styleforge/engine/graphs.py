@@ -39,13 +39,16 @@ class Graph:
             finally:
                 self._graph.capture_end()
 
-    def __call__(self, *inputs: Tensor) -> Tensor:
+    def __call__(self, *inputs: Tensor, updated: int = 0) -> Tensor:
+        """The function changes the last `updated` of its inputs in place."""
         stream = torch.cuda.current_stream(self._output.device)
         stream.wait_event(self._finished)  # the last call may still be running, on another stream
         for static, x in zip(self._inputs, inputs, strict=True):
             static.copy_(x)
         self._graph.replay()
         output = self._output.clone()
+        for index in range(-updated, 0):
+            inputs[index].copy_(self._inputs[index])
         self._finished.record(stream)
         return output
 
@@ -68,14 +71,14 @@ class GraphCache:
     def __len__(self) -> int:
         return len(self._graphs)
 
-    def __call__(self, *inputs: Tensor) -> Tensor:
+    def __call__(self, *inputs: Tensor, updated: int = 0) -> Tensor:
         key = tuple(x.shape for x in inputs)
         with self._lock, torch.cuda.device(self._device.index):
             if torch.cuda.is_current_stream_capturing():
                 return self._function(*inputs)
             if key in self._graphs:
                 self._graphs.move_to_end(key)
-                return self._graphs[key](*inputs)
+                return self._graphs[key](*inputs, updated=updated)
             output = self._function(*inputs)
             if key in self._seen:
                 del self._seen[key]

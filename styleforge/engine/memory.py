@@ -8,18 +8,24 @@ from styleforge.errors import StyleForgeError
 from styleforge.media.reading import Size, area
 from styleforge.runtime.memory import free_memory, has_room
 
-CPU_BYTES_PER_PIXEL = 950
+CPU_BYTES_PER_PIXEL = {"classic": 950, "steady": 950}
 """Stock PyTorch's peak, most of it the last upsampled map and its padded copy."""
-GPU_BYTES_PER_PIXEL = {"torch": 640, "fused": 130}
+GPU_BYTES_PER_PIXEL = {
+    "classic": {"torch": 640, "fused": 130},
+    "steady": {"torch": 640, "fused": 130},
+}
 """A little under the peaks, since a GPU that runs out after all does no harm."""
 MAX_STOCK_GPU_PIXELS = 2**31 // 64
 """PyTorch's reflection padding has 32-bit indices on a GPU, and gets 64 channels at full size."""
 
 
-def check_room(size: Size, backend: str, device: torch.device, pictures: int = 1) -> None:
+def check_room(
+    size: Size, network: str, backend: str, device: torch.device, pictures: int = 1
+) -> None:
     if backend == "torch":
         _check_indices(size, device, pictures)
-    each = GPU_BYTES_PER_PIXEL[backend] if device.type == "cuda" else CPU_BYTES_PER_PIXEL
+    on_gpu = device.type == "cuda"
+    each = GPU_BYTES_PER_PIXEL[network][backend] if on_gpu else CPU_BYTES_PER_PIXEL[network]
     if not has_room(device, each * pictures * area(size)):
         raise no_room(size, device, free_memory(device) / each)
 

@@ -1,4 +1,4 @@
-"""The four steps that a plan is made of: on the fused kernels, and in stock PyTorch."""
+"""The steps that a plan is made of: on the fused kernels, and in stock PyTorch."""
 
 from typing import Protocol
 
@@ -8,8 +8,9 @@ from torch.nn import functional as F
 
 from styleforge.engine.stock import to_pixels, to_planes
 from styleforge.networks.classic import add_grain
-from styleforge.ops import map_norm, pixels
-from styleforge.ops.instance_norm import reference as stock_instance_norm
+from styleforge.networks.layers import Aggregate, Filter
+from styleforge.ops import map_norm, moments, pixels, ska
+from styleforge.ops.activations import ACTIVATIONS
 from styleforge.ops.layout import Layout, Map, pack, unpack
 
 
@@ -18,10 +19,21 @@ class Steps(Protocol):
 
     def convolve(self, x: Tensor, weight: Tensor, stride: int, /) -> Tensor: ...
 
-    def norm(
-        self, x: Map, weight: Tensor, bias: Tensor, eps: float, activation: str,
+    def gather(self, x: Map, groups: int, /) -> Tensor: ...
+
+    def blend(self, planes: Tensor, scopes: Tensor, /) -> Tensor: ...
+
+    def remember(self, frame: Tensor, share: Tensor, memory: Tensor, /) -> Tensor: ...
+
+    def normalise(
+        self, x: Map, by: Tensor, weight: Tensor, bias: Tensor, eps: float, activation: str,
         skip: Map | None, layout: Layout, /,
     ) -> Map: ...  # fmt: skip
+
+    def filter(self, layer: Filter, padded: Tensor, /) -> Tensor: ...
+
+    def aggregate(self, x: Map, weights: Map, /) -> Map:
+        """Both have a border of one pixel. That of the result is finite, but means nothing."""
 
     def store(self, x: Map, bias: Tensor, height: int, width: int, /) -> Tensor: ...
 
@@ -30,6 +42,11 @@ class FusedSteps:
     """float16 on an NVIDIA GPU: cuDNN for the convolutions, our kernels for all the rest."""
 
     load = staticmethod(pixels.load_pixels)
+    gather = staticmethod(map_norm.moments)
+    blend = staticmethod(moments.blend)
+    remember = staticmethod(moments.remember)
+    normalise = staticmethod(map_norm.normalise)
+    filter = staticmethod(Filter.fused)
     store = staticmethod(pixels.store_pixels)
 
     def convolve(self, x: Tensor, weight: Tensor, stride: int) -> Tensor:
@@ -41,16 +58,16 @@ class FusedSteps:
             )  # fmt: skip
         return y.contiguous(memory_format=torch.channels_last)
 
-    def norm(
-        self, x: Map, weight: Tensor, bias: Tensor, eps: float, activation: str,
-        skip: Map | None, layout: Layout,
-    ) -> Map:  # fmt: skip
-        moments = map_norm.moments(x)
-        return map_norm.normalise(x, moments, weight, bias, eps, activation, skip, layout)
+    def aggregate(self, x: Map, weights: Map) -> Map:
+        return x._replace(data=ska(x.data, weights.data.unflatten(1, (-1, 9)), backend="fused"))
 
 
 class StockSteps:
     """The reference for FusedSteps, and the way to give torch.compile the same convolutions."""
+
+    blend = staticmethod(moments.stock_blend)
+    remember = staticmethod(moments.stock_remember)
+    filter = staticmethod(Filter.stock)
 
     def load(self, photo: Tensor, grain: Tensor, centre: float, layout: Layout) -> Map:
         planes = to_planes(photo, grain.dtype, torch.channels_last)
@@ -59,12 +76,19 @@ class StockSteps:
     def convolve(self, x: Tensor, weight: Tensor, stride: int) -> Tensor:
         return F.conv2d(x, weight, stride=stride)
 
-    def norm(
-        self, x: Map, weight: Tensor, bias: Tensor, eps: float, activation: str,
+    def gather(self, x: Map, groups: int) -> Tensor:
+        return moments.stock_gather(unpack(x), groups)
+
+    def normalise(
+        self, x: Map, by: Tensor, weight: Tensor, bias: Tensor, eps: float, activation: str,
         skip: Map | None, layout: Layout,
     ) -> Map:  # fmt: skip
-        y = stock_instance_norm(unpack(x), weight, bias, eps, activation)
+        y = moments.stock_normalise(unpack(x), by, weight, bias, eps)
+        y = ACTIVATIONS[activation].reference(y)
         return pack(y if skip is None else y + unpack(skip), layout)
+
+    def aggregate(self, x: Map, weights: Map) -> Map:
+        return pack(Aggregate.stock(x.data, unpack(weights)), x.layout)
 
     def store(self, x: Map, bias: Tensor, height: int, width: int) -> Tensor:
         return to_pixels(unpack(x)[:, :, :height, :width] + bias[:, None, None])

@@ -3,6 +3,8 @@
 import torch
 from torch import Tensor, nn
 
+from styleforge.styles.style import Weights
+
 
 class Stock(nn.Module):
     """uint8 (N, H, W, 3) to the same. Takes over `network`, and converts it in place."""
@@ -22,6 +24,14 @@ class Stock(nn.Module):
     def forward(self, pixels: Tensor) -> Tensor:
         with torch.autocast(pixels.device.type, enabled=False):  # the precision is `dtype`
             return to_pixels(self.network(to_planes(pixels, self.dtype, self.memory_format)))
+
+
+def stock_network(weights: Weights, device: torch.device) -> Stock:
+    """In float32, and in the layout in which it is quickest."""
+    # A CPU's depthwise convolutions, of which steady's filters are made, want channels-last.
+    last = weights.convolutions.network == "steady" and device.type == "cpu"
+    layout = torch.channels_last if last else torch.contiguous_format
+    return Stock(weights.build(), device, memory_format=layout)
 
 
 def to_planes(pixels: Tensor, dtype: torch.dtype, memory_format: torch.memory_format) -> Tensor:

@@ -10,9 +10,9 @@ from styleforge.engine.graphs import GraphCache
 from styleforge.engine.memory import check_room, no_room
 from styleforge.engine.plan import Plan
 from styleforge.engine.steps import FusedSteps
-from styleforge.engine.stock import Stock
+from styleforge.engine.stock import stock_network
 from styleforge.errors import StyleForgeError
-from styleforge.networks.classic import MIN_SIDE
+from styleforge.networks import NETWORKS
 from styleforge.ops.layout import MAX_SLOTS
 from styleforge.runtime.backends import choose_backend, obstacle
 from styleforge.runtime.devices import DeviceLike, choose_device
@@ -22,6 +22,9 @@ from styleforge.styles.style import Weights
 
 Painter = Callable[[Tensor], Tensor]
 """uint8 (N, H, W, 3) to the same."""
+
+_BORDERS = 32
+"""The most that padding adds to a side, in any layout."""
 
 
 class Stylizer:
@@ -41,25 +44,33 @@ class Stylizer:
         self.network = parts[0][0].convolutions.network
         self.device = choose_device(device)
         self.backend = choose_backend(backend, obstacle(self.device))
-        self._paint = mixed([(self._painter(weights), share) for weights, share in parts])
+        self._paint = mixed(parts, self._painter)
 
     def __call__(self, pixels: Tensor) -> Tensor:
         """A new tensor of the same shape, on the device that `pixels` is on."""
         _check(pixels)
         if pixels.numel() == 0:
             return pixels.clone()
-        check_room((pixels.shape[2], pixels.shape[1]), self.backend, self.device, len(pixels))
-        return paint_any_size(self._paint, pixels.to(self.device)).to(pixels.device)
+        size = pixels.shape[2], pixels.shape[1]
+        check_room(size, self.network, self.backend, self.device, len(pixels))
+        return self._paint(pixels.to(self.device)).to(pixels.device)
 
     def _painter(self, weights: Weights) -> Painter:
         if self.backend == "torch":
-            return Stock(weights.build(), self.device)
-        plan, graphs = _engine(weights.convolutions, self.device)
+            return stock_network(weights, self.device)
+        plan, graphs = fused_engine(weights.convolutions, self.device)
         packed = plan.pack_style(weights.norms)
         return lambda pixels: graphs(pixels, packed)
 
 
-def mixed(painters: Sequence[tuple[Painter, float]]) -> Painter:
+def mixed(parts: Sequence[tuple[Weights, float]], painter: Callable[[Weights], Painter]) -> Painter:
+    """A painter for pictures of any size, from that of each part of a blend."""
+    min_side = max(NETWORKS[weights.convolutions.network].MIN_SIDE for weights, _ in parts)
+    paint = _average([(painter(weights), share) for weights, share in parts])
+    return functools.partial(paint_any_size, paint, min_side)
+
+
+def _average(painters: Sequence[tuple[Painter, float]]) -> Painter:
     """Styles on different convolutions have no weights in common, so their pictures are mixed."""
     if len(painters) == 1:
         return painters[0][0]
@@ -73,17 +84,16 @@ def mixed(painters: Sequence[tuple[Painter, float]]) -> Painter:
     return paint
 
 
-def paint_any_size(paint: Painter, pixels: Tensor) -> Tensor:
+def paint_any_size(paint: Painter, min_side: int, pixels: Tensor) -> Tensor:
     """Call `paint`, also on a picture too small for the network; explain one that is too large."""
     _, height, width, _ = pixels.shape
-    if min(height, width) < MIN_SIDE:
+    if min(height, width) < min_side:
         rows, columns = (
-            torch.arange(max(side, MIN_SIDE), device=pixels.device).clamp(max=side - 1)
+            torch.arange(max(side, min_side), device=pixels.device).clamp(max=side - 1)
             for side in (height, width)
         )
-        return paint_any_size(paint, pixels[:, rows][:, :, columns])[
-            :, :height, :width
-        ].contiguous()
+        grown = pixels[:, rows][:, :, columns]
+        return paint_any_size(paint, min_side, grown)[:, :height, :width].contiguous()
     try:
         return paint(pixels)
     except torch.OutOfMemoryError as error:
@@ -91,7 +101,7 @@ def paint_any_size(paint: Painter, pixels: Tensor) -> Tensor:
 
 
 @functools.lru_cache(maxsize=4)
-def _engine(convolutions: Convolutions, device: torch.device) -> tuple[Plan, GraphCache]:
+def fused_engine(convolutions: Convolutions, device: torch.device) -> tuple[Plan, GraphCache]:
     """Shared by all styles on these convolutions, so that changing style keeps the graphs."""
     plan = Plan(convolutions.build(), FusedSteps(), torch.float16, device)
     return plan, GraphCache(plan, device)
@@ -104,5 +114,5 @@ def _check(pixels: Tensor) -> None:
         raise StyleForgeError(
             f"A Stylizer takes uint8 (N, H, W, 3), not {pixels.dtype} {tuple(pixels.shape)}."
         )
-    if (pixels.shape[1] + 2 * MIN_SIDE) * (pixels.shape[2] + 2 * MIN_SIDE) > MAX_SLOTS:
+    if (pixels.shape[1] + _BORDERS) * (pixels.shape[2] + _BORDERS) > MAX_SLOTS:
         raise StyleForgeError("A Stylizer takes pictures of up to a billion pixels.")

@@ -7,26 +7,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from styleforge.networks.layers import Conv
+
 Norm = Callable[[int], nn.InstanceNorm2d]
 
-MIN_SIDE = 8
-"""Reflection and InstanceNorm both need two pixels at a quarter of the size."""
 GRAIN_SIDE = 384
-
-
-class Conv(nn.Module):
-    """Nearest-neighbour upsampling if asked for, reflection padding, then a convolution."""
-
-    def __init__(self, inputs: int, outputs: int, size: int, stride: int = 1, up: int = 1) -> None:
-        super().__init__()
-        self.up = up
-        self.pad = nn.ReflectionPad2d(size // 2)
-        self.conv2d = nn.Conv2d(inputs, outputs, size, stride)
-
-    def forward(self, x: Tensor) -> Tensor:
-        if self.up > 1:
-            x = F.interpolate(x, scale_factor=self.up)
-        return self.conv2d(self.pad(x))
 
 
 class Residual(nn.Module):
@@ -46,6 +31,9 @@ class Classic(nn.Module):
     flat area into a flat area, so without it a clear sky would get no brush strokes.
     """
 
+    MIN_SIDE = 8
+    """Reflection and InstanceNorm both need two pixels at a quarter of the size."""
+
     grain: Tensor
 
     def __init__(self, norm: Norm = partial(nn.InstanceNorm2d, affine=True)) -> None:  # noqa: B008
@@ -64,6 +52,10 @@ class Classic(nn.Module):
     @property
     def blocks(self) -> tuple[Residual, ...]:
         return self.res1, self.res2, self.res3, self.res4, self.res5
+
+    @property
+    def last(self) -> Conv:
+        return self.deconv3
 
     def forward(self, x: Tensor) -> Tensor:
         height, width = x.shape[2:]

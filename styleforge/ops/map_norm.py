@@ -1,6 +1,6 @@
-"""InstanceNorm between two convolutions of the engine, on maps that are padded and in blocks.
+"""The norms between two convolutions of the engine, on maps that are padded and in blocks.
 
-Its two steps are separate, so that the moments of strips or frames can be merged between them.
+Their two steps are separate, so that the moments of strips or frames can be merged between them.
 """
 
 import torch
@@ -11,6 +11,7 @@ from styleforge.ops.activations import ACTIVATIONS
 from styleforge.ops.layout import Layout, Map, empty_map
 from styleforge.ops.sweep import Batch
 from styleforge.ops.tensors import vector_width
+from styleforge.runtime.arguments import Divisor
 from styleforge.runtime.compiler import Kernel
 
 
@@ -27,11 +28,11 @@ def normalise_kernel(
     )
 
 
-def moments(x: Map) -> Tensor:
-    """Each plane's count, mean and centred sum of squares, as float32 (samples, channels, 3)."""
+def moments(x: Map, groups: int) -> Tensor:
+    """Each group's count, mean and centred sum of squares, as float32 (samples, groups, 3)."""
     batch = _batch(x, x.data)
     gather = gather_kernel(batch.dtype, batch.width, x.layout.block)
-    return norm.merge(norm.first_pass(gather, batch, norm.MOMENTS, x.data, x.struct), x.channels)
+    return norm.merge(norm.first_pass(gather, batch, norm.MOMENTS, x.data, x.struct), groups)
 
 
 def normalise(
@@ -54,7 +55,8 @@ def normalise(
     blocks = x.layout.block, layout.block
     norm.second_pass(
         normalise_kernel(batch.dtype, batch.width, activation, *blocks, skip is not None), batch,
-        x.data, x.struct, moments, norm.Style(x.data, weight, bias, eps).struct,
+        x.data, x.struct, moments, Divisor(x.channels // moments.shape[1]),
+        norm.Style(x.data, weight, bias, eps).struct,
         skip.data if skip else None, (skip or x).struct, y.data, y.struct,
     )  # fmt: skip
     return y

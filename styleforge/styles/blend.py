@@ -45,8 +45,16 @@ class Blend:
         title = self.shares[0][0].title if len(self.shares) == 1 else ""
         return self.name if title in ("", self.name) else f"{title} ({self.name})"
 
+    @property
+    def networks(self) -> list[str]:
+        """Those that all of its styles have."""
+        first, *others = (style.networks for style, _ in self.shares)
+        return [network for network in first if all(network in each for each in others)]
+
     def parts(self, network: str | None = None) -> list[tuple[Weights, float]]:
         """One set of weights for each set of convolutions, with its share of the picture."""
+        if network is None:
+            network = next(iter(self.networks), None)
         groups: dict[Convolutions, list[tuple[Weights, float]]] = {}
         for style, share in self.shares:
             weights = style.weights(network)

@@ -31,7 +31,8 @@ def read_checkpoint(path: Path) -> Style:
         )
     tensors = check_tensors(path, {k: t for k, t in state.items() if isinstance(t, Tensor)}, shapes)
     norms = {name: tensors.pop(name) for name in networks.style_shapes(blank)}
-    convolutions = Convolutions.of(NETWORK, tensors | {"grain": torch.zeros(blank.grain.shape)})
+    no_grain = {"grain": torch.zeros(blank.get_buffer("grain").shape)}
+    convolutions = Convolutions.of(NETWORK, tensors | no_grain)
     name = as_name(path.stem)
     return Style(name, name, "", {NETWORK: Weights(convolutions, norms)})
 

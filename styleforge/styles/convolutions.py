@@ -11,7 +11,6 @@ from torch import Tensor
 
 from styleforge import networks
 from styleforge.errors import StyleForgeError
-from styleforge.networks.classic import Classic
 from styleforge.styles.archive import check_tensors, read_archive, write_archive
 
 _KIND = "convolutions"
@@ -22,7 +21,7 @@ class Convolutions:
     network: str
     digest: str
     tensors: Mapping[str, Tensor] = field(compare=False, repr=False)
-    """float16: everything in the network's state but the norms."""
+    """float16: everything in the network's state but a style's scales and shifts."""
 
     @classmethod
     def of(cls, network: str, tensors: Mapping[str, Tensor]) -> "Convolutions":
@@ -34,7 +33,7 @@ class Convolutions:
             digest.update(f"{name}{list(tensor.shape)}".encode() + tensor.numpy().tobytes())
         return cls(network, digest.hexdigest(), halves)
 
-    def build(self, norms: Mapping[str, Tensor] | None = None) -> Classic:
+    def build(self, norms: Mapping[str, Tensor] | None = None) -> networks.Network:
         """The network with a style's norms; by default with zeros in their place."""
         if norms is None:
             shapes = networks.style_shapes(networks.blank(self.network))

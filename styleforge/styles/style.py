@@ -12,7 +12,6 @@ from torch import Tensor
 from styleforge import networks, paths
 from styleforge.errors import StyleForgeError
 from styleforge.files import write_atomically
-from styleforge.networks.classic import Classic
 from styleforge.styles.archive import check_tensors, encode_archive, read_archive
 from styleforge.styles.convolutions import (
     Convolutions,
@@ -31,7 +30,7 @@ class Weights(NamedTuple):
     convolutions: Convolutions
     norms: Mapping[str, Tensor]
 
-    def build(self) -> Classic:
+    def build(self) -> networks.Network:
         return self.convolutions.build(self.norms)
 
 

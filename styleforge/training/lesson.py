@@ -16,23 +16,18 @@ from torch import Tensor, nn
 from styleforge.engine.graphs import Graph
 from styleforge.errors import StyleForgeError
 from styleforge.media.reading import ImageLike, read_image
-from styleforge.networks.classic import Classic
-from styleforge.nn import fuse
+from styleforge.networks import Network, on_operators
 from styleforge.runtime.backends import choose_backend, obstacle, planned_backend
 from styleforge.runtime.devices import DeviceLike, choose_device
 from styleforge.styles.store import bundled_styles, find_blend
 from styleforge.styles.style import Style, Weights, check_name
-from styleforge.training.data import (
-    practice_photos,
-    prepare_painting,
-    random_crops,
-    random_grain,
-)
+from styleforge.training.data import practice_photos, prepare_painting, random_crops
 from styleforge.training.features import LossNetwork, load_loss_network
-from styleforge.training.loss import Loss, mixed_precision
-from styleforge.training.model import drop_inner_biases, split_norms
+from styleforge.training.loss import Loss
+from styleforge.training.model import drop_inner_biases, practise, split_norms
 from styleforge.training.motif import as_painting
 from styleforge.training.recipes import MANNER_TERMS, LossWeights, Recipe
+from styleforge.training.steadiness import paint_with_twins
 
 
 class Pace(NamedTuple):
@@ -138,19 +133,18 @@ class Lesson:
     @torch.inference_mode(False)  # which also turns gradients on
     def _descend(self) -> Tensor:
         photos = random_crops(self._photos, self._pace.batch, self._pace.crop)
-        state = split_norms(self._style, self._sizes)
-        state["grain"] = random_grain(self._network.grain)
-        with mixed_precision(self.device):
-            # Centred for the sake of bfloat16. The first norm removes any offset.
-            painted = torch.func.functional_call(self._network, state, (photos - 128,))
+        norms = split_norms(self._style, self._sizes)
+        painted, flicker = paint_with_twins(
+            self._network, lambda batch, _: practise(self._network, norms, batch) / 255, photos
+        )
         only_style = torch.zeros(1, dtype=torch.long, device=self.device)
-        terms = self._loss.terms(painted.float() / 255, photos / 255, only_style).mean(0)
+        terms = self._loss.terms(painted, photos / 255, only_style).mean(0)
         manner, subject = terms[:MANNER_TERMS].sum(), terms[MANNER_TERMS:].sum()
-        loss = subject + manner * (REACH / manner.detach()).clamp(LEAST_WEIGHT, 1)
+        loss = subject + flicker + manner * (REACH / manner.detach()).clamp(LEAST_WEIGHT, 1)
         (self._style.grad,) = torch.autograd.grad(loss, self._style)
         nn.utils.clip_grad_norm_(self._style, 1.0)
         self._adam.step()
-        return terms.detach().sum()
+        return (terms.sum() + flicker).detach()
 
     @contextlib.contextmanager
     def _own_state(self) -> Iterator[None]:
@@ -169,7 +163,7 @@ def _capture_stream(device: torch.device) -> torch.cuda.Stream:
     return torch.cuda.Stream(device, priority=-1)
 
 
-def _frozen(weights: Weights, backend: str) -> Classic:
+def _frozen(weights: Weights, backend: str) -> Network:
     network = weights.build()
     drop_inner_biases(network)
-    return fuse(network, backend="fused") if backend == "fused" else network
+    return on_operators(network, backend) if backend == "fused" else network

@@ -1,11 +1,11 @@
-"""The classic network with a table of styles, in the form that trains well."""
+"""A network with a table of styles, in the form that trains well."""
 
 import torch
 from torch import Tensor, nn
 
 from styleforge import networks
+from styleforge.networks import Network
 from styleforge.networks.classic import Classic
-from styleforge.nn import fuse
 from styleforge.styles.convolutions import Convolutions
 from styleforge.styles.style import Weights
 from styleforge.training.data import random_grain
@@ -16,9 +16,11 @@ OUTPUT_SCALE, OUTPUT_SHIFT = 0.25, 0.5
 
 
 class ManyStyles(nn.Module):
-    def __init__(self, styles: int) -> None:
+    def __init__(self, styles: int, network: str = "classic") -> None:
         super().__init__()
-        self.network = fuse(Classic())  # whose norms also take a weight for each sample
+        self._name = network
+        # The operators also take a weight for each sample.
+        self.network = networks.on_operators(networks.NETWORKS[network](), "auto")
         self._sizes = {
             name: shape[0] for name, shape in networks.style_shapes(self.network).items()
         }
@@ -30,35 +32,39 @@ class ManyStyles(nn.Module):
 
     def forward(self, photos: Tensor, styles: Tensor) -> Tensor:
         """Photos in 0–255 to paintings in 0–1, each sample in its own style."""
-        self.network.grain.copy_(
-            random_grain(self.network.grain)
-        )  # or one tile is learned by heart
         norms = split_norms(self.styles[styles], self._sizes)
-        with mixed_precision(photos.device):
-            # Centred for the sake of bfloat16. The first norm removes any offset.
-            painted = torch.func.functional_call(self.network, norms, (photos - 128,))
-        return painted.float() * OUTPUT_SCALE + OUTPUT_SHIFT
+        return practise(self.network, norms, photos) * OUTPUT_SCALE + OUTPUT_SHIFT
 
     @torch.no_grad()
     def export(self) -> list[Weights]:
         """Each style on the plain network, which has biases and paints in 0–255."""
-        blank = networks.blank("classic").state_dict()
+        blank = networks.blank(self._name).state_dict()
         state = {
             name: torch.zeros(t.shape) for name, t in blank.items()
         } | self.network.state_dict()
-        weight, bias = "deconv3.conv2d.weight", "deconv3.conv2d.bias"
+        names = {parameter: name for name, parameter in self.network.named_parameters()}
+        weight, bias = (names[parameter] for parameter in self.network.last.parameters())
         state[weight] = 255 * OUTPUT_SCALE * state[weight]
         state[bias] = 255 * (OUTPUT_SCALE * state[bias] + OUTPUT_SHIFT)
         shared = Convolutions.of(
-            "classic", {k: t for k, t in state.items() if k not in self._sizes}
+            self._name, {k: t for k, t in state.items() if k not in self._sizes}
         )
         return [Weights(shared, split_norms(row, self._sizes)) for row in self.styles.cpu()]
 
 
-def drop_inner_biases(network: Classic) -> None:
+def practise(network: Network, norms: dict[str, Tensor], photos: Tensor) -> Tensor:
+    """The network's output in float32 for photos in 0–255, with `norms` in place of its own."""
+    if isinstance(network, Classic):
+        network.grain.copy_(random_grain(network.grain))  # or one tile is learned by heart
+        photos = photos - 128  # for the sake of bfloat16; the first norm removes any offset
+    with mixed_precision(photos.device):
+        return torch.func.functional_call(network, norms, (photos,)).float()
+
+
+def drop_inner_biases(network: Network) -> None:
     """The norms remove them, so they would only cost time."""
     for module in network.modules():
-        if isinstance(module, nn.Conv2d) and module is not network.deconv3.conv2d:
+        if isinstance(module, nn.Conv2d) and module is not network.last.conv2d:
             module.bias = None
 
 

@@ -5,26 +5,26 @@ from torch import Tensor
 
 from styleforge.training.model import ManyStyles
 
-INNER_RATE, RGB_RATE, STYLE_RATE = 3e-3, 2e-3, 1e-2
+INNER_RATE, OUTER_RATE, STYLE_RATE = 3e-3, 2e-3, 1e-2
 WEIGHT_DECAY = 0.03
 """A norm follows every inner convolution, so weights that grow would only slow their learning."""
 WARM_UP_STEPS = 50
 
 
 class Optimiser:
-    """Muon for the inner convolutions; Adam for the two that touch RGB, and for the styles."""
+    """Muon for the inner convolutions; Adam for the two that touch RGB, and for all else."""
 
     def __init__(self, model: ManyStyles) -> None:
         trained = [p for p in model.network.parameters() if p.requires_grad]
-        self._inner = [p for p in trained if 3 not in p.shape[:2]]
-        rgb = [p for p in trained if 3 in p.shape[:2]]
+        self._inner = [p for p in trained if _is_inner(p)]
+        outer = [p for p in trained if not _is_inner(p)]
         self._matrices = [p.detach().flatten(1) for p in self._inner]  # views: Muon takes only 2-D
         self._rules = {
             "muon": torch.optim.Muon(
                 self._matrices, INNER_RATE, WEIGHT_DECAY, adjust_lr_fn="match_rms_adamw"
             ),
             "adam": torch.optim.Adam(
-                [{"params": rgb}, {"params": [model.styles]}], betas=(0.9, 0.99)
+                [{"params": outer}, {"params": [model.styles]}], betas=(0.9, 0.99)
             ),
         }
 
@@ -32,7 +32,7 @@ class Optimiser:
         """Apply the gradients, at a rate that warms up and then decays over the second half."""
         factor = min((done + 1) / WARM_UP_STEPS, 1, 2 * (1 - done / steps))
         groups = [group for rule in self._rules.values() for group in rule.param_groups]
-        for group, rate in zip(groups, (INNER_RATE, RGB_RATE, STYLE_RATE), strict=True):
+        for group, rate in zip(groups, (INNER_RATE, OUTER_RATE, STYLE_RATE), strict=True):
             group["lr"] = rate * factor
         for matrix, weight in zip(self._matrices, self._inner, strict=True):
             assert weight.grad is not None
@@ -56,3 +56,7 @@ class Optimiser:
                     _, index, key = path.split("/")
                     nested.setdefault(int(index), {})[key] = tensor
             rule.load_state_dict({**rule.state_dict(), "state": nested})
+
+
+def _is_inner(parameter: Tensor) -> bool:
+    return parameter.ndim == 4 and 3 not in parameter.shape[:2]

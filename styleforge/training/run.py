@@ -11,10 +11,11 @@ from typing import NamedTuple
 import torch
 
 from styleforge.errors import StyleForgeError
+from styleforge.networks import check_network
 from styleforge.runtime.devices import tuned_convolutions
 from styleforge.styles.archive import read_archive, write_archive
 from styleforge.styles.store import style_file
-from styleforge.styles.style import Style, write_style
+from styleforge.styles.style import Style, Weights, read_style, write_style
 from styleforge.training.data import load_painting, load_photos
 from styleforge.training.features import LossNetwork
 from styleforge.training.loss import Loss
@@ -22,7 +23,7 @@ from styleforge.training.model import ManyStyles
 from styleforge.training.recipes import Recipe
 from styleforge.training.trainer import Trainer
 
-CHECKPOINT = "checkpoint.safetensors"
+CHECKPOINTS = {"classic": "checkpoint.safetensors", "steady": "steady-checkpoint.safetensors"}
 CHECKPOINT_SECONDS = 60
 REPORT_SECONDS = 0.25
 
@@ -32,6 +33,7 @@ class Settings(NamedTuple):
     batch: int = 16
     crop: int = 256
     seed: int = 0
+    network: str = "classic"
 
 
 class Progress(NamedTuple):
@@ -40,27 +42,29 @@ class Progress(NamedTuple):
 
 
 class Run:
-    """Takes up the checkpoint in `out` if there is one."""
+    """Takes up the checkpoint in `out` if there is one. Each network has its own."""
 
     def __init__(
         self, photos: Path, paintings: Path, recipes: list[Recipe], loss_network: LossNetwork,
         settings: Settings, device: torch.device, out: Path,
     ) -> None:  # fmt: skip
         self._recipes, self._settings, self._device, self._out = recipes, settings, device, out
+        check_network(settings.network)
+        self._checkpoint = out / CHECKPOINTS[settings.network]
         torch.manual_seed(settings.seed)
         targets = [load_painting(paintings, recipe).to(device) for recipe in recipes]
         # More steps or other photos may continue a run; other styles may not.
         self._identity = hashlib.sha256(
             repr([dataclasses.astuple(recipe) for recipe in recipes]).encode()
         ).hexdigest()
-        self._model = ManyStyles(len(recipes)).to(device)
+        self._model = ManyStyles(len(recipes), settings.network).to(device)
         loss = Loss(loss_network.to(device), targets, [r.loss for r in recipes], settings.crop)
         self._trainer = Trainer(
             self._model, loss, load_photos(photos).to(device),
             settings.steps, settings.batch, settings.crop,
         )  # fmt: skip
-        if (out / CHECKPOINT).exists():
-            self._resume(out / CHECKPOINT)
+        if self._checkpoint.exists():
+            self._resume(self._checkpoint)
 
     @property
     def done(self) -> int:
@@ -88,15 +92,19 @@ class Run:
     def checkpoint(self) -> None:
         if self.done:
             header = {"identity": self._identity, "done": self.done}
-            write_archive(self._out / CHECKPOINT, "checkpoint", header, self._trainer.state())
+            write_archive(self._checkpoint, "checkpoint", header, self._trainer.state())
 
     def export(self) -> list[Path]:
-        """Write the convolutions and a file for each style, and return the latter."""
+        """Write the convolutions and a file for each style, and return the latter.
+
+        A style that is there already keeps its weights for the other network.
+        """
         trained = self._model.export()
         trained[0].convolutions.save(self._out)
         files = [style_file(self._out, recipe.name) for recipe in self._recipes]
         for recipe, weights, file in zip(self._recipes, trained, files, strict=True):
-            write_style(Style(recipe.name, recipe.title, recipe.artist, {"classic": weights}), file)
+            both = _weights_in(file) | {self._settings.network: weights}
+            write_style(Style(recipe.name, recipe.title, recipe.artist, both), file)
         return files
 
     def _resume(self, file: Path) -> None:
@@ -109,3 +117,11 @@ class Run:
             self._trainer.restore(state, header["done"])
         except (KeyError, RuntimeError) as error:
             raise StyleForgeError(f"{file} is damaged; delete it to start again.") from error
+
+
+def _weights_in(file: Path) -> dict[str, Weights]:
+    try:
+        style = read_style(file)
+    except StyleForgeError:  # there is none, or it is past use
+        return {}
+    return {network: style.weights(network) for network in style.networks}

@@ -7,6 +7,7 @@ from styleforge.training.data import random_crops
 from styleforge.training.loss import Loss
 from styleforge.training.model import ManyStyles
 from styleforge.training.optimiser import Optimiser
+from styleforge.training.steadiness import paint_with_twins
 
 EAGER_STEPS = 2
 """Taken on a GPU before the gradient's computation is captured, so that cuDNN has settled."""
@@ -55,7 +56,10 @@ class Trainer:
         styles = self._turns % len(self._model.styles)
         self._turns += len(styles)
         photos = random_crops(self._photos, len(styles), self._crop)
-        loss = self._loss(self._model(photos, styles), photos / 255, styles)
+        painted, flicker = paint_with_twins(
+            self._model.network, lambda batch, samples: self._model(batch, styles[samples]), photos
+        )
+        loss = self._loss(painted, photos / 255, styles) + flicker
         self._model.zero_grad()
         loss.backward()
         torch.nn.utils.clip_grad_norm_(self._model.parameters(), 1.0)

@@ -1,4 +1,4 @@
-"""The plan, run in stock PyTorch, is the network."""
+"""The plan, run in stock PyTorch, is the network. So is it on the kernels."""
 
 import pytest
 import torch
@@ -7,19 +7,23 @@ from hypothesis import strategies as st
 
 from styleforge.engine.plan import Plan
 from styleforge.engine.reindex import reindex
-from styleforge.engine.steps import StockSteps
+from styleforge.engine.steps import FusedSteps, StockSteps
 from styleforge.engine.stock import Stock
 from styleforge.media.pixels import psnr
-from styleforge.networks.classic import Classic, Conv
+from styleforge.networks import NETWORKS
+from styleforge.networks.layers import Conv
 from styleforge.ops.layout import Map, pack, unpack
 
 CPU = torch.device("cpu")
+WAYS = {"torch": (StockSteps(), torch.float32, 70), "fused": (FusedSteps(), torch.float16, 48)}
 sides = st.integers(8, 41)
 
 
 @pytest.mark.parametrize(
-    "shape", [(3, 5, 9, 1, 1), (5, 3, 9, 1, 1), (4, 6, 3, 2, 1), (4, 4, 3, 1, 1), (6, 4, 3, 1, 2)]
-)
+    "shape",
+    [(3, 5, 9), (5, 3, 9), (3, 4, 5), (4, 3, 5),
+     (4, 6, 3, 2), (4, 4, 3), (4, 5, 1), (6, 4, 3, 1, 2)],
+)  # fmt: skip
 @settings(max_examples=12)
 @given(sides, sides)
 def test_reindexing_is_exact(shape, height, width):
@@ -31,16 +35,27 @@ def test_reindexing_is_exact(shape, height, width):
     torch.testing.assert_close(y + conv.conv2d.bias[:, None, None], conv(x))
 
 
-@pytest.mark.parametrize("size", [(8, 8), (33, 50), (47, 21), (10, 391)])
-def test_plan_paints_as_the_network_does(size):
-    network = Classic().requires_grad_(False)
-    network.grain.normal_(0, 8)
-    network.deconv3.conv2d.weight.mul_(60)
-    network.deconv3.conv2d.bias.fill_(128)
-    for parameter in network.parameters():
-        parameter.add_(0.3 * torch.randn_like(parameter) * (parameter.ndim == 1))
-    pixels = torch.randint(256, (2, *size, 3), dtype=torch.uint8)
-    plan = Plan(network, StockSteps(), torch.float32, CPU)
+@pytest.fixture(params=list(NETWORKS))
+def network(request):
+    """With random weights, and pictures of a fair contrast."""
+    network = NETWORKS[request.param]().eval().requires_grad_(False)
+    for name, tensor in network.state_dict().items():
+        if name == "grain":
+            tensor.normal_(0, 8)
+        elif tensor.ndim == 1 and not name.endswith("taps"):
+            tensor.add_(0.3 * torch.randn_like(tensor).clamp(min=-2))
+    network.last.conv2d.weight.mul_(100)
+    network.last.conv2d.bias.fill_(128)
+    return network
+
+
+@pytest.mark.parametrize("size", [(0, 0), (33, 50), (47, 29), (26, 391)])
+def test_plan_paints_as_the_network_does(network, backend, size):
+    height, width = (side or network.MIN_SIDE for side in size)
+    pixels = torch.randint(256, (2, height, width, 3), dtype=torch.uint8)
+    steps, dtype, floor = WAYS[backend.name]
+    plan = Plan(network, steps, dtype, backend.device)
     expected = Stock(network, CPU)(pixels)
     assert expected.float().std() > 20
-    assert psnr(plan(pixels, plan.pack_style(network.state_dict())), expected) > 70
+    painted = plan(pixels.to(backend.device), plan.pack_style(network.state_dict()))
+    assert psnr(painted.cpu(), expected) > floor

@@ -34,26 +34,46 @@ def assert_same_map(ours, theirs, **tolerance):
 
 
 @pytest.mark.parametrize(
-    ("source", "target", "channels", "activation", "adds_skip"),
+    ("source", "target", "channels", "groups", "activation", "adds_skip"),
     [
-        (Layout(4), Layout(1, 1), 32, "relu", False),
-        (Layout(), Layout(1, 1), 128, "identity", True),
-        (Layout(), Layout(1, 1, "replicate"), 128, "identity", True),
-        (Layout(2, 1), Layout(1, 1, "replicate"), 64, "relu", False),
-        (Layout(2, 1), Layout(4, 4), 32, "relu", False),
+        (Layout(4), Layout(1, 1), 32, 32, "relu", False),
+        (Layout(), Layout(1, 1), 128, 128, "identity", True),
+        (Layout(), Layout(1, 1, "replicate"), 128, 128, "identity", True),
+        (Layout(2, 1), Layout(1, 1, "replicate"), 64, 64, "relu", False),
+        (Layout(2, 1), Layout(4, 4), 32, 32, "relu", False),
+        (Layout(), Layout(1, 6), 128, 32, "identity", False),
+        (Layout(1, 1), Layout(1, 1), 128, 32, "identity", True),
+        (Layout(), Layout(4, 2), 32, 8, "silu", False),
     ],
 )
-def test_norm(height, width, source, target, channels, activation, adds_skip):
+def test_norm(height, width, source, target, channels, groups, activation, adds_skip):
     x, skip = torch.randn(2, 2, channels, height, width, device="cuda").half()
     weight, bias = torch.randn(2, channels, device="cuda")
-    ours, theirs = (
-        steps.norm(
-            poisoned(x.to(dtype), source), weight, bias, 1e-5, activation,
-            poisoned(skip.to(dtype), Layout(1, 1)) if adds_skip else None, target,
-        )
-        for steps, dtype in ((FUSED, torch.float16), (STOCK, torch.float32))
-    )  # fmt: skip
+
+    def normalise(steps, dtype):
+        packed = poisoned(x.to(dtype), source)
+        added = poisoned(skip.to(dtype), Layout(1, 1)) if adds_skip else None
+        moments = steps.gather(packed, groups)
+        return steps.normalise(packed, moments, weight, bias, 1e-5, activation, added, target)
+
+    ours, theirs = normalise(FUSED, torch.float16), normalise(STOCK, torch.float32)
     assert_same_map(ours, theirs, rtol=1e-3, atol=1e-4)
+
+
+def test_blend(height, width):
+    x = torch.randn(2, 32, height, width, device="cuda") + torch.randn(2, 32, 1, 1, device="cuda")
+    planes, scopes = STOCK.gather(pack(x, Layout()), 32), torch.randn(5, 32, device="cuda")
+    scopes[4].abs_()
+    torch.testing.assert_close(FUSED.blend(planes, scopes), STOCK.blend(planes, scopes))
+
+
+def test_remember(height, width):
+    ours, theirs = torch.zeros(2, 1, 300, 3, device="cuda")
+    for mean, share in enumerate(torch.tensor([1, 0.5, 0.02, 0, 1, 0.3], device="cuda")):
+        x = torch.randn(1, 300, height, width, device="cuda") + mean
+        frame = STOCK.gather(pack(x, Layout()), 300)
+        FUSED.remember(frame, share, ours)
+        torch.testing.assert_close(ours, STOCK.remember(frame, share, theirs))
 
 
 def test_load(height, width):

@@ -69,7 +69,7 @@ def test_running_out_of_memory_names_the_way_out(batch):
         raise torch.OutOfMemoryError
 
     with pytest.raises(StyleForgeError, match="20×10; choose a smaller"):
-        engine.paint_any_size(paint, batch(20, 10))
+        engine.paint_any_size(paint, 8, batch(20, 10))
 
 
 def test_a_picture_beyond_the_machines_memory_is_refused_before_it_is_tried():

@@ -1,5 +1,5 @@
-// InstanceNorm between two convolutions of the engine, on maps that are padded and cut into blocks
-// (layout.cuh). merge_runs comes between the two kernels.
+// The norms between two convolutions of the engine, on maps that are padded and cut into blocks
+// (layout.cuh). merge_runs comes between the two kernels, and at times those of moments.cu.
 
 #include "common/layout.cuh"
 #include "norm/passes.cuh"
@@ -23,7 +23,7 @@ __global__ void __launch_bounds__(THREADS, 4)
 }
 
 // Reads   x        (samples, from.slots, channels)
-//         moments  (samples, channels), wherever they came from
+//         moments  (samples, channels / group), wherever they came from
 //         skip     (samples, skip_layout.slots, channels), if kAddsSkip
 // Writes  y        (samples, to.slots, channels) = activation(normalised x) + skip, border included
 // Threads as in sweep.cuh, over the slots of y. Each fetches the pixel that belongs there, so that
@@ -31,7 +31,7 @@ __global__ void __launch_bounds__(THREADS, 4)
 template <typename T, int V, typename Activation, int kFrom, int kTo, bool kAddsSkip>
 __global__ void __launch_bounds__(THREADS, 4)
     normalise_map(Plan plan, const T* __restrict__ x, Layout<kFrom> from,
-                  const Moments<float>* moments, Style<float, float> style,
+                  const Moments<float>* moments, Divisor group, Style<float, float> style,
                   const T* __restrict__ skip, Layout<1> skip_layout, T* __restrict__ y,
                   Layout<kTo> to) {
   const Sweep<V, true> sweep(plan);
@@ -49,7 +49,7 @@ __global__ void __launch_bounds__(THREADS, 4)
   const auto first = sweep.template fetch_from<kAddsSkip ? kInFlight / 2 : kInFlight>(0, fetch);
   wait_for_last_kernel();
   const auto affine = sweep.for_own_channels(
-      [&](int c) { return style.affine(sweep.sample, c, moments[sweep.plane(c)]); });
+      [&](int c) { return style.affine(sweep.sample, c, moments[sweep.group(c, group)]); });
   sweep.forwards(first, fetch, [&](int step, Pair<T, V> pair) {
     store<V>(out[sweep.slot(step)], [&](int i) {
       const float value = Activation::of(affine[i](pair.x[i]));
