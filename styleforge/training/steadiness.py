@@ -8,9 +8,11 @@ from torch import Tensor
 from styleforge.networks import Network
 from styleforge.networks.steady import Steady
 
-WEIGHT = 15.0
-MAX_SHIFT = 3
-"""With 0, every phase of a network that works at a quarter of the size."""
+WEIGHT = 12.0
+MAX_SHIFT = 4.0
+"""Every phase of a network that works at a quarter of the size. A camera moves by fractions too."""
+LOBES = 8
+"""Of the Lanczos filter that moves a picture; with fewer it would blur it."""
 MAX_NOISE = 4.0
 """The standard deviation, in levels of 255, of a phone's sensor indoors."""
 MARGIN = 16
@@ -30,12 +32,10 @@ def paint_with_twins(
     if not isinstance(network, Steady):
         return paint(photos, originals), photos.new_zeros(())
     chosen = (originals[: (count + 1) // 2] + torch.randint(count, (1,), device=device)) % count
-    # Indices rather than slices: an offset on the host would be frozen into the CUDA graph.
-    shift = torch.randint(MAX_SHIFT + 1, (2, 1), device=device)
-    rows, columns = (shift + torch.arange(side, device=device)).clamp(max=side - 1)
+    rows, columns = _shifts(side, device)
 
     def moved(images: Tensor) -> Tensor:
-        return images.index_select(0, chosen).index_select(2, rows).index_select(3, columns)
+        return rows @ images.index_select(0, chosen) @ columns.mT
 
     twins = moved(photos)
     painted, of_twins = paint(
@@ -43,6 +43,18 @@ def paint_with_twins(
     ).split([count, len(chosen)])
     difference = (moved(painted) - of_twins)[:, :, MARGIN:-MARGIN, MARGIN:-MARGIN]
     return painted, WEIGHT * difference.square().mean()
+
+
+def _shifts(side: int, device: torch.device) -> Tensor:
+    """Two matrices that resample a side at a random offset.
+
+    An offset on the host would be frozen into the CUDA graph.
+    """
+    pixels = torch.arange(side, device=device)
+    places = (pixels + MAX_SHIFT * torch.rand(2, 1, device=device)).clamp(max=side - 1)
+    distances = pixels - places[:, :, None]
+    taps = distances.sinc() * (distances / LOBES).sinc() * (distances.abs() < LOBES)
+    return taps / taps.sum(2, keepdim=True)
 
 
 def _noise(like: Tensor) -> Tensor:
