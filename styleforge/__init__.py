@@ -1,7 +1,7 @@
 """Paint a photo in the style of a painting, on fused CUDA kernels."""
 
 from styleforge import nn, ops
-from styleforge.api import Comparison, compare, learn, sheet, stylize, stylize_files
+from styleforge.api import Comparison, compare, learn, sheet, stylize, stylize_files, stylize_video
 from styleforge.engine.stylizer import Stylizer
 from styleforge.errors import StyleForgeError
 from styleforge.nn import fuse
@@ -24,4 +24,5 @@ __all__ = [
     "sheet",
     "stylize",
     "stylize_files",
+    "stylize_video",
 ]

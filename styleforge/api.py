@@ -1,5 +1,6 @@
 """What the library exports, and the commands and the web app call. docs/python.md describes it."""
 
+import contextlib
 import os
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
@@ -9,17 +10,19 @@ from PIL import Image
 from styleforge.bench.comparison import Comparison, rivals, time_painting
 from styleforge.engine.easel import Easel
 from styleforge.engine.folders import Outcome, paint_files
+from styleforge.engine.video import Progress as VideoProgress
+from styleforge.engine.video import paint_video
 from styleforge.errors import StyleForgeError
 from styleforge.media.batch import plan_jobs
 from styleforge.media.controls import FEATHER, Controls, read_mask
 from styleforge.media.reading import ImageLike
 from styleforge.media.sheet import lay_out
 from styleforge.runtime.devices import DeviceLike
-from styleforge.styles.store import BlendLike, list_styles
+from styleforge.styles.store import BlendLike, styles_on
 from styleforge.styles.style import Style
 from styleforge.training.lesson import Progress, plan_lesson
 
-__all__ = ["Comparison", "compare", "learn", "sheet", "stylize", "stylize_files"]
+__all__ = ["Comparison", "compare", "learn", "sheet", "stylize", "stylize_files", "stylize_video"]
 
 PathLike = str | os.PathLike[str]
 
@@ -66,7 +69,7 @@ def sheet(
         styles = [styles]
     easels = [
         Easel(style, controls, network, backend, device, max_side)
-        for style in (list_styles() if styles is None else styles)
+        for style in (styles_on(network) if styles is None else styles)
     ]
     return lay_out(list(paint_tiles(image, easels)))
 
@@ -85,20 +88,43 @@ def stylize_files(
     strength: float = 1.0, stroke: float = 1.0, keep_colors: bool = False,
     mask: ImageLike | None = None, invert_mask: bool = False, feather: float = FEATHER,
     max_side: int | None = None, format: str | None = None, overwrite: bool = False,
-    progress: Callable[[Outcome], object] | None = None,
+    progress: Callable[[Outcome], object] | None = None, videos: bool = False,
 ) -> list[Outcome]:  # fmt: skip
     """Paint files and folders into `out`, as `styleforge apply` does. A bad file does not raise."""
     controls = Controls(strength, stroke, keep_colors, read_mask(mask, invert_mask), feather)
     easel = Easel(style, controls, network, backend, device, max_side)
     paths = [inputs] if isinstance(inputs, str | os.PathLike) else inputs
     masks = [Path(mask)] if isinstance(mask, str | os.PathLike) else []
-    jobs = plan_jobs([Path(each) for each in paths], Path(out), format, masks)
+    jobs = plan_jobs([Path(each) for each in paths], Path(out), format, masks, videos)
     outcomes = []
     for outcome in paint_files(jobs, easel, overwrite):
         outcomes.append(outcome)
         if progress:
             progress(outcome)
     return outcomes
+
+
+def stylize_video(
+    source: PathLike, target: PathLike, style: BlendLike, *, network: str | None = None,
+    backend: str = "auto", device: DeviceLike = None, strength: float = 1.0, stroke: float = 1.0,
+    keep_colors: bool = False, mask: ImageLike | None = None, invert_mask: bool = False,
+    feather: float = FEATHER, max_side: int | None = None,
+    progress: Callable[[VideoProgress], object] | None = None,
+) -> VideoProgress:  # fmt: skip
+    """Paint a video or an animation into `target`, with its timing and its sound.
+
+    To cancel, raise from `progress`; `target` is then left as it was.
+    """
+    for path in (source, target):
+        if not isinstance(path, str | os.PathLike):
+            raise StyleForgeError(f"A video is named by its path, not by {type(path).__name__}.")
+    controls = Controls(strength, stroke, keep_colors, read_mask(mask, invert_mask), feather)
+    easel = Easel(style, controls, network, backend, device, max_side)
+    with contextlib.closing(paint_video(Path(source), Path(target), easel)) as reports:
+        for report in reports:
+            if progress:
+                progress(report)
+    return report
 
 
 def learn(

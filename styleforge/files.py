@@ -5,6 +5,7 @@ import os
 import re
 import secrets
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 
 from styleforge.errors import StyleForgeError
@@ -13,11 +14,17 @@ MAX_SLUG = 40
 
 
 def write_atomically(path: Path, data: bytes) -> None:
-    """Replace `path` with `data` in one step, making its folder if need be."""
+    with drafting(path) as draft:
+        draft.write_bytes(data)
+
+
+@contextlib.contextmanager
+def drafting(path: Path) -> Iterator[Path]:
+    """A file to write, which replaces `path` in one step if the block ends well."""
     draft = path.parent / f".styleforge-{secrets.token_hex(8)}.part"
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        draft.write_bytes(data)
+        yield draft
         draft.replace(path)
     except OSError as error:
         raise StyleForgeError(f"Cannot write {path}: {cause(error)}.") from error

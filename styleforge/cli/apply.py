@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import math
 import time
 from collections import Counter
 from pathlib import Path
@@ -9,26 +10,29 @@ from typing import Annotated
 
 import typer
 
-from styleforge.cli.common import Backend, Device, Network, progress_bar, say
+from styleforge.cli.common import Backend, Device, Network, printable, progress_bar, say
 from styleforge.cli.painting import Feather, InvertMask, KeepColors, Mask, Strength, Stroke
 from styleforge.engine.easel import Easel
-from styleforge.engine.folders import paint_files
-from styleforge.media.batch import plan_jobs
+from styleforge.engine.folders import Outcome, paint_files
+from styleforge.engine.video import Progress
+from styleforge.media.batch import Job, plan_jobs
 from styleforge.media.controls import FEATHER, Controls, read_mask
 from styleforge.runtime.devices import device_name
 
 
 def apply(
-    inputs: Annotated[list[Path], typer.Argument(metavar="INPUT...", help="Photos or folders.")],
+    inputs: Annotated[
+        list[Path], typer.Argument(metavar="INPUT...", help="Photos, videos or folders.")
+    ],
     style: Annotated[
         str,
         typer.Option(
             "--style", "-s", help="A style's name or file, or a blend such as kiss:2,scream:1."
         ),
     ],
-    out: Annotated[Path, typer.Option("--out", "-o", help="A file for one photo, or a folder.")],
+    out: Annotated[Path, typer.Option("--out", "-o", help="A file for one input, or a folder.")],
     max_side: Annotated[
-        int | None, typer.Option(min=1, help="Shrink photos whose longer side is over this.")
+        int | None, typer.Option(min=1, help="Shrink pictures whose longer side is over this.")
     ] = None,
     backend: Backend = "auto",
     network: Network = None,
@@ -37,8 +41,15 @@ def apply(
         bool, typer.Option("--overwrite", help="Paint again where a result exists.")
     ] = False,
     format: Annotated[
-        str | None, typer.Option(help="png, jpg, webp or tif.", show_default="each photo's own")
+        str | None,
+        typer.Option(
+            help="png, jpg, webp or tif; for videos and animations mp4, mov, mkv or webm.",
+            show_default="each file's own",
+        ),
     ] = None,
+    videos: Annotated[
+        bool, typer.Option("--videos", help="Paint the videos in a folder too.")
+    ] = False,
     as_json: Annotated[
         bool, typer.Option("--json", help="Report on every file, on standard output.")
     ] = False,
@@ -49,15 +60,22 @@ def apply(
     invert_mask: InvertMask = False,
     feather: Feather = FEATHER,
 ) -> None:
-    """Paint photos. A bad file does not stop the others, but makes the exit status 1."""
-    jobs = plan_jobs(inputs, out, format, [mask] if mask else [])
+    """Paint photos and videos. A bad file does not stop the others, but makes the exit status 1."""
+    jobs = plan_jobs(inputs, out, format, [mask] if mask else [], videos)
     controls = Controls(strength, stroke, keep_colors, read_mask(mask, invert_mask), feather)
     easel = Easel(style, controls, network, backend, device, max_side)
-    outcomes, start = [], time.perf_counter()
+    outcomes: list[Outcome] = []
+    start = time.perf_counter()
     with contextlib.suppress(KeyboardInterrupt), progress_bar(len(jobs)) as show:
-        for outcome in paint_files(jobs, easel, overwrite):
+
+        def watch(job: Job, clip: Progress) -> None:
+            whole = f" of {clip.total_seconds:.1f}" if clip.total_seconds else ""
+            note = f"{printable(job.source.name)}: {clip.seconds:.1f}{whole} s, {clip.network}"
+            show(len(outcomes) + min(clip.seconds / (clip.total_seconds or math.inf), 1), note)
+
+        for outcome in paint_files(jobs, easel, overwrite, watch):
             outcomes.append(outcome)
-            show(len(outcomes), "photos")
+            show(len(outcomes), "files")
             if outcome.error:
                 is_nested = outcome.source not in inputs and outcome.source.parent not in inputs
                 say(f"{outcome.source.parent}: {outcome.error}" if is_nested else outcome.error)

@@ -20,7 +20,9 @@ Device = Annotated[
     str | None, typer.Option(help="cpu, cuda, cuda:1 and so on.", show_default="a GPU, if any")
 ]
 Backend = Annotated[str, typer.Option(help="auto, fused or torch.")]
-Network = Annotated[str | None, typer.Option(show_default="the style's first")]
+Network = Annotated[
+    str | None, typer.Option(help="classic or steady.", show_default="classic; for video, steady")
+]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace what is there.")]
 LossNetwork = Annotated[
     Path | None, typer.Option(help=f"A local copy of {HUB_MODEL}, in safetensors.")
@@ -54,7 +56,7 @@ def check_output(file: Path, overwrite: bool, originals: Sequence[Path]) -> None
 
 
 @contextlib.contextmanager
-def progress_bar(total: int, done: int = 0) -> Iterator[Callable[[int, str], None]]:
+def progress_bar(total: int, done: int = 0) -> Iterator[Callable[[float, str], None]]:
     """Yields show(done, note): a bar on a terminal, and in a log a line now and then."""
     note_column = TextColumn("{task.description}", markup=False)
     columns = (BarColumn(), MofNCompleteColumn(), TimeRemainingColumn(), note_column)
@@ -64,11 +66,11 @@ def progress_bar(total: int, done: int = 0) -> Iterator[Callable[[int, str], Non
     ) as bar:
         task = bar.add_task("", total=total, completed=done)
 
-        def show(done: int, note: str) -> None:
+        def show(done: float, note: str) -> None:
             nonlocal logged
             bar.update(task, completed=done, description=note)
             if bar.disable and time.monotonic() - logged > LOG_SECONDS:
-                say(f"{done}/{total} {note}")
+                say(f"{int(done)}/{total} {note}")
                 logged = time.monotonic()
 
         yield show

@@ -11,7 +11,6 @@ from styleforge.cli.common import (
     Backend,
     Device,
     LossNetwork,
-    Network,
     check_output,
     progress_bar,
     say,
@@ -48,7 +47,9 @@ def learn(
     ] = False,
     loss_network: LossNetwork = None,
     backend: Backend = "auto",
-    network: Network = None,
+    network: Annotated[
+        str | None, typer.Option(help="classic, or steady for video.", show_default="classic")
+    ] = None,
     device: Device = None,
 ) -> None:
     """Learn a style from a picture, and keep it among your styles. Ctrl-C cancels."""

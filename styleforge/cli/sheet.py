@@ -20,7 +20,7 @@ from styleforge.engine.easel import Easel
 from styleforge.media.controls import FEATHER, Controls, read_mask
 from styleforge.media.sheet import lay_out
 from styleforge.media.writing import check_writable_format, write_image
-from styleforge.styles.store import list_styles
+from styleforge.styles.store import styles_on
 
 
 def sheet(
@@ -47,7 +47,8 @@ def sheet(
     check_output(out, overwrite, [photo, mask] if mask else [photo])
     controls = Controls(strength, stroke, keep_colors, read_mask(mask, invert_mask), feather)
     easels = [
-        Easel(each, controls, network, backend, device, max_side) for each in style or list_styles()
+        Easel(each, controls, network, backend, device, max_side)
+        for each in style or styles_on(network)
     ]
     tiles = []
     with progress_bar(len(easels)) as show:

@@ -28,12 +28,12 @@ class Easel:
         self.first_network = self.blend.parts(network)[0][0].convolutions.network
         self.device = choose_device(device)
         self.backend = planned_backend(backend, obstacle(self.device))
-        self._asked_for = backend
+        self.asked_for = backend
 
     @functools.cached_property
     def stylizer(self) -> Stylizer:
         return Stylizer(
-            self.blend, network=self.network, backend=self._asked_for, device=self.device
+            self.blend, network=self.network, backend=self.asked_for, device=self.device
         )
 
     def read(self, source: ImageLike, backend: str | None = None) -> Image.Image:

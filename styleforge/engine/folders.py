@@ -1,7 +1,8 @@
 """Many files through one easel. Other threads decode and encode while this one paints."""
 
+import contextlib
 from collections import deque
-from collections.abc import Generator, Iterable, Sequence
+from collections.abc import Callable, Generator, Iterable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -12,6 +13,7 @@ from torch import Tensor
 
 from styleforge.engine.easel import Easel, about
 from styleforge.engine.transfers import download, stage, upload
+from styleforge.engine.video import Progress, paint_video
 from styleforge.errors import StyleForgeError
 from styleforge.files import check_writable
 from styleforge.media.batch import Job
@@ -36,16 +38,37 @@ class Outcome(NamedTuple):
 
 
 def paint_files(
-    jobs: Sequence[Job], easel: Easel, overwrite: bool
-) -> Generator[Outcome, None, None]:
-    """An outcome for each job: first those that are skipped, then the others in order."""
-    waiting: deque[Job] = deque()
+    jobs: Sequence[Job], easel: Easel, overwrite: bool,
+    watch: Callable[[Job, Progress], object] = lambda job, progress: None,
+) -> Generator[Outcome, None, None]:  # fmt: skip
+    """An outcome for each job: first those that are skipped, then the photos, then the videos.
+
+    `watch` follows a video frame by frame.
+    """
+    waiting: list[Job] = []
     for job in jobs:
         if job.is_done and not overwrite:
             yield Outcome(*job, "skipped")
         else:
             waiting.append(job)
     _check_folders(waiting)
+    yield from _paint_photos(deque(job for job in waiting if not job.is_video), easel)
+    for job in waiting:
+        if job.is_video:
+            yield _paint_clip(job, easel, watch)
+
+
+def _paint_clip(job: Job, easel: Easel, watch: Callable[[Job, Progress], object]) -> Outcome:
+    try:
+        with contextlib.closing(paint_video(*job, easel)) as reports:
+            for report in reports:
+                watch(job, report)
+    except StyleForgeError as error:
+        return Outcome(*job, "failed", str(error))
+    return Outcome(*job, "painted")
+
+
+def _paint_photos(waiting: deque[Job], easel: Easel) -> Generator[Outcome, None, None]:
     line = _Line(easel)
     try:
         while waiting or line.under_way:

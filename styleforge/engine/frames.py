@@ -4,8 +4,6 @@ A norm ties every pixel to the whole picture. Without a memory, something that e
 changes the moments at once, and with them the paint on everything else.
 """
 
-import math
-
 import torch
 from torch import Tensor, nn
 
@@ -17,8 +15,10 @@ from styleforge.runtime.devices import DeviceLike
 from styleforge.styles.store import BlendLike
 from styleforge.styles.style import Weights
 
-MEMORY_SECONDS = 2.0
-"""In this time a change in the scene has moved the moments 63% of the way."""
+MEMORY_SECONDS = 6.0
+"""The moments are the mean over a shot until it is this old, and a moving mean from then on."""
+FIRST_SECONDS = 1.0
+"""What a shot's first frame counts for, so that the next few cannot throw the moments about."""
 
 
 class FrameStylizer(Stylizer):
@@ -28,14 +28,13 @@ class FrameStylizer(Stylizer):
         self, style: BlendLike, *, network: str | None = None, backend: str = "auto",
         device: DeviceLike = None,
     ) -> None:  # fmt: skip
-        self._frames, self._share = 0, 1.0
+        self._span, self._share = FIRST_SECONDS, 1.0
         super().__init__(style, network=network, backend=backend, device=device)
 
     def advance(self, seconds: float, is_cut: bool) -> None:
         """`seconds` have passed since the last frame. At a cut, all before it is forgotten."""
-        self._frames = 1 if is_cut else self._frames + 1
-        # A plain mean at first, or the frame after a cut would outweigh the next hundred.
-        self._share = max(1 / self._frames, -math.expm1(-seconds / MEMORY_SECONDS))
+        self._span = FIRST_SECONDS if is_cut else min(self._span + seconds, MEMORY_SECONDS)
+        self._share = 1.0 if is_cut else min(seconds / self._span, 1.0)
 
     def _painter(self, weights: Weights) -> Painter:
         memory = blank_memory(weights.convolutions.network, self.device)

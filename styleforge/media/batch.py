@@ -1,5 +1,6 @@
 """Which result goes where, settled before anything is written."""
 
+import logging
 import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -7,8 +8,14 @@ from typing import NamedTuple
 
 from styleforge.errors import StyleForgeError
 from styleforge.files import cause
-from styleforge.media.reading import SUFFIXES, find_files, peek
+from styleforge.media.reading import SUFFIXES, find_files, is_animated, peek
+from styleforge.media.video.clip import is_video
+from styleforge.media.video.formats import FORMATS, format_of
 from styleforge.media.writing import ENCODINGS, check_writable_format
+
+log = logging.getLogger(__name__)
+
+_WRITTEN: dict[str, object] = {**ENCODINGS, **FORMATS}
 
 
 class Job(NamedTuple):
@@ -19,30 +26,33 @@ class Job(NamedTuple):
     def is_done(self) -> bool:
         return os.path.lexists(self.target)
 
+    @property
+    def is_video(self) -> bool:
+        return self.target.suffix.lower() in FORMATS
+
 
 def plan_jobs(
-    inputs: Sequence[Path], out: Path, format: str | None = None, also_read: Sequence[Path] = ()
-) -> list[Job]:
-    """One photo may go to a named file. Otherwise `out` is a folder, and trees are kept.
+    inputs: Sequence[Path], out: Path, format: str | None = None, also_read: Sequence[Path] = (),
+    videos: bool = False,
+) -> list[Job]:  # fmt: skip
+    """One input may go to a named file. Otherwise `out` is a folder, and trees are kept.
 
-    No result may land on a photo, nor on a file in `also_read`.
+    A folder's `videos` are taken only if asked for. No result may land on an input, nor on a file
+    in `also_read`.
     """
     suffix = format and f".{format.lower().lstrip('.')}"
-    if suffix:
-        check_writable_format(f"*{suffix}")
+    if suffix and suffix not in _WRITTEN:
+        raise StyleForgeError(f"Cannot write *{suffix}: use one of {', '.join(_WRITTEN)}.")
     try:
         if len(inputs) == 1 and not inputs[0].is_dir() and out.suffix and not out.is_dir():
-            check_writable_format(out.name)
-            if _writable(out, suffix) != out:
-                raise StyleForgeError(f"{out.name} does not name a {format} file.")
-            jobs = [Job(inputs[0], out)]
-        elif out.is_file() or (out.suffix.lower() in ENCODINGS and not out.is_dir()):
+            jobs = [_named(inputs[0], out, suffix)]
+        elif out.is_file() or (out.suffix.lower() in _WRITTEN and not out.is_dir()):
             raise StyleForgeError(f"Several results need a folder, and {out} names a file.")
         else:
             jobs = [
-                Job(file, out / _writable(name, suffix))
+                Job(file, out / _writable(file, name, suffix))
                 for each in dict.fromkeys(inputs)
-                for file, name in _photos(each, out)
+                for file, name in _sources(each, out, videos or suffix in FORMATS)
             ]
     except OSError as error:
         raise StyleForgeError(f"Cannot look at {error.filename}: {cause(error)}.") from error
@@ -52,16 +62,34 @@ def plan_jobs(
     return jobs
 
 
-def _photos(source: Path, out: Path) -> list[tuple[Path, Path]]:
+def _named(source: Path, target: Path, suffix: str | None) -> Job:
+    job = Job(source, target)
+    if job.is_video or _is_clip(source):
+        format_of(target)
+    else:
+        check_writable_format(target.name)
+    if suffix and _WRITTEN[suffix] != _WRITTEN[target.suffix.lower()]:
+        raise StyleForgeError(f"{target.name} does not name a {suffix[1:]} file.")
+    return job
+
+
+def _sources(source: Path, out: Path, videos: bool) -> list[tuple[Path, Path]]:
     """Each with its name below `source`."""
     if not source.is_dir():
         return [(source, Path(source.name))]
     files = find_files(source)
     if source.resolve() in out.resolve().parents:  # earlier results are not new photos
         files = [file for file in files if out.resolve() not in file.resolve().parents]
-    if not (files := list(filter(_is_photo, files))):
+    clips = set(filter(_is_clip, files))
+    if clips and not videos:
+        log.warning("Passing over %d videos in %s; --videos paints them too.", len(clips), source)
+    if not (files := [file for file in files if (videos if file in clips else _is_photo(file))]):
         raise StyleForgeError(f"There are no photos in {source}.")
     return [(file, file.relative_to(source)) for file in files]
+
+
+def _is_clip(file: Path) -> bool:
+    return is_video(file) and not (file.is_file() and peek(file))
 
 
 def _is_photo(file: Path) -> bool:
@@ -73,12 +101,18 @@ def _is_photo(file: Path) -> bool:
     return header is not None and not (header.format == "TIFF" and file.suffix)
 
 
-def _writable(name: Path, suffix: str | None) -> Path:
-    """a.jpg stays a.jpg; a.heic becomes a.heic.png, which a.png beside it does not."""
-    own = ENCODINGS.get(name.suffix.lower())
-    if own and (not suffix or own == ENCODINGS[suffix]):
+def _writable(file: Path, name: Path, suffix: str | None) -> Path:
+    """a.jpg stays a.jpg; a.heic becomes a.heic.png, which a.png beside it does not.
+
+    `suffix` is for the files of its own kind. One for video takes in animations.
+    """
+    moves = _is_clip(file) or (suffix in FORMATS and is_animated(file))
+    formats, default = (FORMATS, ".mp4") if moves else (ENCODINGS, ".png")
+    wanted = suffix if suffix in formats else None
+    own = formats.get(name.suffix.lower())
+    if own and (not wanted or own == formats[wanted]):
         return name
-    return name.with_name(name.name + (suffix or ".png"))
+    return name.with_name(name.name + (wanted or default))
 
 
 def refuse_originals(targets: Iterable[Path], originals: Iterable[Path]) -> None:

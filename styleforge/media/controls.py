@@ -2,7 +2,7 @@
 
 import math
 import numbers
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import torch
@@ -27,6 +27,8 @@ class Controls:
     mask: Image.Image | None = None
     """As `read_mask` returns it."""
     feather: float = FEATHER
+    _coverages: dict[Size, Image.Image] = field(default_factory=dict, init=False, repr=False)
+    """The last one, since every frame of a video needs the same."""
 
     def __post_init__(self) -> None:
         _check("strength", self.strength, 0, 1)
@@ -58,9 +60,13 @@ class Controls:
         return result
 
     def _coverage(self, mask: Image.Image, size: Size) -> Image.Image:
-        stretched = mask.resize(size, Image.Resampling.BILINEAR)
-        # Most of a blurred edge lies within a standard deviation on either side.
-        return stretched.filter(ImageFilter.GaussianBlur(self.feather * max(size) / 2))
+        if (coverage := self._coverages.get(size)) is None:
+            stretched = mask.resize(size, Image.Resampling.BILINEAR)
+            # Most of a blurred edge lies within a standard deviation on either side.
+            coverage = stretched.filter(ImageFilter.GaussianBlur(self.feather * max(size) / 2))
+            self._coverages.clear()
+            self._coverages[size] = coverage
+        return coverage
 
 
 def read_mask(source: ImageLike | None, invert: bool = False) -> Image.Image | None:

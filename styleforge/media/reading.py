@@ -25,11 +25,14 @@ Size = tuple[int, int]
 
 FORMATS = ("JPEG", "PNG", "WEBP", "AVIF", "HEIF", "TIFF", "GIF", "BMP", "JPEG2000", "PPM")
 """Told apart by content. Pillow knows more, but hands some of them to other programs."""
+ANIMATED = ("GIF", "WEBP", "PNG", "AVIF")
+"""The further frames of a TIFF or a JPEG are pages and previews."""
 SUFFIXES = frozenset(
     ".jpg .jpeg .jfif .mpo .png .webp .avif .heic .heif .tif .tiff .gif .bmp .jp2 .ppm .pgm".split()  # noqa: SIM905
 )
 DECODING_BYTES_PER_PIXEL = 12
 """Three copies: as decoded, in sRGB, and upright."""
+DAMAGED = "it is cut short or damaged"
 
 
 def read_image(
@@ -42,16 +45,16 @@ def read_image(
     check_max_side(max_side)
     if isinstance(source, np.ndarray | torch.Tensor):
         source = _from_array(source)
-    with _opened(source) as stored:
+    with opened_image(source) as stored:
         if not has_room(torch.device("cpu"), DECODING_BYTES_PER_PIXEL * area(stored.size)):
-            raise _unreadable(source, "there is not enough memory; save a smaller copy")
+            raise unreadable(source, "there is not enough memory; save a smaller copy")
         if admit:
-            admit(_within(stored.size, max_side))
+            admit(within(stored.size, max_side))
         return shrink(as_shown(stored), max_side)
 
 
 def shrink(image: Image.Image, max_side: int | None) -> Image.Image:
-    size = _within(image.size, max_side)
+    size = within(image.size, max_side)
     if size == image.size:
         return image
     return image.resize(size, Image.Resampling.LANCZOS, reducing_gap=3)
@@ -68,9 +71,17 @@ def area(size: Size) -> int:
 
 def peek(path: Path) -> Image.Image | None:
     """A file's header, for its `format` and `size`; None if it cannot be read."""
-    with contextlib.suppress(StyleForgeError), _opened(path) as stored:
+    with contextlib.suppress(StyleForgeError), opened_image(path) as stored:
         return stored
     return None
+
+
+def is_animated(path: Path) -> bool:
+    with contextlib.suppress(StyleForgeError):
+        if path.is_file():  # a pipe reads only once
+            with opened_image(path) as stored:
+                return stored.format in ANIMATED and getattr(stored, "is_animated", False)
+    return False
 
 
 def name_of(source: object) -> str:
@@ -94,7 +105,7 @@ def find_images(folder: Path) -> list[Path]:
     return [path for path in find_files(folder) if path.suffix.lower() in SUFFIXES]
 
 
-def _within(size: Size, max_side: int | None) -> Size:
+def within(size: Size, max_side: int | None) -> Size:
     if max_side is None or max(size) <= max_side:
         return size
     width, height = (max(1, round(side * max_side / max(size))) for side in size)
@@ -113,7 +124,7 @@ def _from_array(array: np.ndarray | torch.Tensor) -> Image.Image:
 
 
 @contextlib.contextmanager
-def _opened(source: Source) -> Iterator[Image.Image]:
+def opened_image(source: Source) -> Iterator[Image.Image]:
     """The picture with its header read and checked. Explains what goes wrong in the block too."""
     if not isinstance(source, str | os.PathLike | Image.Image) and not hasattr(source, "read"):
         raise StyleForgeError(
@@ -124,9 +135,9 @@ def _opened(source: Source) -> Iterator[Image.Image]:
         if isinstance(source, Image.Image):
             image = source
         elif (length := _length(source)) == 0:
-            raise _unreadable(source, "it is empty")
+            raise unreadable(source, "it is empty")
         elif length and length > limits.MAX_BYTES:
-            raise _unreadable(source, limits.TOO_MANY_BYTES)
+            raise unreadable(source, limits.TOO_MANY_BYTES)
         else:
             image = stack.enter_context(Image.open(source, formats=FORMATS))
             if image.format == "HEIF" and image.fp and _is_cut_short(image.fp):
@@ -134,7 +145,7 @@ def _opened(source: Source) -> Iterator[Image.Image]:
         if 0 in image.size:
             raise StyleForgeError("The picture has no pixels.")
         if area(image.size) > limits.MAX_PIXELS:
-            raise _unreadable(source, limits.TOO_MANY_PIXELS)
+            raise unreadable(source, limits.TOO_MANY_PIXELS)
         yield image
 
 
@@ -143,16 +154,16 @@ def _explained(source: Source) -> Iterator[None]:
     try:
         yield
     except UnidentifiedImageError:
-        raise _unreadable(source, "it is not a picture in a known format") from None
+        raise unreadable(source, "it is not a picture in a known format") from None
     except Image.DecompressionBombError:
-        raise _unreadable(source, limits.TOO_MANY_PIXELS) from None
+        raise unreadable(source, limits.TOO_MANY_PIXELS) from None
     except (OSError, ValueError, SyntaxError, EOFError, RuntimeError) as error:  # the decoders'
         if isinstance(error, OSError) and error.errno:
-            raise _unreadable(source, cause(error)) from None
-        raise _unreadable(source, "it is cut short or damaged") from None
+            raise unreadable(source, cause(error)) from None
+        raise unreadable(source, DAMAGED) from None
 
 
-def _unreadable(source: Source, why: str) -> StyleForgeError:
+def unreadable(source: Source, why: str) -> StyleForgeError:
     return StyleForgeError(f"Cannot read {name_of(source)}: {why}.")
 
 

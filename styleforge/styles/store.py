@@ -12,6 +12,7 @@ from typing import Any
 
 from styleforge import paths
 from styleforge.errors import StyleForgeError
+from styleforge.networks import check_network
 from styleforge.styles import home
 from styleforge.styles.archive import is_archive
 from styleforge.styles.blend import Blend
@@ -38,6 +39,13 @@ def list_styles() -> list[Style]:
     """The bundled styles in the gallery's order, and then the user's own."""
     own = {name: kept.style for name, kept in home.kept_styles().items()}
     return list(({name: _bundled(name) for name in _bundled_names()} | own).values())
+
+
+def styles_on(network: str | None) -> list[Style]:
+    """Those of `list_styles` that have this network; all for None."""
+    if network is not None:
+        check_network(network)
+    return [style for style in list_styles() if network in (None, *style.networks)]
 
 
 def named_style(name: str) -> Style:

@@ -1,4 +1,4 @@
-"""The Adjust panel: strength, stroke size, colours and blends."""
+"""The Adjust panel: strength, stroke size, colours, blends and the network."""
 
 from typing import Any
 
@@ -21,15 +21,21 @@ class AdjustPanel:
             )
             self.keep_colors = gr.Checkbox(label="Keep the photo’s colours")
         self._blends = [_blend_row("Blend with", 50), _blend_row("And with", 33)]
+        self.network = gr.Radio(
+            [("Automatic", NONE), ("Classic", "classic"), ("Steady", "steady")], value=NONE,
+            label="Network", elem_id="network",
+            info="Automatic is classic for photos, and the flicker-free steady for video.",
+        )  # fmt: skip
         self._reset = gr.Button("Reset", size="sm")
         self._resets = gr.State(0)
         self._others = [other for other, _ in self._blends]
         sliders = [self.strength, self.stroke, *(share for _, share in self._blends)]
-        self.inputs = [*sliders, self.keep_colors, *self._others]
+        self.inputs = [*sliders, self.keep_colors, self.network, *self._others]
         self.triggers = [
             *(slider.release for slider in sliders),
             *(other.change for other in self._others),
             self.keep_colors.input,
+            self.network.input,
             self._resets.change,
         ]
 

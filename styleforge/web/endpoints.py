@@ -10,6 +10,7 @@ from gradio.block_function import BlockFunction
 from styleforge.bench.comparison import rivals
 from styleforge.engine.easel import Easel
 from styleforge.media.controls import FEATHER, Controls, read_mask
+from styleforge.networks import NETWORKS
 from styleforge.runtime.backends import BACKENDS
 from styleforge.styles.store import list_styles, named_style, parse_blend
 from styleforge.web import service
@@ -29,13 +30,13 @@ def add_endpoints(device: torch.device) -> None:
     def answer(
         against_stock: bool, image: str, style: str, max_side: int | None, backend: str,
         strength: float, stroke: float, keep_colors: bool, mask: str | None, invert_mask: bool,
-        feather: float,
+        feather: float, network: str | None,
     ) -> service.Result:  # fmt: skip
         with service.as_messages():
             blend = parse_blend(style, named_style)  # a visitor may not open the server's files
             coverage = read_mask(mask, invert_mask)
             controls = Controls(strength, stroke, keep_colors, coverage, feather)
-            easel = Easel(blend, controls, None, backend, device, max_side)
+            easel = Easel(blend, controls, network, backend, device, max_side)
             return service.paint(image, easel, rivals(easel, False) if against_stock else ()).save()
 
     def stylize(*arguments: Any) -> tuple[str, dict[str, Any]]:
@@ -61,6 +62,7 @@ def add_endpoints(device: torch.device) -> None:
             gr.File(label="mask"),
             gr.Checkbox(False, label="invert_mask"),
             gr.Number(FEATHER, label="feather"),
+            gr.Radio(list(NETWORKS), value=None, label="network"),
         ]
         for endpoint, files in ((stylize, ["painting"]), (compare, ["torch", "fused"])):
             vars(endpoint)["__signature__"] = _signature(inputs)

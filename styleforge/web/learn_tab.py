@@ -35,6 +35,10 @@ def build(studio: Studio) -> gr.Tab:
             )
         with gr.Row(elem_id="lesson-settings"):
             name = gr.Textbox(label="Name", placeholder="The picture’s name", max_length=MAX_NAME)
+            network = gr.Radio(
+                [("Photos", "classic"), ("Video", "steady")], value="classic", label="Best for",
+                info="Either paints both. Video is slower to learn.", elem_id="best-for",
+            )  # fmt: skip
             usual = default_pace(studio.device).steps
             steps = gr.Slider(
                 10, MAX_STEPS, usual, step=10, precision=0, buttons=[],
@@ -58,8 +62,8 @@ def build(studio: Studio) -> gr.Tab:
             resnet = find_loss_network()  # here, where a download holds nobody else up
             photo, began = studio.upload(values), time.perf_counter()
             lesson = worker.run(
-                plan_lesson, picture.path, title, photo, steps=values[steps], device=studio.device,
-                loss_network=resnet,
+                plan_lesson, picture.path, title, photo, values[network], values[steps],
+                device=studio.device, loss_network=resnet,
             )  # fmt: skip
             previewer = Previewer(photo, lesson)
             for report, look in worker.in_turns((each, previewer(each)) for each in lesson):
@@ -76,7 +80,7 @@ def build(studio: Studio) -> gr.Tab:
         with service.as_messages("Could not add the style"):
             return readouts.note(readouts.IN_GALLERY), *gallery.add(open_style(Path(file)), *state)
 
-    inputs = {painting.upload, name, steps, styles.own, studio.photo.upload}
+    inputs = {painting.upload, name, network, steps, styles.own, studio.photo.upload}
     learning = events.long_job(start, cancel, learn, inputs, status, [preview, learned])
     # Apart from the lesson, whose view of the visitor's styles may be minutes old.
     events.then(learning.success, adopt, [learned, *styles.inputs], [learned, *styles.outputs])

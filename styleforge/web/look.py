@@ -32,7 +32,7 @@ def theme() -> gr.themes.Base:
 
 
 def head() -> str:
-    scripts = ("look.js", "mask_pad.js", "storage.js")
+    scripts = ("look.js", "live.js", "mask_pad.js", "storage.js")
     return "".join(f'<script type="module">{_beside(name)}</script>' for name in scripts)
 
 

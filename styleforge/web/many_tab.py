@@ -1,6 +1,5 @@
 """The Many photos tab: `styleforge apply` on uploads, into a ZIP file."""
 
-import dataclasses
 import shutil
 import tempfile
 from collections.abc import Iterator
@@ -38,8 +37,7 @@ def build(studio: Studio) -> gr.Tab:
         with service.as_messages(), tempfile.TemporaryDirectory() as folder:
             if not 1 <= len(values[files] or []) <= MAX_FILES:
                 raise StyleForgeError(f"Add 1 to {MAX_FILES} photos first.")
-            easel, out = studio.easel(values), Path(folder, "painted")
-            easel.controls = dataclasses.replace(easel.controls, mask=None)
+            easel, out = studio.easel(values, masked=False), Path(folder, "painted")
             jobs, errors = _jobs(values[files], out), []
             yield (
                 readouts.progress(0, len(jobs), "Painting."),
@@ -66,7 +64,9 @@ def _jobs(uploads: list[str], out: Path) -> list[Job]:
     out.mkdir()
     jobs: dict[str, Job] = {}
     for number, upload in enumerate(uploads, 1):
-        ((source, target),) = plan_jobs([Path(upload)], out)
+        (job,) = plan_jobs([Path(upload)], out)
+        # A video fails here as any other file that is no picture: it has a tab, and a limit.
+        source, target = job.source, job.target.with_suffix(".png") if job.is_video else job.target
         while target.name.lower() in jobs:
             target = target.with_stem(f"{target.stem}-{number}")
         jobs[target.name.lower()] = Job(source, target)

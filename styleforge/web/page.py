@@ -13,11 +13,13 @@ from styleforge.web import (
     compare_tab,
     events,
     learn_tab,
+    live_tab,
     many_tab,
     paint_tab,
     readouts,
     service,
     sheet_tab,
+    video_tab,
 )
 from styleforge.web.endpoints import Page, add_endpoints
 from styleforge.web.studio import Studio
@@ -39,7 +41,9 @@ def build_page(device: torch.device) -> gr.Blocks:
                 studio.size.render()
                 with gr.Tabs():
                     results = [each.build(studio) for each in (paint_tab, compare_tab, sheet_tab)]
-                    others = [each.build(studio) for each in (many_tab, learn_tab)]
+                    others = [
+                        each.build(studio) for each in (video_tab, live_tab, many_tab, learn_tab)
+                    ]
         studio.wire(page)
         in_view = gr.State(results[0].tab.label)
         for tab in [*(each.tab for each in results), *others]:

@@ -5,7 +5,6 @@ from typing import Any
 
 import gradio as gr
 
-from styleforge.runtime.backends import obstacle
 from styleforge.web import readouts, service
 from styleforge.web.events import Values
 from styleforge.web.studio import EXAMPLES, Studio
@@ -13,7 +12,6 @@ from styleforge.web.tab import ResultTab
 
 
 def build(studio: Studio) -> ResultTab:
-    can_fuse = obstacle(studio.device) is None
     with gr.Tab("Paint") as tab:
         slider = gr.ImageSlider(
             (EXAMPLES[0], EXAMPLES[0]), type="filepath", label="Before and after", show_label=False,
@@ -21,10 +19,7 @@ def build(studio: Studio) -> ResultTab:
             elem_id="slider",
         )  # fmt: skip
         with gr.Row(elem_classes="actions"):
-            toggle = gr.Radio(
-                [("Fused", "fused"), ("PyTorch", "torch")], value="fused" if can_fuse else "torch",
-                label="Backend", interactive=can_fuse, container=False, elem_id="backend",
-            )  # fmt: skip
+            toggle = studio.toggle("backend")
             again = gr.Button("Paint", variant="primary", elem_id="paint")
             download = gr.DownloadButton("Download PNG", interactive=False, elem_id="download")
         timer = gr.HTML(readouts.TIMER_HINT, padding=False, elem_id="timer")

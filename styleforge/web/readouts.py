@@ -4,6 +4,7 @@ from html import escape
 
 from styleforge.bench.ladder import LABELS, ON_KERNELS
 from styleforge.bench.timing import Timing
+from styleforge.engine import video
 from styleforge.engine.easel import Easel
 from styleforge.media.pixels import decibels
 from styleforge.training.lesson import Progress
@@ -69,17 +70,31 @@ def note(*lines: str) -> str:
     return "".join(f'<p class="note">{escape(line)}</p>' for line in lines)
 
 
-def progress(done: int, total: int, *lines: str) -> str:
+def progress(done: float, total: int, *lines: str) -> str:
     return f'<progress value="{done}" max="{total}"></progress>{note(*lines)}'
 
 
 def lesson(report: Progress, seconds: float) -> str:
     if report.step == report.steps:
         return note(f"Learned {report.style.name} in {seconds:.1f} s. {IN_GALLERY}")
-    left = seconds * (report.steps / report.step - 1)
-    wait = f"{left / 60:.0f} minutes" if left > 90 else f"{left:.0f} s"
-    return progress(
-        report.step, report.steps, f"Step {report.step} of {report.steps}; about {wait} to go."
+    left = _time_left(seconds, report.step / report.steps)
+    return progress(report.step, report.steps, f"Step {report.step} of {report.steps}; {left}.")
+
+
+def clip_progress(report: video.Progress, seconds: float) -> str:
+    if not report.total_seconds:
+        return note(f"Painted {report.seconds:.1f} s of the clip, to frame {report.frames}.")
+    share = min(report.seconds / report.total_seconds, 1)
+    line = f"Painted {report.seconds:.1f} of {report.total_seconds:.1f} s"
+    return progress(share, 1, f"{line}; {_time_left(seconds, share)}.")
+
+
+def clip_done(report: video.Progress, seconds: float, warning: str | None) -> str:
+    details = f"{report.frames} frames in {seconds:.1f} s, with decoding and encoding."
+    return (
+        f'<div class="timer"><strong>{report.frames / seconds:.1f} fps</strong><div>'
+        f"<p><b>{LABELS[report.backend]}</b>, {report.network} network</p>"
+        f"{note(details, *filter(None, [warning]))}</div></div>"
     )
 
 
@@ -87,6 +102,11 @@ def duration(ms: float) -> str:
     if ms >= 1000:
         return f"{ms / 1000:.2f} s"
     return f"{ms:.{2 if ms < 10 else 1 if ms < 100 else 0}f} ms"
+
+
+def _time_left(seconds: float, share: float) -> str:
+    left = seconds * (1 / share - 1) if share > 0 else 0
+    return f"about {left / 60:.0f} minutes to go" if left > 90 else f"about {left:.0f} s to go"
 
 
 def _method(result: Result, timing: Timing) -> str:
@@ -111,6 +131,7 @@ def _adjustments(easel: Easel) -> str:
         f"strokes ×{controls.stroke:g}": controls.stroke != 1,
         "the photo’s colours": controls.keep_colors,
         "a mask": controls.mask is not None,
+        f"the {easel.first_network} network": easel.network is not None,
     }
     listed = ", ".join(words for words, is_on in active.items() if is_on)
     return note(f"With {listed}.") if listed else ""

@@ -6,7 +6,7 @@ from styleforge import paths
 from styleforge.errors import StyleForgeError
 from styleforge.runtime.devices import DeviceLike, choose_device
 from styleforge.styles.store import bundled_styles
-from styleforge.web import look, worker
+from styleforge.web import live_feed, look, worker
 from styleforge.web.page import build_page
 
 MAX_UPLOAD = "200mb"
@@ -25,7 +25,7 @@ def launch(
             theme=look.theme(), css=look.css(), head=look.head(),
             footer_links=["api"], run_history=False,
             favicon_path=paths.thumbnail(first.name),
-            max_file_size=MAX_UPLOAD,
+            max_file_size=MAX_UPLOAD, app_kwargs={"routes": [live_feed.route()]},
         )  # fmt: skip
     except OSError as error:
         where = f"{host or 'this machine'}, port {port or 'of its choosing'}"

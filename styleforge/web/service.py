@@ -66,6 +66,7 @@ class Result:
             "device": comparison.device,
             "why_not_fused": self.why_not_fused,
             "style": self.easel.blend.name,
+            "network": self.easel.first_network,
             "width": self.photo.width,
             "height": self.photo.height,
             "timings": comparison.timings,

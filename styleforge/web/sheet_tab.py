@@ -29,7 +29,9 @@ def build(studio: Studio) -> ResultTab:
     def render(upload: str, values: Values) -> Iterator[tuple[Any, ...]]:
         controls, progress = studio.controls(values), gr.Progress()
         easels = [
-            Easel(style, controls, device=studio.device, max_side=SHEET_SIDE)
+            Easel(
+                style, controls, studio.network(values), device=studio.device, max_side=SHEET_SIDE
+            )
             for style in studio.styles(values)
         ]
         tiles = []

@@ -3,6 +3,7 @@
 const PREFIX = "styleforge/style/";
 
 window.styleforge = {
+  ...window.styleforge,
   /** Each style file in base64, by key. */
   storedStyles: () => Object.fromEntries(
     Object.keys(localStorage)

@@ -5,7 +5,8 @@ import torch
 
 from styleforge import paths
 from styleforge.engine.easel import Easel
-from styleforge.media.controls import Controls
+from styleforge.media.controls import FEATHER, Controls
+from styleforge.runtime.backends import obstacle
 from styleforge.styles.blend import Blend
 from styleforge.styles.style import Style
 from styleforge.web import gallery, service
@@ -51,6 +52,15 @@ class Studio:
             *self._adjust.inputs, *self._mask.inputs,
         }  # fmt: skip
 
+    def toggle(self, elem_id: str) -> gr.Radio:
+        """A new switch between the backends, for a tab to place."""
+        can_fuse = obstacle(self.device) is None
+        return gr.Radio(
+            [("Fused", "fused"), ("PyTorch", "torch")], value="fused" if can_fuse else "torch",
+            label="Backend", interactive=can_fuse, container=False, elem_id=elem_id,
+            elem_classes="toggle",
+        )  # fmt: skip
+
     def wire(self, page: gr.Blocks) -> None:
         self.gallery.wire(page)
         self._adjust.wire(self.gallery)
@@ -68,18 +78,23 @@ class Studio:
         return upload.path if upload else None
 
     def styles(self, values: Values) -> list[Style]:
-        return gallery.everything(values[self.gallery.own])
+        """Those that the chosen network can paint."""
+        styles = gallery.everything(values[self.gallery.own])
+        return [style for style in styles if self.network(values) in (None, *style.networks)]
 
-    def controls(self, values: Values) -> Controls:
+    def network(self, values: Values) -> str | None:
+        return values[self._adjust.network] or None
+
+    def controls(self, values: Values, masked: bool = True) -> Controls:
+        """The mask belongs to the photo, so what paints anything else goes without it."""
         adjust = self._adjust
         strength, stroke = (slider_value(each, values) for each in (adjust.strength, adjust.stroke))
-        return Controls(
-            strength / 100, stroke, values[adjust.keep_colors], *self._mask.read(values)
-        )
+        mask = self._mask.read(values) if masked else (None, FEATHER)
+        return Controls(strength / 100, stroke, values[adjust.keep_colors], *mask)
 
-    def easel(self, values: Values, backend: str = "auto") -> Easel:
+    def easel(self, values: Values, backend: str = "auto", masked: bool = True) -> Easel:
         own = values[self.gallery.own]
         weights = self._adjust.weights(values[self.gallery.choice], own, values)
         blend = Blend.of((gallery.find(name, own), weight) for name, weight in weights)
-        side = values[self.size] or None
-        return Easel(blend, self.controls(values), None, backend, self.device, side)
+        controls, side = self.controls(values, masked), values[self.size] or None
+        return Easel(blend, controls, self.network(values), backend, self.device, side)

@@ -4,7 +4,7 @@ So no request slows another's stopwatch, and requests take turns in order. It is
 thread that computes has its own cuDNN plans and its own team of CPU threads.
 """
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from typing import ParamSpec, TypeVar
 
@@ -18,8 +18,12 @@ def run(function: Callable[P, T], *arguments: P.args, **options: P.kwargs) -> T:
     return _thread.submit(function, *arguments, **options).result()
 
 
-def in_turns(work: Iterable[T]) -> Iterator[T]:
+def in_turns(work: Iterable[T]) -> Generator[T, None, None]:
     """A long job, which gives way after each of its parts."""
     parts = iter(work)
-    while (part := run(lambda: next(parts, None))) is not None:
-        yield part
+    try:
+        while (part := run(lambda: next(parts, None))) is not None:
+            yield part
+    finally:
+        if isinstance(parts, Generator):
+            parts.close()

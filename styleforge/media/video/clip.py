@@ -1,0 +1,47 @@
+"""A moving picture as it is read, and which files hold one."""
+
+import contextlib
+from collections.abc import Callable, Iterator
+from fractions import Fraction
+from pathlib import Path
+from typing import NamedTuple
+
+from PIL import Image
+
+SUFFIXES = frozenset(
+    ".mp4 .m4v .mov .mkv .webm .avi .mts .m2ts .mpg .mpeg .3gp .wmv .flv .ogv".split()  # noqa: SIM905
+)
+
+
+class Frame(NamedTuple):
+    picture: Callable[[], Image.Image]
+    """Upright 8-bit RGB, of one size throughout a clip. Any thread may call it."""
+    time: Fraction
+    duration: Fraction
+    """Both in seconds."""
+
+
+class Clip(NamedTuple):
+    frames: Iterator[Frame]
+    """At least one, with rising times."""
+    seconds: float | None
+    """If the file says."""
+    rate: Fraction
+    """Frames a second, roughly."""
+    tick: Fraction
+    """The unit of the file's times."""
+    sound: Path | None
+    """The file, if it has any."""
+
+
+def is_video(path: Path) -> bool:
+    """By its name, so that a damaged one is reported, or else by its content."""
+    if path.suffix.lower() in SUFFIXES:
+        return True
+    with contextlib.suppress(OSError):
+        if path.is_file():  # a pipe reads only once
+            with path.open("rb") as file:
+                head = file.read(12)
+            is_mp4 = head[4:8] == b"ftyp" and head[8:11] in (b"iso", b"mp4", b"qt ", b"avc", b"M4V")
+            return is_mp4 or head[:4] == b"\x1a\x45\xdf\xa3" or head[8:12] == b"AVI "
+    return False

@@ -1,0 +1,87 @@
+"""Saving frames as a video, with the timing and the sound of the clip that they came from."""
+
+import contextlib
+import math
+from collections.abc import Iterator
+from fractions import Fraction
+from pathlib import Path
+
+import av
+import numpy as np
+from av.container import OutputContainer
+from av.video.reformatter import ColorPrimaries, ColorRange, Colorspace, ColorTrc
+from PIL import Image
+
+from styleforge.errors import StyleForgeError
+from styleforge.files import drafting
+from styleforge.media.video.clip import Clip
+from styleforge.media.video.container import opened, url
+from styleforge.media.video.formats import Format, format_of
+from styleforge.media.video.sound import Sound
+
+PIXEL_FORMAT = "yuv420p"
+
+
+def to_frame(picture: Image.Image) -> av.VideoFrame:
+    """Ready for a `Writer`. Any thread may do this."""
+    pixels = np.asarray(picture)
+    if picture.height % 2 or picture.width % 2:  # colours are stored for squares of four pixels
+        pixels = np.pad(pixels, [(0, picture.height % 2), (0, picture.width % 2), (0, 0)], "edge")
+    return av.VideoFrame.from_numpy_buffer(pixels, "rgb24").reformat(
+        format=PIXEL_FORMAT, dst_colorspace=Colorspace.ITU709, dst_color_range=ColorRange.MPEG,
+        threads=1,
+    )  # fmt: skip
+
+
+class Writer:
+    """Get one from `writing`."""
+
+    def __init__(self, output: OutputContainer, format: Format, clip: Clip) -> None:
+        self._output, self._tick = output, clip.tick
+        self._durations: dict[int | None, int] = {}
+        stream = output.add_stream(format.video, clip.rate, dict(format.video_options))
+        assert isinstance(stream, av.VideoStream)
+        self._stream, codec = stream, stream.codec_context
+        stream.time_base = codec.time_base = clip.tick
+        codec.pix_fmt, codec.thread_type = PIXEL_FORMAT, "AUTO"
+        codec.colorspace, codec.color_range = Colorspace.ITU709, ColorRange.MPEG
+        codec.color_primaries, codec.color_trc = ColorPrimaries.BT709, ColorTrc.BT709
+        self.sound: Sound | None = None
+
+    def write(self, frame: av.VideoFrame, time: Fraction, duration: Fraction) -> None:
+        if not self._stream.codec_context.is_open:
+            self._stream.width, self._stream.height = frame.width, frame.height
+        frame.pts, frame.time_base = round(time / self._tick), self._tick
+        self._durations[frame.pts] = round(duration / self._tick)
+        self._encode(frame)
+
+    def finish(self) -> None:
+        self._encode(None)
+        if self.sound:
+            self.sound.write_until(math.inf)
+
+    def _encode(self, frame: av.VideoFrame | None) -> None:
+        for packet in self._stream.encode(frame):
+            packet.duration = self._durations.pop(packet.pts)  # the last one sets the clip's end
+            if self.sound:
+                self.sound.write_until((packet.pts or 0) * self._tick)
+            self._output.mux(packet)
+
+
+@contextlib.contextmanager
+def writing(path: Path, clip: Clip) -> Iterator[Writer]:
+    """The file appears, whole, only if the block ends well."""
+    format = format_of(path)
+    with drafting(path) as draft, contextlib.ExitStack() as stack:
+        try:
+            options = dict(format.container_options)
+            with av.open(url(draft), "w", format.container, container_options=options) as output:
+                writer = Writer(output, format, clip)
+                if clip.sound:
+                    source = stack.enter_context(opened(clip.sound))
+                    writer.sound = Sound(clip.sound, source, output, format)
+                yield writer
+                writer.finish()
+        except av.FFmpegError as error:
+            why = (error.strerror or "").lower()
+            raise StyleForgeError(f"Cannot write {path}: {why}.") from error

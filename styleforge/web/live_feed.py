@@ -1,0 +1,75 @@
+"""The route through which the Live tab's frames come and go, outside Gradio's queue.
+
+The browser sends a frame only when the last has come back, so frames are dropped and never wait.
+"""
+
+import functools
+import io
+import secrets
+import time
+import weakref
+
+from starlette.concurrency import run_in_threadpool
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import PlainTextResponse, Response
+from starlette.routing import Route
+
+from styleforge.bench.ladder import LABELS
+from styleforge.bench.timing import wall_clock
+from styleforge.engine.easel import Easel
+from styleforge.engine.reel import Reel
+from styleforge.errors import StyleForgeError
+from styleforge.media.pixels import on_white
+from styleforge.media.reading import read_image
+from styleforge.media.writing import encode_image
+from styleforge.web import worker
+
+GPU_SIDE, CPU_SIDE = 1280, 384
+"""The longest side of a frame."""
+MAX_FRAME_BYTES = 4 * 2**20
+
+_feeds: weakref.WeakValueDictionary[str, "Feed"] = weakref.WeakValueDictionary()
+
+
+class Feed:
+    """One visitor's camera with one set of choices. It lasts while their session holds it."""
+
+    def __init__(self, easel: Easel) -> None:
+        self._easel, self._last = easel, time.monotonic()
+        most = GPU_SIDE if easel.device.type == "cuda" else CPU_SIDE
+        self.side = min(easel.max_side or most, most)
+        self.token = secrets.token_urlsafe()
+        _feeds[self.token] = self
+
+    @functools.cached_property
+    def _reel(self) -> Reel:
+        return worker.run(Reel, self._easel)
+
+    def paint(self, data: bytes) -> Response:
+        reel, now = self._reel, time.monotonic()
+        seconds, self._last = now - self._last, now
+        frame = reel.prepare(on_white(read_image(io.BytesIO(data), self.side)))
+        painted, ms = worker.run(wall_clock, lambda: reel.paint(frame, seconds), self._easel.device)
+        ran = f"{LABELS[reel.stylizer.backend]}, {reel.stylizer.network} network"
+        return Response(
+            encode_image(painted(), "frame.jpg"), media_type="image/jpeg",
+            headers={"X-Painted-By": ran, "X-Painted-Ms": f"{ms:.2f}"},
+        )  # fmt: skip
+
+
+async def _answer(request: Request) -> Response:
+    if (feed := _feeds.get(request.path_params["token"])) is None:
+        return PlainTextResponse("These choices are no longer known; start again.", 404)
+    data = bytearray()
+    try:
+        async for piece in request.stream():
+            data += piece
+            if len(data) > MAX_FRAME_BYTES:
+                return PlainTextResponse("The frame is too large.", 413)
+        return await run_in_threadpool(feed.paint, bytes(data))
+    except (StyleForgeError, ClientDisconnect) as error:
+        return PlainTextResponse(str(error), 400)
+
+
+def route() -> Route:
+    return Route("/live/{token}", _answer, methods=["POST"])

@@ -1,0 +1,30 @@
+import numpy as np
+import pytest
+from PIL import Image, ImageOps
+
+from styleforge import paths
+from styleforge.media.reading import find_images, read_image
+from styleforge.media.video.cuts import Cuts, glance
+
+SCENES = [ImageOps.fit(read_image(file), (160, 90)) for file in find_images(paths.PHOTOS)]
+
+
+def cuts(pictures):
+    watch = Cuts()
+    found = [watch.is_cut(glance(Image.fromarray(np.asarray(each, np.uint8)))) for each in pictures]
+    return np.flatnonzero(found).tolist()
+
+
+@pytest.mark.parametrize("bars", [0, 200])
+def test_each_new_scene_is_a_cut(bars):
+    shots = [ImageOps.expand(scene, (bars, 0)) for scene in SCENES for _ in range(3)]
+    assert cuts(shots) == list(range(0, len(shots), 3))
+
+
+@pytest.mark.parametrize("scene", SCENES)
+def test_pans_fades_and_what_enters_are_not(scene):
+    assert cuts(np.roll(scene, step * step, 1) for step in range(12)) == [0]
+    assert cuts(np.multiply(scene, light) for light in np.linspace(1, 0, 30)) == [0]
+    entered = scene.copy()
+    entered.paste("red", (0, 0, 50, 90))
+    assert cuts([scene, scene, entered, scene]) == [0]
