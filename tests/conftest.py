@@ -14,6 +14,7 @@ from PIL import Image
 
 from styleforge import StyleForgeError, paths
 from styleforge.media.reading import read_image
+from styleforge.networks import NETWORKS
 from styleforge.runtime import compiler
 from styleforge.runtime.backends import obstacle
 from styleforge.runtime.devices import choose_device
@@ -99,6 +100,11 @@ def checkpoint(tmp_path_factory):
     file = tmp_path_factory.mktemp("checkpoints") / "candy.pth"
     torch.save(state, file)
     return file
+
+
+@pytest.fixture(params=list(NETWORKS))
+def network(request):
+    return request.param
 
 
 @pytest.fixture(autouse=True)

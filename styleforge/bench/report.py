@@ -19,6 +19,7 @@ def markdown(results: dict[str, Any]) -> str:
     parts += _engine(results) if results["sizes"] else []
     parts += _operators(results["operators"]) if "operators" in results else []
     parts += _jobs(results["jobs"]) if "jobs" in results else []
+    parts += _video(results["video"]) if "video" in results else []
     parts += [results["why_not_fused"]] if results["why_not_fused"] else []
     return "\n\n".join(parts)
 
@@ -121,6 +122,39 @@ def _jobs(jobs: dict[str, Any]) -> list[str]:
         title = "{files} JPEGs of {width}×{height}, {cores} cores".format(**folder)
         parts.append(_table([title, "Pictures a second (least–most)", "Speed-up"], rows))
     return parts
+
+
+def _video(video: dict[str, Any]) -> list[str]:
+    def steadiness(name: str, row: dict[str, Any]) -> list[str]:
+        flicker = [f"{row[key]:.1f}" for key in ("still_levels", "pan_levels")]
+        if "shift_db" not in row:
+            return ["Not painted", "", *flicker]
+        worst = min(row["shift_db_by_style"].values())
+        return [f"`{name}`", f"{row['shift_db']:.1f} ({worst:.1f})", *flicker]
+
+    size = "{width}×{height}".format(**video)
+    return [
+        _table(
+            [
+                f"Mean of {video['styles']} styles", "Shift consistency, dB (worst style)",
+                "Flicker in a noisy still scene", "Flicker in a slow pan",
+            ],
+            (steadiness(*row) for row in video["steadiness"].items()),
+        ),
+        _table(
+            [f"A frame of {size}, norms remembering", "Median ms", "Frames a second"],
+            ([LABELS[n], f"{ms:.2f}", f"{1000 / ms:.1f}"] for n, ms in video["frame_ms"].items()),
+        ),
+        _table(
+            [f"A whole clip of {size}, {video['cores']} cores", "Frames a second",
+             "Peak MB, host", "Peak MB, GPU"],
+            (
+                [f"{clip['frames']} frames", f"{clip['frames_a_second']:.1f}",
+                 *(f"{clip[key]:,}" if clip[key] else "" for key in ("host_mb", "gpu_mb"))]
+                for clip in video["clips"]
+            ),
+        ),
+    ]  # fmt: skip
 
 
 def _operator_cells(spreads: dict[str, dict[str, float]]) -> dict[str, str]:

@@ -19,9 +19,10 @@ from styleforge.engine.catalogue import engine_kernels
 from styleforge.media.pixels import decibels, from_batch, psnr, to_batch
 from styleforge.media.reading import find_images, read_image
 from styleforge.media.writing import write_image
+from styleforge.networks import check_network
 from styleforge.runtime.backends import obstacle
 from styleforge.runtime.compiler import compile_kernel
-from styleforge.runtime.devices import architecture, device_name, tuned_convolutions
+from styleforge.runtime.devices import architecture, device_name, limits, tuned_convolutions
 from styleforge.styles.store import bundled_styles
 
 Size = tuple[int, int]
@@ -36,8 +37,9 @@ RACE_SECONDS = 20
 
 def run_suite(
     sizes: Sequence[Size], device: torch.device, with_compile: bool, say: Callable[[str], None],
-    with_operators: bool = False,
+    with_operators: bool = False, network: str = "classic",
 ) -> dict[str, Any]:  # fmt: skip
+    check_network(network)
     why_not_fused = obstacle(device)
     names = [
         name
@@ -52,24 +54,25 @@ def run_suite(
         "cuda": torch.version.cuda,
         "cudnn": torch.backends.cudnn.version() if device.type == "cuda" else None,
         "why_not_fused": why_not_fused,
+        "network": network,
         "sizes": [],
     }
     for size in sizes:
         say(f"Timing {size[0]}×{size[1]}.")
-        results["sizes"].append(_time_size(size, names, device))
+        results["sizes"].append(_time_size(size, names, network, device))
     if sizes and why_not_fused is None:
         say("Timing first calls, and comparing every style with stock PyTorch.")
-        results["set_up"] = _time_set_up(device)
-        results["parity_db"] = _parity(device)
+        results["set_up"] = _time_set_up(network, device)
+        results["parity_db"] = _parity(network, device)
     if with_operators and why_not_fused is None:
         results["operators"] = time_operators(device, with_compile, say)
     return results
 
 
-def _time_size(size: Size, names: list[str], device: torch.device) -> dict[str, Any]:
+def _time_size(size: Size, names: list[str], network: str, device: torch.device) -> dict[str, Any]:
     photo = _photo(PHOTO, size)
     torch.compiler.reset()
-    painters = ladder.contenders(names, bundled_styles()[0], None, device)
+    painters = ladder.contenders(names, bundled_styles()[0], network, device)
     with tuned_convolutions(device):  # stock PyTorch at its best; the engine ignores this
         outputs, timings = race(painters, to_batch(photo).to(device), RACE_SECONDS)
     rows = {
@@ -97,10 +100,10 @@ def _time_stages(photo: Image.Image, painted: torch.Tensor) -> dict[str, float]:
         }
 
 
-def _time_set_up(device: torch.device) -> dict[str, Any]:
-    arch = architecture(device)
-    _, compile_ms = wall_clock(lambda: [compile_kernel(k, arch) for k in engine_kernels()])
-    painters = ladder.contenders(["torch", "fused"], bundled_styles()[0], None, device)
+def _time_set_up(network: str, device: torch.device) -> dict[str, Any]:
+    arch, kernels = architecture(device), engine_kernels(network, limits(device).shared_bytes)
+    _, compile_ms = wall_clock(lambda: [compile_kernel(each, arch) for each in kernels])
+    painters = ladder.contenders(["torch", "fused"], bundled_styles()[0], network, device)
     new_sizes = {}
     for width, height in ODD_SIZES:
         _, timings = race(painters, to_batch(_photo(PHOTO, (width, height))).to(device), 0)
@@ -108,7 +111,7 @@ def _time_set_up(device: torch.device) -> dict[str, Any]:
     return {"compile_kernels_ms": round(compile_ms), "first_call_at_a_new_size_ms": new_sizes}
 
 
-def _parity(device: torch.device) -> dict[str, float | None]:
+def _parity(network: str, device: torch.device) -> dict[str, float | None]:
     """Each style's worst PSNR of fused against stock fp32, over the example photos and sizes."""
     photos = [
         to_batch(_photo(file, size)).to(device)
@@ -117,7 +120,7 @@ def _parity(device: torch.device) -> dict[str, float | None]:
     ]
     worst = {}
     for style in bundled_styles():
-        stock, fused = ladder.contenders(["torch", "fused"], style, None, device).values()
+        stock, fused = ladder.contenders(["torch", "fused"], style, network, device).values()
         worst[style.name] = decibels(min(psnr(fused(photo), stock(photo)) for photo in photos))
     return worst
 

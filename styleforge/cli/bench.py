@@ -10,6 +10,7 @@ from rich.markdown import Markdown
 
 from styleforge.bench import report, suite
 from styleforge.bench.jobs import time_jobs
+from styleforge.bench.video import time_video
 from styleforge.cli.common import Device, output, say
 from styleforge.errors import StyleForgeError
 from styleforge.files import write_atomically
@@ -34,6 +35,10 @@ def bench(
     jobs: Annotated[
         bool, typer.Option("--jobs", help="Time a folder of JPEGs, and learning a style, too.")
     ] = False,
+    video: Annotated[
+        bool, typer.Option("--video", help="Measure flicker, and time whole clips, too.")
+    ] = False,
+    network: Annotated[str, typer.Option(help="The one to time: classic or steady.")] = "classic",
     json_file: Annotated[Path | None, typer.Option("--json", help="Record the results.")] = None,
     device: Device = None,
 ) -> None:
@@ -42,11 +47,14 @@ def bench(
     default_sizes = suite.SIZES if chosen.type == "cuda" else suite.SIZES[:1]
     sizes = [_parse_size(text) for text in size] if size else default_sizes
     with_operators = not (size and engine) if operators is None else operators
-    if not (engine or with_operators or jobs):
+    if not (engine or with_operators or jobs or video):
         raise StyleForgeError("With --no-engine and --no-operators there is nothing to time.")
-    results = suite.run_suite(sizes if engine else [], chosen, with_compile, say, with_operators)
+    sizes = sizes if engine else []
+    results = suite.run_suite(sizes, chosen, with_compile, say, with_operators, network)
     if jobs:
         results["jobs"] = time_jobs(chosen, say)
+    if video:
+        results["video"] = time_video(chosen, say)
     text = report.markdown(results)
     output.print(Markdown(text) if output.is_terminal else text, soft_wrap=not output.is_terminal)
     if json_file:

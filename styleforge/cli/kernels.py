@@ -11,9 +11,10 @@ from styleforge import paths
 from styleforge.cli.common import Device, output, progress_bar
 from styleforge.engine.catalogue import all_kernels, engine_kernels
 from styleforge.errors import StyleForgeError
+from styleforge.networks import NETWORKS
 from styleforge.runtime import cache, compiler
 from styleforge.runtime.backends import obstacle
-from styleforge.runtime.devices import architecture, choose_device, device_name
+from styleforge.runtime.devices import architecture, choose_device, device_name, limits
 
 app = typer.Typer(help="Say what runs here and why, or compile the kernels ahead of time.")
 
@@ -32,7 +33,8 @@ def status(context: typer.Context, device: Device = None) -> None:
         "Cache": str(paths.kernel_cache()),
     }
     if reason is None:
-        arch, needed = architecture(chosen), engine_kernels()
+        arch, shared = architecture(chosen), limits(chosen).shared_bytes
+        needed = {kernel for name in NETWORKS for kernel in engine_kernels(name, shared)}
         ready = sum(cache.lookup(kernel, arch) is not None for kernel in needed)
         facts["Compiled"] = f"{ready} of the engine's {len(needed)} kernels, for sm_{arch}"
     for name, fact in facts.items():

@@ -1,5 +1,7 @@
 """Which kernels there are, known without a GPU, so that they can be compiled ahead of time."""
 
+import itertools
+
 import torch
 
 from styleforge import networks
@@ -15,9 +17,11 @@ from styleforge.runtime.compiler import Kernel
 
 DTYPE = torch.float16
 WIDTH = VECTOR_BYTES // DTYPE.itemsize
+ROOMY_BYTES = 99 * 1024
+"""The shared memory that a block may have from sm_80 on. More would change no tile."""
 
 
-def engine_kernels(network: str = "classic", shared_bytes: int = SHARED_BYTES) -> list[Kernel]:
+def engine_kernels(network: str = "classic", shared_bytes: int = ROOMY_BYTES) -> list[Kernel]:
     """Those that painting a photo launches, on a GPU where a block may have `shared_bytes`.
 
     The picture's size plays no part.
@@ -40,7 +44,8 @@ def engine_kernels(network: str = "classic", shared_bytes: int = SHARED_BYTES) -
 
 
 def all_kernels() -> list[Kernel]:
-    for_photos = [kernel for network in networks.NETWORKS for kernel in engine_kernels(network)]
+    forms = itertools.product(networks.NETWORKS, (ROOMY_BYTES, SHARED_BYTES))
+    for_photos = [kernel for form in forms for kernel in engine_kernels(*form)]
     return list(dict.fromkeys([*for_photos, moments.REMEMBER, *operator_kernels()]))
 
 

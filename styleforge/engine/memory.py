@@ -8,11 +8,11 @@ from styleforge.errors import StyleForgeError
 from styleforge.media.reading import Size, area
 from styleforge.runtime.memory import free_memory, has_room
 
-CPU_BYTES_PER_PIXEL = {"classic": 950, "steady": 950}
-"""Stock PyTorch's peak, most of it the last upsampled map and its padded copy."""
+CPU_BYTES_PER_PIXEL = {"classic": 950, "steady": 650}
+"""Stock PyTorch's peak, most of it the last upsampled map and its copies."""
 GPU_BYTES_PER_PIXEL = {
     "classic": {"torch": 640, "fused": 130},
-    "steady": {"torch": 640, "fused": 130},
+    "steady": {"torch": 520, "fused": 125},
 }
 """A little under the peaks, since a GPU that runs out after all does no harm."""
 MAX_STOCK_GPU_PIXELS = 2**31 // 64

@@ -7,6 +7,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from styleforge.engine.stock import to_pixels, to_planes
+from styleforge.engine.unrolled import unrolled_filter
 from styleforge.networks.classic import add_grain
 from styleforge.networks.layers import Aggregate, Filter
 from styleforge.ops import map_norm, moments, pixels, ska
@@ -67,7 +68,7 @@ class StockSteps:
 
     blend = staticmethod(moments.stock_blend)
     remember = staticmethod(moments.stock_remember)
-    filter = staticmethod(Filter.stock)
+    filter = staticmethod(unrolled_filter)
 
     def load(self, photo: Tensor, grain: Tensor, centre: float, layout: Layout) -> Map:
         planes = to_planes(photo, grain.dtype, torch.channels_last)

@@ -45,3 +45,10 @@ def free_memory(device: torch.device) -> float:
 
 def _table(file: Path) -> dict[str, int]:
     return {name: int(value) for name, value, *_ in map(str.split, file.read_text().splitlines())}
+
+
+def resident_memory() -> int | None:
+    """What this process holds of the host's, where the system tells."""
+    with contextlib.suppress(OSError):
+        return int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE")
+    return None

@@ -1,4 +1,4 @@
-"""The Adjust panel: strength, stroke size, colours, blends and the network."""
+"""The Adjust panel: the network, strength, stroke size, colours and blends."""
 
 from typing import Any
 
@@ -12,6 +12,11 @@ NONE = ""
 
 class AdjustPanel:
     def __init__(self) -> None:
+        self.network = gr.Radio(
+            [("Automatic", NONE), ("Classic", "classic"), ("Steady", "steady")], value=NONE,
+            label="Network", elem_id="network",
+            info="Automatic is classic for photos, and the flicker-free steady for video.",
+        )  # fmt: skip
         with gr.Group():
             self.strength = gr.Slider(
                 0, 100, 100, step=1, label="Strength, %", buttons=[], elem_id="strength"
@@ -21,11 +26,6 @@ class AdjustPanel:
             )
             self.keep_colors = gr.Checkbox(label="Keep the photo’s colours")
         self._blends = [_blend_row("Blend with", 50), _blend_row("And with", 33)]
-        self.network = gr.Radio(
-            [("Automatic", NONE), ("Classic", "classic"), ("Steady", "steady")], value=NONE,
-            label="Network", elem_id="network",
-            info="Automatic is classic for photos, and the flicker-free steady for video.",
-        )  # fmt: skip
         self._reset = gr.Button("Reset", size="sm")
         self._resets = gr.State(0)
         self._others = [other for other, _ in self._blends]

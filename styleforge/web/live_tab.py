@@ -24,7 +24,7 @@ def build(studio: Studio) -> gr.Tab:
             start = gr.Button("Start the camera", variant="primary", elem_id="live-start")
             stop = gr.Button("Stop", elem_id="live-stop")
         gr.HTML(_READOUT, padding=False, elem_id="live-readout")
-    feed, told = gr.State(None), gr.JSON(visible="hidden")
+        feed, told = gr.State(None), gr.JSON(visible="hidden")
 
     def choose(values: events.Values) -> tuple[Feed, dict[str, Any]]:
         with service.as_messages():

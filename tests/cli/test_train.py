@@ -50,6 +50,17 @@ def test_a_stopped_run_resumes_and_gives_a_style(train, photo, tmp_path, monkeyp
     assert stylize(photo(30, 20), style).size == (30, 20)
 
 
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
+def test_both_networks_go_into_one_style(train, tmp_path, device):
+    train(1, "--device", device)
+    first = find_style("run/styles/my-cat.safetensors").weights()
+    assert train(4, "--network", "steady", "--device", device).status == 0
+    assert "Resuming at step 4" in train(5, "--network", "steady", "--device", device).err
+    style = find_style("run/styles/my-cat.safetensors")
+    assert style.networks == ("classic", "steady")
+    assert (style.weights().convolutions, steps_taken(tmp_path)) == (first.convolutions, 1)
+
+
 def test_another_run_is_not_overwritten(train, photo, tmp_path):
     train(1)
     photo(99, 99).save("paintings/other.png")
@@ -63,6 +74,7 @@ def test_another_run_is_not_overwritten(train, photo, tmp_path):
         ("--paintings", "nowhere", "no paintings in nowhere"),
         ("--photos", "nowhere", "no readable photos in nowhere"),
         ("--loss-network", "photos/a.jpg", "not a ResNet-18"),
+        ("--network", "still", "must be classic or steady"),
         ("--recipes", "photos/a.jpg", "not a list of recipes"),
     ],
 )

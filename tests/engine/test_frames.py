@@ -8,8 +8,6 @@ from styleforge.engine.frames import FrameStylizer
 from styleforge.media.pixels import psnr, to_batch
 from styleforge.media.reading import read_image
 
-pytestmark = pytest.mark.parametrize("network", ["classic", "steady"])
-
 
 @pytest.fixture
 def film(network, backend):

@@ -35,10 +35,10 @@ def test_reindexing_is_exact(shape, height, width):
     torch.testing.assert_close(y + conv.conv2d.bias[:, None, None], conv(x))
 
 
-@pytest.fixture(params=list(NETWORKS))
-def network(request):
+@pytest.fixture
+def network(network):
     """With random weights, and pictures of a fair contrast."""
-    network = NETWORKS[request.param]().eval().requires_grad_(False)
+    network = NETWORKS[network]().eval().requires_grad_(False)
     for name, tensor in network.state_dict().items():
         if name == "grain":
             tensor.normal_(0, 8)

@@ -9,12 +9,13 @@ from styleforge.engine.catalogue import engine_kernels
 from styleforge.media.pixels import psnr, to_batch
 from styleforge.media.reading import read_image
 from styleforge.runtime import cache, launch
+from styleforge.runtime.devices import choose_device, limits
 from styleforge.styles.store import bundled_styles
 
 
 @pytest.fixture(params=["torch", pytest.param("fused", marks=pytest.mark.gpu)])
-def stylizer(request):
-    return Stylizer("starry-night", backend=request.param)
+def stylizer(request, network):
+    return Stylizer("starry-night", network=network, backend=request.param)
 
 
 @pytest.mark.parametrize("size", [(1, 1), (3, 500), (500, 2), (8, 8), (65, 38)])
@@ -46,9 +47,9 @@ def test_strides_and_autocast_change_nothing(stylizer, batch):
     assert torch.equal(painted, stylizer(turned.contiguous()))
 
 
-def test_a_flat_picture_gets_strokes(stylizer):
-    painted = stylizer(torch.full((1, 64, 64, 3), 200, dtype=torch.uint8))
-    assert painted.float().std((1, 2)).min() > 5
+def test_a_flat_picture_gets_strokes_from_classic_and_stays_calm_with_steady(stylizer, network):
+    spread = stylizer(torch.full((1, 64, 64, 3), 200, dtype=torch.uint8)).float().std((1, 2))
+    assert spread.min() > 5 if network == "classic" else spread.max() < 2
 
 
 def test_an_empty_batch_stays_empty(stylizer):
@@ -81,8 +82,8 @@ def test_a_picture_beyond_the_machines_memory_is_refused_before_it_is_tried():
 @pytest.mark.gpu
 class TestFused:
     @pytest.mark.parametrize("style", bundled_styles(), ids=lambda style: style.name)
-    def test_agrees_with_stock_fp32(self, style):
-        fused, stock = (Stylizer(style, backend=backend) for backend in ("fused", "torch"))
+    def test_agrees_with_stock_fp32(self, style, network):
+        fused, stock = (Stylizer(style, network=network, backend=b) for b in ("fused", "torch"))
         for name, side in (("astronaut", 512), ("bridge", 1023), ("dandelion", 641), ("bee", 334)):
             pixels = to_batch(read_image(paths.PHOTOS / f"{name}.jpg", side)).cuda()
             assert psnr(fused(pixels), stock(pixels)) >= 45
@@ -95,17 +96,17 @@ class TestFused:
         assert torch.equal(results[1], results[3])
         assert not torch.equal(results[3], results[4])
 
-    def test_the_catalogue_is_all_that_any_size_loads(self, batch, monkeypatch):
+    def test_the_catalogue_is_all_that_any_size_loads(self, batch, monkeypatch, network):
         fetched, fetch = [], cache.fetch
         monkeypatch.setattr(cache, "fetch", lambda k, arch: fetched.append(k) or fetch(k, arch))
         launch.load.cache_clear()
         for size in [(77, 31), (1, 1), (1000, 563)]:
-            Stylizer("kiss", backend="fused")(batch(*size))
-            assert fetched == engine_kernels()
+            Stylizer("kiss", network=network, backend="fused")(batch(*size))
+            assert fetched == engine_kernels(network, limits(choose_device(None)).shared_bytes)
 
-    def test_threads_and_streams_get_their_own_pictures(self, batch):
+    def test_threads_and_streams_get_their_own_pictures(self, batch, network):
         photos = [batch(200 + index % 2, 150).roll(index, 2).cuda() for index in range(16)]
-        stylizers = [Stylizer(style, backend="fused") for style in list_styles()]
+        stylizers = [Stylizer(each, network=network, backend="fused") for each in list_styles()]
         torch.cuda.synchronize()
 
         def paint(stylizer, pixels):

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import torch
 
-from styleforge import StyleForgeError, Stylizer, compare, stylize
+from styleforge import Style, StyleForgeError, Stylizer, compare, stylize
 from styleforge.styles.store import find_blend, find_style, parse_blend
 
 
@@ -64,3 +64,10 @@ def test_a_path_with_a_comma_is_no_blend(tmp_path):
 def test_a_wrong_blend_is_explained(blend, message):
     with pytest.raises(StyleForgeError, match=message):
         find_blend(blend)
+
+
+def test_a_blend_takes_a_network_that_all_of_its_styles_have():
+    for_video = Style("mine", "", "", {"steady": find_style("scream").weights("steady")})
+    ((weights, _),) = find_blend({"kiss": 1, for_video: 1}).parts()
+    assert weights.convolutions.network == "steady"
+    assert find_blend("kiss,scream").parts()[0][0].convolutions.network == "classic"

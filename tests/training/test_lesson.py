@@ -15,12 +15,13 @@ pytestmark = pytest.mark.usefixtures("short_lessons")
 GREEN = np.random.default_rng(0).integers([0, 120, 0], [40, 220, 40], (96, 96, 3), np.uint8)
 
 
-def test_a_style_takes_on_the_painting_and_survives_its_file(backend, photo, tmp_path):
+def test_a_style_takes_on_the_painting_and_survives_its_file(backend, network, photo, tmp_path):
     reports = []
     style = learn(
         GREEN, name="moss", steps=41, backend=backend.name, device=backend.device,
-        progress=reports.append,
+        network=network, progress=reports.append,
     )  # fmt: skip
+    assert style.networks == (network,)
     assert [report.step for report in reports] == [*range(2, 41, 2), 41]
     assert reports[-1].loss < reports[0].loss
     first, last = (np.array(stylize(photo(64, 48), each)) for each in (reports[0].style, style))
@@ -32,9 +33,9 @@ def test_a_style_takes_on_the_painting_and_survives_its_file(backend, photo, tmp
 
 
 @pytest.mark.gpu
-def test_the_kernels_run_backward_and_learn_what_stock_does():
+def test_the_kernels_run_backward_and_learn_what_stock_does(network):
     def lesson(backend):
-        return [each.loss for each in plan_lesson(GREEN, "moss", steps=12, backend=backend)]
+        return [each.loss for each in plan_lesson(GREEN, "moss", None, network, 12, backend)]
 
     with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CPU]) as profile:
         fused = lesson("fused")

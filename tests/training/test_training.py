@@ -12,8 +12,8 @@ from styleforge.training.recipes import LossWeights, Recipe, read_recipes, recip
 from styleforge.training.trainer import Trainer
 
 
-def test_the_exported_network_paints_as_the_trained_one():
-    model = ManyStyles(2).requires_grad_(False)
+def test_the_exported_network_paints_as_the_trained_one(network):
+    model = ManyStyles(2, network).eval().requires_grad_(False)
     model.styles += 0.2 * torch.randn_like(model.styles)
     photos = torch.rand(2, 3, 32, 32) * 255
     trained = 255 * model(photos, torch.tensor([1, 0]))

@@ -33,6 +33,13 @@ def test_the_first_screen_shows_no_control(page):
     expect(page.locator("input[type=range]:visible, canvas:visible")).to_have_count(0)
 
 
+def test_the_network_is_a_choice(studio, photo_file):
+    open_tab(studio, "Adjust")
+    studio.get_by_label("Steady").check()
+    expected = stylize(photo_file, "starry-night", network="steady")
+    assert result_with(studio, "the steady network") == expected
+
+
 def test_each_control_gives_the_librarys_picture_until_reset(studio, photo_file):
     open_tab(studio, "Adjust")
     set_slider(studio, "Strength", 60)

@@ -52,6 +52,14 @@ def test_the_controls_and_a_blend_give_the_librarys_picture(client, photo_file, 
     assert report["style"] == "kiss:0.75,scream:0.25"
 
 
+def test_the_network_is_a_choice(client, photo_file, network):
+    file, report = client.predict(
+        image=handle_file(photo_file), style="kiss,scream", network=network, api_name="/stylize"
+    )
+    assert read_image(file) == stylize(photo_file, "kiss,scream", network=network)
+    assert report["network"] == network
+
+
 def test_plain_http_with_only_the_first_four_arguments(server, photo_file):
     def post(route, data, kind):
         request = urllib.request.Request(

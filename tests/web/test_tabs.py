@@ -15,10 +15,12 @@ CAT = str(paths.PHOTOS / "cat.jpg")
 
 
 @pytest.fixture
-def studio(tmp_path, monkeypatch):
+def studio(tmp_path, monkeypatch, network):
     monkeypatch.setenv("GRADIO_TEMP_DIR", str(tmp_path))
     with gr.Blocks(analytics_enabled=False):
-        yield Studio(choose_device(None))
+        studio = Studio(choose_device(None))
+        studio._adjust.network.value = network
+        yield studio
 
 
 def shown(studio, tab, *own):

@@ -1,0 +1,103 @@
+"""Video: how still the paint is, how quickly frames and clips go, and in how much memory."""
+
+import multiprocessing
+import tempfile
+import time
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from fractions import Fraction
+from pathlib import Path
+from typing import Any
+
+import torch
+from PIL import ImageOps
+
+from styleforge import paths
+from styleforge.bench.steadiness import measure_steadiness, measure_unpainted
+from styleforge.bench.timing import race
+from styleforge.engine.easel import Easel
+from styleforge.engine.frames import FrameStylizer
+from styleforge.engine.reel import NETWORK
+from styleforge.engine.video import paint_video
+from styleforge.media.controls import Controls
+from styleforge.media.pixels import to_batch
+from styleforge.media.reading import Size, find_images, read_image
+from styleforge.media.video.clip import Clip
+from styleforge.networks import NETWORKS
+from styleforge.runtime.backends import obstacle
+from styleforge.runtime.devices import cores
+from styleforge.runtime.memory import resident_memory
+from styleforge.styles.store import bundled_styles
+
+PHOTO = paths.PHOTOS / "bridge.jpg"
+RATE = 30
+FRAMES = 90
+"""Of the short clip. The long one has ten times as many."""
+PAN = 120
+"""Pixels, there and back."""
+
+
+def time_video(device: torch.device, say: Callable[[str], None]) -> dict[str, Any]:
+    """A CPU gets smaller pictures, and only one style."""
+    on_gpu = device.type == "cuda"
+    size, side = ((1920, 1080), 640) if on_gpu else ((320, 180), 384)
+    styles = bundled_styles() if on_gpu else bundled_styles()[:1]
+    say("Measuring flicker.")
+    photos = [to_batch(read_image(file, side)).to(device) for file in find_images(paths.PHOTOS)]
+    steadiness = {name: measure_steadiness(styles, name, photos) for name in NETWORKS}
+    say("Painting a short clip and a long one.")
+    return {
+        "styles": len(styles),
+        "steadiness": {"unpainted": measure_unpainted(photos), **steadiness},
+        "width": size[0],
+        "height": size[1],
+        "cores": cores(),
+        "frame_ms": time_frames(size, device),
+        "clips": [time_clip(size, frames, device) for frames in (FRAMES, 10 * FRAMES)],
+    }
+
+
+def time_frames(size: Size, device: torch.device) -> dict[str, float]:
+    """The network alone, as in a video: with its norms remembering."""
+    painters = {
+        backend: FrameStylizer(bundled_styles()[0], network=NETWORK, backend=backend, device=device)
+        for backend in (["torch"] if obstacle(device) else ["torch", "fused"])
+    }
+    _, timings = race(painters, to_batch(ImageOps.fit(read_image(PHOTO), size)).to(device), 2)
+    return {name: timing.median_ms for name, timing in timings.items()}
+
+
+def time_clip(size: Size, frames: int, device: torch.device) -> dict[str, Any]:
+    """From file to file in a new process, so that the memory is this clip's alone."""
+    context = multiprocessing.get_context("spawn")
+    with tempfile.TemporaryDirectory() as folder, ProcessPoolExecutor(1, context) as process:
+        _write_pan(source := Path(folder, "pan.mp4"), size, frames)
+        return process.submit(_paint, source, device).result()
+
+
+def _write_pan(path: Path, size: Size, frames: int) -> None:
+    from styleforge.media.video.writing import to_frame, writing
+
+    scene = ImageOps.fit(read_image(PHOTO), (size[0] + PAN, size[1]))
+    views = [to_frame(scene.crop((x, 0, x + size[0], size[1]))) for x in range(0, PAN + 1, 4)]
+    views += views[-2:0:-1]
+    tick = Fraction(1, RATE)
+    with writing(path, Clip(iter([]), None, 1 / tick, tick, None)) as writer:
+        for index in range(frames):
+            writer.write(views[index % len(views)], index * tick, tick)
+
+
+def _paint(source: Path, device: torch.device) -> dict[str, Any]:
+    easel = Easel(bundled_styles()[0], Controls(), None, "auto", device)
+    reports = paint_video(source, source.with_name("painted.mp4"), easel)
+    next(reports)  # the first frame is set-up
+    began, resident = time.perf_counter(), 0
+    for report in reports:
+        frames, resident = report.frames, max(resident, resident_memory() or 0)
+    on_gpu = torch.cuda.max_memory_reserved(device) if device.type == "cuda" else 0
+    return {
+        "frames": frames,
+        "frames_a_second": round((frames - 1) / (time.perf_counter() - began), 1),
+        "host_mb": round(resident / 1e6) or None,
+        "gpu_mb": round(on_gpu / 1e6) or None,
+    }
