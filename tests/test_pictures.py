@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import Image, ImageOps
 
 from styleforge import paths, stylize
 from styleforge.bench.steadiness import measure_steadiness
@@ -25,9 +25,10 @@ def grey(backend, network):
 
 @pytest.mark.parametrize("options", [{}, {"stroke": 1.5}])
 @pytest.mark.parametrize("size", [(160, 85), (163, 86), (161, 87)])
-def test_no_shift_against_the_photo(grey, photo, size, options):
-    before = np.array(photo(*size).convert("L"), float)
-    after = sum(grey(photo(*size), style, **options) for style in STYLES[::3])
+def test_no_shift_against_the_photo(grey, size, options):
+    photo = ImageOps.fit(read_image(paths.PHOTOS / "astronaut.jpg"), size)
+    before = np.array(photo.convert("L"), float)
+    after = sum(grey(photo, style, **options) for style in STYLES[::3])
 
     def match(shift):
         moved = np.roll(before, shift, (0, 1))

@@ -45,7 +45,8 @@ def long_job(
         ready.then, handler, inputs, [status, *outputs], concurrency_id="long jobs",
         concurrency_limit=MAX_LONG_JOBS,
     )  # fmt: skip
-    then(job.then, lambda: buttons(False), None, [start, cancel])
+    for end in (job.success, job.failure):
+        then(end, lambda: buttons(False), None, [start, cancel])
     on([cancel.click], None, cancels=job)
     return job
 

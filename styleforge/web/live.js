@@ -82,7 +82,6 @@ async function paintFrames(camera, current) {
 async function start() {
   if (run) return;
   const current = (run = {});
-  choices = null;
   document.body.classList.add("filming");
   try {
     readout("", "", "Waiting for the camera.");
@@ -98,7 +97,7 @@ async function start() {
 
 function end() {
   run.release?.();
-  run = null;
+  run = choices = null;
   document.body.classList.remove("filming");
   stage()?.classList.remove("on");
 }

@@ -37,9 +37,9 @@ def build(studio: Studio) -> gr.Tab:
 
     inputs, outputs = {feed, toggle, *studio.inputs}, [feed, told]
     options = {"preprocess": False, "trigger_mode": "always_last", "concurrency_id": "live"}
+    events.on([start.click], None, js="() => { styleforge.live.start(); }")
     events.on([start.click], choose, inputs, outputs, **options)
     events.on([toggle.input, *studio.changes(True)], follow, inputs, outputs, **options)
     events.on([told.change], None, told, js="choices => styleforge.live.use(choices)")
-    events.on([start.click], None, js="() => { styleforge.live.start(); }")
     events.on([stop.click], None, js="() => styleforge.live.stop()")
     return tab
