@@ -1,14 +1,21 @@
-"""Paint the gallery's thumbnails and the README's strip again. `make pictures` runs this."""
+"""Paint the gallery's thumbnails and the README's pictures again. `make pictures` runs this."""
 
+import math
 from pathlib import Path
 
-from PIL import Image, ImageOps
+import numpy as np
+from PIL import Image, ImageDraw, ImageOps
 
 from styleforge import paths, stylize
+from styleforge.engine.easel import Easel
+from styleforge.engine.reel import Reel
 from styleforge.engine.thumbnail import paint_thumbnail
+from styleforge.media.controls import Controls
+from styleforge.media.reading import read_image
 from styleforge.styles.store import bundled_styles
 
 PANEL = (400, 400)
+SHOT, FRAMES, FRAME_MS = (416, 272), 24, 80
 STRIP = [
     ("bridge", "starry-night"),
     ("astronaut", "stained-glass"),
@@ -23,6 +30,22 @@ def paint(photo: str, style: str, max_side: int, size: tuple[int, int]) -> Image
     return ImageOps.fit(painted, size, Image.Resampling.LANCZOS, centering=(0.35, 0.5))
 
 
+def pan(network: str) -> list[Image.Image]:
+    """A slow pan there and back, with a little sensor noise, painted as a video is."""
+    scene, noise = read_image(paths.PHOTOS / "bridge.jpg", 640), np.random.default_rng(0)
+    reel, frames = Reel(Easel("starry-night", Controls(), network, "torch")), []
+    for index in range(FRAMES):
+        left = 8 - 8 * math.cos(2 * math.pi * index / FRAMES)
+        view = scene.resize(
+            SHOT, Image.Resampling.LANCZOS, (left, 0, left + 1.5 * SHOT[0], 1.5 * SHOT[1])
+        )
+        noisy = (np.asarray(view) + noise.normal(0, 1, (*SHOT[::-1], 3))).round().clip(0, 255)
+        frame = reel.paint(reel.prepare(Image.fromarray(noisy.astype(np.uint8))), FRAME_MS / 1000)()
+        ImageDraw.Draw(frame).text((10, 6), network, font_size=20, stroke_width=2, stroke_fill=0)
+        frames.append(frame)
+    return frames
+
+
 if __name__ == "__main__":
     for each in bundled_styles():
         paint_thumbnail(each).save(paths.thumbnail(each.name), quality=82)
@@ -30,3 +53,11 @@ if __name__ == "__main__":
     for index, (photo, style) in enumerate(STRIP):
         strip.paste(paint(photo, style, 768, PANEL), (index * PANEL[0], 0))
     strip.save(Path(__file__).with_name("strip.jpg"), quality=88)
+    first, *rest = (
+        Image.fromarray(np.hstack([np.asarray(each) for each in pair]))
+        for pair in zip(pan("classic"), pan("steady"), strict=True)
+    )
+    first.save(
+        Path(__file__).with_name("pan.webp"), save_all=True, append_images=rest,
+        duration=FRAME_MS, loop=0, quality=60,
+    )  # fmt: skip

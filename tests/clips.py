@@ -16,9 +16,10 @@ def write_clip(
     """`times` has one more entry than `pictures`: the end. Each sound is a codec's name."""
     times = times or [40 * index for index in range(len(pictures) + 1)]
     with av.open(f"file:{path}", "w", container_options=options) as file:
-        video = file.add_stream(codec, 25, {"crf": "10", "bf": "0", "x265-params": "log-level=0"})
-        video.height, video.width = np.shape(pictures[0])[:2]
-        video.pix_fmt, video.time_base, video.codec_context.time_base = pixels, tick, tick
+        video = file.add_stream(codec, 25, {"crf": "10", "bf": "0"})
+        encoder = video.codec_context
+        encoder.height, encoder.width = np.shape(pictures[0])[:2]
+        encoder.pix_fmt, video.time_base, encoder.time_base = pixels, tick, tick
         adjust(video)
         tracks = [
             file.add_stream(name, 48_000 if "opus" in name else SOUND_RATE, layout="stereo")
@@ -55,10 +56,10 @@ def read_clip(path):
             pictures=np.stack([frame.to_ndarray(format="rgb24") for frame in frames]).astype(int),
             times=[frame.time for frame in frames],
             seconds=file.duration / av.time_base,
-            kind=(video.codec.canonical_name, video.pix_fmt),
+            kind=(video.codec_context.codec.canonical_name, video.codec_context.pix_fmt),
             rotation=frames[0].rotation,
             metadata=file.metadata,
-            sounds=[track.codec.canonical_name for track in file.streams.audio],
+            sounds=[track.codec_context.codec.canonical_name for track in file.streams.audio],
         )
     if clip.sounds:
         with av.open(f"file:{path}") as file:

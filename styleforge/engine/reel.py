@@ -51,6 +51,6 @@ class Reel:
         """The next frame, `seconds` after the last. Any thread may call the result."""
         if self.easel.controls.strength == 0:
             return frame.photo.copy
-        self.stylizer.advance(seconds, self._cuts.is_cut(frame.glance))
+        self.stylizer.advance(seconds, self._cuts.is_cut(frame.glance, seconds))
         painted = download(self.stylizer(upload(frame.staged, self.easel.device)))
         return lambda: self.easel.controls.finish(painted(), frame.photo)

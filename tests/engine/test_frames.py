@@ -65,7 +65,7 @@ def test_the_kernels_remember_as_stock_pytorch_does(scene, entered, network):
     fused, stock = (
         FrameStylizer("kiss,scream", network=network, backend=b) for b in ("fused", "torch")
     )
-    fade = [(scene * light).byte() for light in (0, 0, 0, 0.05, 0.3, 1)]
+    fade = [(scene * light).byte() for light in (0.3, 0.4, 0.6, 1, 0.5, 0)]
     for index, frame in enumerate([scene, scene, entered, entered, *fade]):
         for each in (fused, stock):
             each.advance(0.04, index in (0, 4))

@@ -33,6 +33,13 @@ def test_each_shot_is_painted_as_its_photo_would_be(clip, tmp_path, backend, opt
         assert abs(after.pictures[index] - expected).mean() < 7
 
 
+def test_a_blank_shot_does_not_flash(tmp_path, backend):
+    greys = [np.full((32, 32, 3), 20 + 2 * (index % 3), np.uint8) for index in range(12)]
+    source, options = write_clip(tmp_path / "in.mp4", greys), {"device": backend.device}
+    stylize_video(source, tmp_path / "out.mp4", "starry-night", backend=backend.name, **options)
+    assert read_clip(tmp_path / "out.mp4").pictures.mean((1, 2)).std(0).max() < 3
+
+
 def test_a_style_without_steady_says_that_it_will_shimmer(clip, tmp_path, checkpoint, caplog):
     done = stylize_video(clip, tmp_path / "out.mp4", {checkpoint: 1, "kiss": 1}, strength=0)
     assert done.network == "classic"

@@ -11,7 +11,8 @@ SCENES = [ImageOps.fit(read_image(file), (160, 90)) for file in find_images(path
 
 def cuts(pictures):
     watch = Cuts()
-    found = [watch.is_cut(glance(Image.fromarray(np.asarray(each, np.uint8)))) for each in pictures]
+    glances = (glance(Image.fromarray(np.asarray(each, np.uint8))) for each in pictures)
+    found = [watch.is_cut(each, 0.04) for each in glances]
     return np.flatnonzero(found).tolist()
 
 
@@ -28,3 +29,9 @@ def test_pans_fades_and_what_enters_are_not(scene):
     entered = scene.copy()
     entered.paste("red", (0, 0, 50, 90))
     assert cuts([scene, scene, entered, scene]) == [0]
+
+
+def test_a_blank_shot_is_not_remembered_until_something_shows():
+    found = cuts(np.multiply(SCENES[0], light) for light in np.linspace(0, 1, 50))
+    assert found == list(range(len(found)))
+    assert 3 < len(found) < 15

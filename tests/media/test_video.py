@@ -149,6 +149,15 @@ def test_where_it_was_taken_is_left_out(through, pictures, tmp_path):
     assert "location" not in through(source).metadata
 
 
+def test_a_title_in_another_encoding_is_no_obstacle(through, pictures, tmp_path):
+    def name(stream):
+        stream.container.metadata["title"] = "summer"
+
+    source = write_clip(tmp_path / "in.mp4", pictures, adjust=name)
+    source.write_bytes(source.read_bytes().replace(b"summer", b"\xe9t\xe9 !!"))
+    assert len(through(source).times) == 12
+
+
 def test_names_stay_text(pictures, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     write_clip(tmp_path / "in.mp4", pictures).rename("concat:été %d")

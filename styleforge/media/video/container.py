@@ -4,6 +4,7 @@ import contextlib
 from collections.abc import Iterator
 from fractions import Fraction
 from pathlib import Path
+from typing import Any
 
 import av
 from av.container import InputContainer
@@ -13,6 +14,8 @@ from styleforge.media.reading import DAMAGED, unreadable
 
 _DEMUXERS = "mov,matroska,avi,mpegts,mpeg,asf,flv,ogg"
 """FFmpeg knows more, among them playlists, which would have it open other files and hosts."""
+_LENIENT: dict[str, Any] = {"metadata_errors": "replace"} if av.__version__ < "19" else {}
+"""Or a title that is not UTF-8 would be an error. Later versions need no telling."""
 
 
 @contextlib.contextmanager
@@ -22,9 +25,7 @@ def opened(path: Path) -> Iterator[InputContainer]:
             if path.stat().st_size == 0 or not path.is_file():
                 raise unreadable(path, "it is empty" if path.is_file() else "it is not a file")
             try:
-                container = av.open(
-                    url(path), options={"format_whitelist": _DEMUXERS}, metadata_errors="replace"
-                )
+                container = av.open(url(path), options={"format_whitelist": _DEMUXERS}, **_LENIENT)
             except (ValueError, EOFError):
                 raise unreadable(
                     path, "it is cut short, or not a video in a known format"
@@ -45,6 +46,11 @@ def explained(path: Path) -> Iterator[None]:
 def url(path: Path) -> str:
     """So that no name is taken for a protocol."""
     return f"file:{path.absolute()}"
+
+
+def fraction(ratio: Any) -> Fraction:
+    """PyAV's ratios are of another type in each version. One that is not set gives 0."""
+    return Fraction(ratio.numerator, ratio.denominator) if ratio else Fraction(0)
 
 
 def start_of(container: InputContainer) -> Fraction:

@@ -1,5 +1,7 @@
 """Telling where one shot ends and the next begins."""
 
+import math
+
 import numpy as np
 from PIL import Image
 
@@ -12,6 +14,11 @@ SUDDEN = 2.5
 """Times the change before it. A quick pan changes much too, but in every frame."""
 MIN_PALETTE_CHANGE = 6
 """The same colours in other places, as after a jolt, are no reason to forget anything."""
+MIN_CONTRAST = 8
+"""The cells' standard deviation. The norms magnify a blank shot so much that, with moments that
+lag, the least change of light would flash. Each of its frames counts as a shot of its own."""
+FADING_SECONDS = 12
+"""A shot that fades out turns blank only as slowly as its moments follow."""
 
 
 def glance(picture: Image.Image) -> np.ndarray:
@@ -22,10 +29,16 @@ def glance(picture: Image.Image) -> np.ndarray:
 class Cuts:
     def __init__(self) -> None:
         self._last: np.ndarray | None = None
-        self._change = 0.0
+        self._change = self._contrast = 0.0
 
-    def is_cut(self, cells: np.ndarray) -> bool:
-        """Call it with the `glance` of each frame in turn. The first begins a shot."""
+    def is_cut(self, cells: np.ndarray, seconds: float) -> bool:
+        """Call it with the `glance` of each frame in turn, and the time since the last."""
+        is_cut = self._is_sudden(cells) or self._contrast < MIN_CONTRAST
+        kept = 0 if is_cut else self._contrast * math.exp(-seconds / FADING_SECONDS)
+        self._contrast = max(kept, float(cells.std((0, 1)).max()))
+        return is_cut
+
+    def _is_sudden(self, cells: np.ndarray) -> bool:
         last, self._last = self._last, cells
         if last is None:
             return True

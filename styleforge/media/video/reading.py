@@ -25,7 +25,7 @@ from styleforge.media.reading import (
 )
 from styleforge.media.video import hdr
 from styleforge.media.video.clip import Clip, Frame
-from styleforge.media.video.container import explained, opened, start_of
+from styleforge.media.video.container import explained, fraction, opened, start_of
 from styleforge.media.viewing import as_shown
 
 USUAL_RATE = Fraction(25)
@@ -64,9 +64,9 @@ def open_clip(path: Path, max_side: int | None = None) -> Iterator[Clip]:
         stream = next((s for s in container.streams.video if not s.disposition & is_cover), None)
         if stream is None or stream.codec_context is None:
             raise unreadable(path, "it has no pictures in a known format")
-        stream.thread_type = "AUTO"
-        rate = stream.guessed_rate or USUAL_RATE
-        tick = max(stream.time_base or FINEST_TICK, FINEST_TICK)
+        stream.codec_context.thread_type = "AUTO"
+        rate = fraction(stream.guessed_rate) or USUAL_RATE
+        tick = max(fraction(stream.time_base), FINEST_TICK)
         with contextlib.closing(_frames(path, container, stream, rate, tick, max_side)) as frames:
             seconds = container.duration / av.time_base if container.duration else None
             yield Clip(frames, seconds, rate, tick, path if container.streams.audio else None)
@@ -88,12 +88,11 @@ def _frames(
     path: Path, container: InputContainer, stream: av.VideoStream, rate: Fraction, tick: Fraction,
     max_side: int | None,
 ) -> Generator[Frame, None, None]:  # fmt: skip
-    start, last = start_of(container), None
+    start, unit, last = start_of(container), fraction(stream.time_base), None
     with explained(path):
         for frame in _decoded(path, container, stream):
             if last is None:
                 turn, size = _turn(frame), within(_square_pixels(frame, stream), max_side)
-            unit = stream.time_base or tick
             time = None if frame.pts is None else round((frame.pts * unit - start) / tick) * tick
             if time is None or (last and time <= last.time):
                 time = last.time + last.duration if last else Fraction(0)
@@ -111,7 +110,7 @@ def _decoded(
     end = 0.0
     for packet in container.demux():
         if (stamp := packet.dts if packet.pts is None else packet.pts) is not None:
-            end = max(end, float((stamp + 2 * (packet.duration or 0)) * (packet.time_base or 0)))
+            end = max(end, float((stamp + 2 * (packet.duration or 0)) * fraction(packet.time_base)))
         if packet.stream is stream:
             yield from stream.decode(packet)
     is_stated = container.format.name.startswith(("mov", "matroska"))
@@ -127,7 +126,7 @@ def _turn(frame: av.VideoFrame) -> Image.Transpose | None:
 
 
 def _square_pixels(frame: av.VideoFrame, stream: av.VideoStream) -> Size:
-    return max(round(frame.width * (stream.sample_aspect_ratio or 1)), 1), frame.height
+    return max(round(frame.width * (fraction(stream.sample_aspect_ratio) or 1)), 1), frame.height
 
 
 def _picture(frame: av.VideoFrame, size: Size, turn: Image.Transpose | None) -> Image.Image:

@@ -49,8 +49,8 @@ class Writer:
         self.sound: Sound | None = None
 
     def write(self, frame: av.VideoFrame, time: Fraction, duration: Fraction) -> None:
-        if not self._stream.codec_context.is_open:
-            self._stream.width, self._stream.height = frame.width, frame.height
+        if not (codec := self._stream.codec_context).is_open:
+            codec.width, codec.height = frame.width, frame.height
         frame.pts, frame.time_base = round(time / self._tick), self._tick
         self._durations[frame.pts] = round(duration / self._tick)
         self._encode(frame)
