@@ -11,23 +11,25 @@ SOUND_RATE = 44_100
 
 def write_clip(
     path, pictures, times=None, tick=Fraction(1, 1000), codec="libx264", pixels="yuv420p",
-    sounds=(), start=0, options=None, adjust=lambda stream: None,
+    sounds=(), layout="stereo", start=0, options=None, adjust=lambda stream: None,
 ):  # fmt: skip
     """`times` has one more entry than `pictures`: the end. Each sound is a codec's name."""
     times = times or [40 * index for index in range(len(pictures) + 1)]
     with av.open(f"file:{path}", "w", container_options=options) as file:
-        video = file.add_stream(codec, 25, {"crf": "10", "bf": "0"})
+        video = file.add_stream(codec, 25, {"crf": "10", "bf": "0"} if "lib" in codec else {})
         encoder = video.codec_context
         encoder.height, encoder.width = np.shape(pictures[0])[:2]
         encoder.pix_fmt, video.time_base, encoder.time_base = pixels, tick, tick
         adjust(video)
         tracks = [
-            file.add_stream(name, 48_000 if "opus" in name else SOUND_RATE, layout="stereo")
+            file.add_stream(name, 48_000 if "opus" in name else SOUND_RATE, layout=layout)
             for name in sounds
         ]
         packets = []
         for picture, time in zip(pictures, times, strict=False):
-            frame = av.VideoFrame.from_ndarray(np.asarray(picture), "rgb24")
+            frame = av.VideoFrame.from_ndarray(
+                np.asarray(picture), "rgba" if pixels == "rgba" else "rgb24"
+            )
             frame.pts, frame.time_base = time + round(start / tick), tick
             packets += video.encode(frame)
         packets += video.encode(None)

@@ -90,3 +90,11 @@ def test_a_sheet_holds_each_painting_pixel_for_pixel(photo):
         assert all(row.tobytes() in page for row in tile)
     with pytest.raises(StyleForgeError, match="at least one style"):
         styleforge.sheet(photo(8, 8), [])
+
+
+def test_a_sheet_of_all_styles_leaves_out_those_without_the_network(home, checkpoint, photo):
+    before = styleforge.sheet(photo(30, 30), network="steady")
+    styleforge.import_style(checkpoint)
+    assert styleforge.sheet(photo(30, 30), network="steady") == before
+    with pytest.raises(StyleForgeError, match="must be classic or steady"):
+        styleforge.sheet(photo(30, 30), network="still")

@@ -97,7 +97,7 @@ def apply(
         }
         print(json.dumps(report, indent=1, default=str))
     if len(outcomes) < len(jobs):
-        say("Stopped. Without --overwrite, the same command goes on from here.")
+        say("Stopped. Without --overwrite, the same command goes on with the unfinished files.")
         raise KeyboardInterrupt
     if count["failed"]:
         raise typer.Exit(1)

@@ -49,7 +49,8 @@ class Style:
         """Those for `network`, or for the first network that the style has."""
         if network is not None and network not in self._weights:
             raise StyleForgeError(
-                f"{self.name} has no network {network!r}, only {', '.join(self.networks)}."
+                f"{self.name} has no network {network!r}, only {', '.join(self.networks)}; "
+                "choose another, or leave the choice automatic."
             )
         return self._weights[network or self.networks[0]]
 

@@ -15,7 +15,7 @@ class AdjustPanel:
         self.network = gr.Radio(
             [("Automatic", NONE), ("Classic", "classic"), ("Steady", "steady")], value=NONE,
             label="Network", elem_id="network",
-            info="Automatic is classic for photos, and the flicker-free steady for video.",
+            info="Automatic is classic for photos, and steady for video.",
         )  # fmt: skip
         with gr.Group():
             self.strength = gr.Slider(

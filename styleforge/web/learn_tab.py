@@ -37,7 +37,7 @@ def build(studio: Studio) -> gr.Tab:
             name = gr.Textbox(label="Name", placeholder="The picture’s name", max_length=MAX_NAME)
             network = gr.Radio(
                 [("Photos", "classic"), ("Video", "steady")], value="classic", label="Best for",
-                info="Either paints both. Video is slower to learn.", elem_id="best-for",
+                info="The classic network, or the steady one.", elem_id="best-for",
             )  # fmt: skip
             usual = default_pace(studio.device).steps
             steps = gr.Slider(

@@ -38,8 +38,9 @@ def build(studio: Studio) -> gr.Tab:
     inputs, outputs = {feed, toggle, *studio.inputs}, [feed, told]
     options = {"preprocess": False, "trigger_mode": "always_last", "concurrency_id": "live"}
     events.on([start.click], None, js="() => { styleforge.live.start(); }")
-    events.on([start.click], choose, inputs, outputs, **options)
-    events.on([toggle.input, *studio.changes(True)], follow, inputs, outputs, **options)
+    starting = events.on([start.click], choose, inputs, outputs, **options)
+    following = events.on([toggle.input, *studio.changes(True)], follow, inputs, outputs, **options)
     events.on([told.change], None, told, js="choices => styleforge.live.use(choices)")
-    events.on([stop.click], None, js="() => styleforge.live.stop()")
+    for end in (stop.click, starting.failure, following.failure):
+        events.then(end, None, js="() => styleforge.live.stop()")
     return tab

@@ -41,6 +41,8 @@ document.addEventListener("click", (event) => {
   if (target.matches("#styles .selected input")) {
     target.dispatchEvent(new Event("input", { bubbles: true }));
   }
+  // A clip would play on, out of sight and out of reach.
+  if (target.closest("#results .tab-wrapper")) document.querySelector("#film video")?.pause();
   // Upload would only clear the photo, and wait for a second click.
   if (target.closest("#photo .source-selection button:first-child")) {
     if (document.querySelector("#photo img")) event.stopPropagation();

@@ -62,7 +62,7 @@ def race(result: Result) -> str:
         )
     return (
         f'{verdict}<div class="bars">{bars}</div>{_layer_swap(comparison.timings)}'
-        f'<p class="note">{escape(comparison.device)}. {method}</p>'
+        f'<p class="note">{escape(comparison.device)}. {method}</p>{_adjustments(result.easel)}'
     )
 
 

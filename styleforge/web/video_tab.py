@@ -26,6 +26,7 @@ MAX_RATE = 60
 GRACE = 0.5
 """A clip that a player calls 15 seconds long may be a little longer."""
 REPORT_SECONDS = 0.25
+_UNPAINTED = "At a strength of 0 the network did not run."
 
 
 def build(studio: Studio) -> gr.Tab:
@@ -71,11 +72,13 @@ def build(studio: Studio) -> gr.Tab:
                         shown = spent
                         yield readouts.clip_progress(report, spent), gr.skip(), gr.skip()
             file = save_file_to_cache(target, get_upload_folder())
-            yield readouts.clip_done(report, spent, shimmer_warning(easel)), *show(file)
+            remark = shimmer_warning(easel) if easel.controls.strength else _UNPAINTED
+            yield readouts.clip_done(report, spent, remark), *show(file)
 
     inputs = {clip, toggle, *studio.inputs}
     job = events.long_job(start, cancel, paint, inputs, status, [film, download])
     events.then(job.failure, lambda: readouts.note("Stopped.") + hint, None, status)
+    events.on([clip.upload], lambda: (hint, *show(None)), None, [status, film, download])
     return tab
 
 

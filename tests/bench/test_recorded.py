@@ -18,7 +18,9 @@ def readme(root):
     return " ".join((root / "README.md").read_text("utf-8").split())
 
 
-@pytest.mark.parametrize("name", ["h200", "h200-operators", "h100-jobs", "cpu-jobs"])
+@pytest.mark.parametrize(
+    "name", ["h200", "h200-operators", "h100-steady", "h100-video", "h100-jobs", "cpu-jobs"]
+)
 def test_the_manuals_tables(root, recorded, name):
     assert markdown(recorded(name)) in (root / "docs/performance.md").read_text("utf-8")
 
@@ -38,6 +40,20 @@ def test_the_readmes_whole_jobs(readme, recorded):
     assert f"in {warm:.1f} s once warm ({slow:.0f} s on two CPU cores)" in readme
     fused, loop = (median(gpu["folder"]["rates"][name]) for name in ("fused", "loop"))
     assert f"{fused:.0f} pictures a second, {fused / loop:.1f}× a plain" in readme
+
+
+def test_the_readmes_video(readme, recorded):
+    video = recorded("h100-video")["video"]
+    steady, classic = (video["steadiness"][name]["shift_db"] for name in ("steady", "classic"))
+    assert f"is {steady} dB, against {classic} for" in readme
+    assert f"a clip goes at {video['clips'][1]['frames_a_second']:.0f}." in readme
+    rows = recorded("h100-steady")["sizes"][0]["contenders"]
+    fused, eager, compiled, best = (
+        rows[name]["median_ms"] for name in ("fused", "torch", "compile", "compile-reindexed")
+    )
+    assert f"{1000 / fused:.0f} frames a second" in readme
+    ratios = f"{eager / fused:.1f}× PyTorch fp32 and {compiled / fused:.1f}× torch.compile"
+    assert f"{ratios} ({best / fused:.1f}× if" in readme
 
 
 def test_the_readmes_headline(readme, recorded):

@@ -10,6 +10,7 @@ from PIL import Image
 
 from styleforge import StyleForgeError, paths, stylize_video
 from styleforge.media.video import hdr
+from styleforge.media.video.clip import is_video
 from tests.clips import read_clip, write_clip
 
 
@@ -77,6 +78,31 @@ def test_any_sound_stays_in_step(through, pictures, tmp_path, name, codec, sound
     assert after.sounds == ["opus" if target == "out.webm" else "aac"]
     assert after.beep - after.times[0] == pytest.approx(0.24, abs=0.01)
     assert after.seconds == pytest.approx(before.seconds, abs=0.05)
+
+
+@pytest.mark.parametrize("sound", ["aac", "ac3"])
+def test_joined_recordings_play_on_though_the_clock_and_the_channels_change(
+    through, pictures, tmp_path, sound
+):
+    parts = [
+        write_clip(tmp_path / f"{each}.ts", pictures, sounds=[sound], layout=each)
+        for each in ("stereo", "5.1")
+    ]
+    (joined := tmp_path / "joined.ts").write_bytes(b"".join(part.read_bytes() for part in parts))
+    after = through(joined)
+    assert is_video(joined)
+    assert np.diff(after.times) == pytest.approx([0.04] * 23)
+    assert after.seconds == pytest.approx(0.96, abs=0.1)
+
+
+def test_transparency_is_laid_on_white(through, tmp_path):
+    clear = np.zeros((16, 16, 4), np.uint8)
+    assert (
+        through(
+            write_clip(tmp_path / "in.mov", [clear] * 2, codec="png", pixels="rgba")
+        ).pictures.min()
+        > 250
+    )
 
 
 @pytest.mark.parametrize("size", [(63, 47), (1, 1), (3, 200)])

@@ -14,13 +14,14 @@ from styleforge.styles.style import Style, Weights, write_style
 RELEASED = Path(__file__).with_name("released")
 
 
-def agreement(**options):
-    painted = stylize(RELEASED / "photo.png", RELEASED / "version-1.safetensors", **options)
-    return psnr(to_batch(painted), to_batch(read_image(RELEASED / "version-1.png")))
+def agreement(name="version-1", **options):
+    painted = stylize(RELEASED / "photo.png", RELEASED / f"{name}.safetensors", **options)
+    return psnr(to_batch(painted), to_batch(read_image(RELEASED / f"{name}.png")))
 
 
-def test_version_1_paints_as_it_did(backend):
-    assert agreement(backend=backend.name, device=backend.device) >= 45
+@pytest.mark.parametrize("name", ["version-1", "version-1-steady"])
+def test_version_1_paints_as_it_did(backend, name):
+    assert agreement(name, backend=backend.name, device=backend.device) >= 45
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 
 from styleforge import stylize_video
 from tests.clips import read_clip, write_clip
-from tests.web.browser import download, open_tab
+from tests.web.browser import choose_files, download, open_tab
 
 pytestmark = pytest.mark.browser
 
@@ -104,6 +104,18 @@ def test_the_camera_is_painted_follows_the_style_and_never_queues(page):
     expect(page.locator("#live-readout")).to_contain_text("fps")
     open_tab(page, "Compare")
     page.wait_for_function("!camera.active")
+
+
+def test_a_choice_that_cannot_be_painted_turns_the_camera_off(page, checkpoint):
+    open_tab(page, "Your own style")
+    choose_files(page, page.locator("#add-style"), checkpoint)
+    expect(page.locator("#styles label").first).to_contain_text("candy")
+    open_tab(page, "Live")
+    open_tab(page, "Adjust")
+    page.get_by_label("Steady", exact=True).check()
+    page.locator("#live-start").click()
+    expect(page.get_by_text("candy has no network 'steady'")).to_be_visible()
+    expect(page.locator("#live-readout")).to_contain_text("Stopped")
 
 
 def test_a_camera_that_is_refused_is_explained(page):

@@ -1,6 +1,7 @@
 """A moving picture as it is read, and which files hold one."""
 
 import contextlib
+import re
 from collections.abc import Callable, Iterator
 from fractions import Fraction
 from pathlib import Path
@@ -9,8 +10,15 @@ from typing import NamedTuple
 from PIL import Image
 
 SUFFIXES = frozenset(
-    ".mp4 .m4v .mov .mkv .webm .avi .mts .m2ts .mpg .mpeg .3gp .wmv .flv .ogv".split()  # noqa: SIM905
+    ".mp4 .m4v .mov .mkv .webm .avi .mts .m2ts .mpg .mpeg .3gp .wmv .flv .ogv .vob".split()  # noqa: SIM905
 )
+_SIGNATURES = re.compile(
+    rb"""....ftyp(iso|mp4|qt|avc|M4V) | \x1a\x45\xdf\xa3  # MP4 and MOV; Matroska
+       | RIFF....AVI | FLV\x01 | \x00\x00\x01\xba         # AVI; FLV; MPEG-PS
+       | (\x47.{187}){5}                                  # MPEG-TS, named like TypeScript""",
+    re.VERBOSE | re.DOTALL,
+)
+_HEAD_BYTES = 1024
 
 
 class Frame(NamedTuple):
@@ -41,7 +49,5 @@ def is_video(path: Path) -> bool:
     with contextlib.suppress(OSError):
         if path.is_file():  # a pipe reads only once
             with path.open("rb") as file:
-                head = file.read(12)
-            is_mp4 = head[4:8] == b"ftyp" and head[8:11] in (b"iso", b"mp4", b"qt ", b"avc", b"M4V")
-            return is_mp4 or head[:4] == b"\x1a\x45\xdf\xa3" or head[8:12] == b"AVI "
+                return _SIGNATURES.match(file.read(_HEAD_BYTES)) is not None
     return False

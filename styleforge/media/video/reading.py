@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import logging
 from collections.abc import Generator, Iterator
 from fractions import Fraction
 from pathlib import Path
@@ -27,6 +28,8 @@ from styleforge.media.video import hdr
 from styleforge.media.video.clip import Clip, Frame
 from styleforge.media.video.container import explained, fraction, opened, start_of
 from styleforge.media.viewing import as_shown
+
+log = logging.getLogger(__name__)
 
 USUAL_RATE = Fraction(25)
 FINEST_TICK = Fraction(1, 90_000)
@@ -107,15 +110,21 @@ def _decoded(
     path: Path, container: InputContainer, stream: av.VideoStream
 ) -> Iterator[av.VideoFrame]:
     """FFmpeg ends quietly where a file breaks off, so what came is held against what was stated."""
-    end = 0.0
+    end, lost = 0.0, 0
     for packet in container.demux():
         if (stamp := packet.dts if packet.pts is None else packet.pts) is not None:
             end = max(end, float((stamp + 2 * (packet.duration or 0)) * fraction(packet.time_base)))
-        if packet.stream is stream:
-            yield from stream.decode(packet)
+        if packet.stream is stream and packet.size:  # Theora repeats a frame by an empty one
+            try:
+                yield from stream.decode(packet)
+            except av.InvalidDataError:  # a player goes on too
+                lost += 1
+    yield from stream.decode(None)
     is_stated = container.format.name.startswith(("mov", "matroska"))
     if is_stated and end + MAX_SHORTFALL < (container.duration or 0) / av.time_base:
         raise unreadable(path, DAMAGED)
+    if lost:
+        log.warning("Some frames of %s are damaged, and are left out.", path.name)
 
 
 def _turn(frame: av.VideoFrame) -> Image.Transpose | None:
@@ -132,8 +141,10 @@ def _square_pixels(frame: av.VideoFrame, stream: av.VideoStream) -> Size:
 def _picture(frame: av.VideoFrame, size: Size, turn: Image.Transpose | None) -> Image.Image:
     if frame.colorspace == UNSPECIFIED and frame.width >= HD_WIDTH:
         frame.colorspace = Colorspace.ITU709
-    rgb = frame.reformat(*size, "rgb24", interpolation=RESAMPLING, threads=1).planes[0]
-    picture = Image.frombytes("RGB", size, memoryview(rgb), "raw", "RGB", rgb.line_size)
+    has_alpha = any(component.is_alpha for component in frame.format.components)
+    mode, format = ("RGBA", "rgba") if has_alpha else ("RGB", "rgb24")
+    plane = frame.reformat(*size, format, interpolation=RESAMPLING, threads=1).planes[0]
+    picture = on_white(Image.frombytes(mode, size, memoryview(plane), "raw", mode, plane.line_size))
     if frame.color_trc in (hdr.PQ, hdr.HLG):
         picture = picture.filter(hdr.tone_map(frame.color_trc))
     return picture if turn is None else picture.transpose(turn)

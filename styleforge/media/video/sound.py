@@ -5,7 +5,7 @@ import math
 from collections.abc import Iterator
 from fractions import Fraction
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import av
 from av.container import InputContainer, OutputContainer
@@ -15,9 +15,15 @@ from styleforge.media.video.formats import Format
 
 log = logging.getLogger(__name__)
 
+Packet: TypeAlias = "av.Packet[Any]"
+
 RATE, BITS_PER_CHANNEL = 48_000, 96_000
 LAYOUTS = {1: "mono", 6: "5.1"}
 """By the number of channels. Any other is mixed to stereo."""
+MIN_MP3_RATE = 16_000
+"""MP4 has no place for less."""
+RUN_UP = Fraction(1, 20)
+"""Seconds before the start that a decoder may need. Anything earlier has been trimmed away."""
 
 
 class Sound:
@@ -27,19 +33,14 @@ class Sound:
         self, path: Path, source: InputContainer, output: OutputContainer, format: Format
     ) -> None:
         self._output, self._time = output, -math.inf
-        self._copied: dict[int, av.AudioStream] = {}
-        self._encoded: dict[int, av.AudioStream] = {}
-        for track in source.streams.audio:
-            if (decoder := track.codec_context) is None or not decoder.channels:
+        self._tracks: dict[int, _Track] = {}
+        for stream in source.streams.audio:
+            if stream.codec_context is None or not stream.codec_context.channels:
                 log.warning("Leaving out a sound track of %s in an unknown format.", path.name)
-            elif decoder.codec.canonical_name in format.copied_audio:
-                self._copied[track.index] = output.add_stream_from_template(track)
+            elif _can_copy(stream, format):
+                self._tracks[stream.index] = _Copied(stream, output)
             else:
-                layout = LAYOUTS.get(decoder.channels, "stereo")
-                stream = output.add_stream(format.audio, RATE, layout=layout)
-                assert isinstance(stream, av.AudioStream)
-                stream.codec_context.bit_rate = BITS_PER_CHANNEL * stream.codec_context.channels
-                self._encoded[track.index] = stream
+                self._tracks[stream.index] = _Encoded(stream, output, format.audio)
         self._packets = self._read(path, source)
 
     def write_until(self, time: Fraction | float) -> None:
@@ -48,20 +49,90 @@ class Sound:
             self._time = float((packet.dts or 0) * fraction(packet.time_base))
             self._output.mux(packet)
 
-    def _read(self, path: Path, source: InputContainer) -> Iterator["av.Packet[Any]"]:
+    def _read(self, path: Path, source: InputContainer) -> Iterator[Packet]:
         start = start_of(source)
         with explained(path):
             for packet in source.demux(audio=tuple(range(len(source.streams.audio)))):
-                assert packet.stream is not None
-                index = packet.stream.index
-                if packet.pts is not None and packet.dts is not None and packet.time_base:
-                    offset = round(start / fraction(packet.time_base))
-                    packet.pts, packet.dts = packet.pts - offset, packet.dts - offset
-                if index in self._encoded:
-                    for frame in packet.decode():
-                        yield from self._encoded[index].encode(frame)
-                elif index in self._copied and packet.size:
-                    packet.stream = self._copied[index]
-                    yield packet
-            for stream in self._encoded.values():
-                yield from stream.encode(None)
+                if (
+                    packet.size
+                    and packet.stream
+                    and (track := self._tracks.get(packet.stream.index))
+                ):
+                    yield from track.take(packet, start)
+            for track in self._tracks.values():
+                yield from track.convert(None)
+        if any(track.is_damaged for track in self._tracks.values()):
+            log.warning("Some of the sound of %s is damaged, and is left out.", path.name)
+
+
+class _Track:
+    def __init__(self, stream: av.AudioStream) -> None:
+        self.is_damaged, self._tick = False, fraction(stream.time_base)
+        self._last: tuple[int, int] | None = None
+        """The start and the end of the last packet."""
+
+    def take(self, packet: Packet, start: Fraction) -> Iterator[Packet]:
+        """Where the clock jumps back, as in recordings that were joined, the sound goes on."""
+        time = None if packet.pts is None else packet.pts - round(start / self._tick)
+        if time is None or (self._last and time <= self._last[0]):
+            time = self._last[1] if self._last else 0
+        packet.pts = packet.dts = time
+        self._last = time, time + (packet.duration or 1)
+        if self._last[1] * self._tick > -RUN_UP:
+            yield from self.convert(packet)
+
+    def convert(self, packet: "Packet | None") -> Iterator[Packet]:
+        """None ends the track."""
+        raise NotImplementedError
+
+
+class _Copied(_Track):
+    def __init__(self, stream: av.AudioStream, output: OutputContainer) -> None:
+        super().__init__(stream)
+        self._target = output.add_stream_from_template(stream)
+
+    def convert(self, packet: "Packet | None") -> Iterator[Packet]:
+        if packet is not None:
+            packet.stream = self._target
+            yield packet
+
+
+class _Encoded(_Track):
+    def __init__(self, stream: av.AudioStream, output: OutputContainer, codec: str) -> None:
+        super().__init__(stream)
+        self._layout = LAYOUTS.get(stream.codec_context.channels, "stereo")
+        target = output.add_stream(codec, RATE, layout=self._layout)
+        assert isinstance(target, av.AudioStream)
+        target.codec_context.bit_rate = BITS_PER_CHANNEL * target.codec_context.channels
+        self._source, self._target = stream, target
+        self._form: tuple[str, str, int] | None = None
+        self._resampler: av.AudioResampler | None = None
+
+    def convert(self, packet: "Packet | None") -> Iterator[Packet]:
+        try:
+            frames = self._source.decode(packet)
+        except av.FFmpegError:  # a player goes on too
+            self.is_damaged, frames = True, []
+        for frame in frames:
+            # A broadcast changes from stereo to 5.1 and back.
+            if (form := (frame.format.name, frame.layout.name, frame.sample_rate)) != self._form:
+                yield from self._encode(None)
+                self._form, self._resampler = form, av.AudioResampler("fltp", self._layout, RATE)
+            yield from self._encode(frame)
+        if packet is None:
+            yield from self._encode(None)
+            yield from self._target.encode(None)
+
+    def _encode(self, frame: av.AudioFrame | None) -> Iterator[Packet]:
+        for each in self._resampler.resample(frame) if self._resampler else []:
+            if each.pts is not None:  # a resampler with nothing to do keeps the source's unit
+                each.pts = round(each.pts * fraction(each.time_base or self._tick) * RATE)
+            each.time_base = Fraction(1, RATE)
+            yield from self._target.encode(each)
+
+
+def _can_copy(stream: av.AudioStream, format: Format) -> bool:
+    codec, name = stream.codec_context, stream.codec_context.codec.canonical_name
+    if name == "aac" and not codec.extradata:  # a broadcast's, whose channels may change
+        return False
+    return name in format.copied_audio and (name != "mp3" or codec.sample_rate >= MIN_MP3_RATE)
