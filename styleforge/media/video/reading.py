@@ -2,10 +2,12 @@
 
 import contextlib
 import functools
+import itertools
 import logging
 from collections.abc import Generator, Iterator
 from fractions import Fraction
 from pathlib import Path
+from typing import Any
 
 import av
 import numpy as np
@@ -109,22 +111,27 @@ def _frames(
 def _decoded(
     path: Path, container: InputContainer, stream: av.VideoStream
 ) -> Iterator[av.VideoFrame]:
+    is_damaged = False
+    for packet in itertools.chain(_packets(path, container, stream), [None]):
+        try:
+            yield from stream.decode(packet)
+        except av.InvalidDataError:  # a player goes on too
+            is_damaged = True
+    if is_damaged:
+        log.warning("Some frames of %s are damaged, and are left out.", path.name)
+
+
+def _packets(path: Path, container: InputContainer, stream: av.VideoStream) -> Iterator[Any]:
     """FFmpeg ends quietly where a file breaks off, so what came is held against what was stated."""
-    end, lost = 0.0, 0
+    end = 0.0
     for packet in container.demux():
         if (stamp := packet.dts if packet.pts is None else packet.pts) is not None:
             end = max(end, float((stamp + 2 * (packet.duration or 0)) * fraction(packet.time_base)))
         if packet.stream is stream and packet.size:  # Theora repeats a frame by an empty one
-            try:
-                yield from stream.decode(packet)
-            except av.InvalidDataError:  # a player goes on too
-                lost += 1
-    yield from stream.decode(None)
+            yield packet
     is_stated = container.format.name.startswith(("mov", "matroska"))
     if is_stated and end + MAX_SHORTFALL < (container.duration or 0) / av.time_base:
         raise unreadable(path, DAMAGED)
-    if lost:
-        log.warning("Some frames of %s are damaged, and are left out.", path.name)
 
 
 def _turn(frame: av.VideoFrame) -> Image.Transpose | None:
