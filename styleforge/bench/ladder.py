@@ -11,7 +11,7 @@ from torch import Tensor
 
 from styleforge.engine.graphs import Graph
 from styleforge.engine.plan import Plan
-from styleforge.engine.steps import StockSteps
+from styleforge.engine.steps import InstanceNormSteps, StockSteps
 from styleforge.engine.stock import Stock
 from styleforge.engine.stylizer import Painter, Stylizer, mixed
 from styleforge.networks import on_operators
@@ -46,7 +46,8 @@ def _contender(name: str, style: BlendLike, network: str | None, device: torch.d
 def _variant(name: str, weights: Weights, device: torch.device) -> Painter:
     paint: Painter
     if name == "compile-reindexed":
-        plan = Plan(weights.build(), StockSteps(), torch.float16, device)
+        steps = InstanceNormSteps() if weights.convolutions.network == "classic" else StockSteps()
+        plan = Plan(weights.build(), steps, torch.float16, device)
         paint = partial(plan, style=plan.pack_style(weights.norms))
     elif name == "fuse-fp16":
         paint = Stock(on_operators(weights.build(), "fused"), device, torch.float16)

@@ -12,6 +12,7 @@ from styleforge.networks.classic import add_grain
 from styleforge.networks.layers import Aggregate, Filter
 from styleforge.ops import map_norm, moments, pixels, ska
 from styleforge.ops.activations import ACTIVATIONS
+from styleforge.ops.instance_norm import reference as stock_instance_norm
 from styleforge.ops.layout import Layout, Map, pack, unpack
 
 
@@ -93,3 +94,17 @@ class StockSteps:
 
     def store(self, x: Map, bias: Tensor, height: int, width: int) -> Tensor:
         return to_pixels(unpack(x)[:, :, :height, :width] + bias[:, None, None])
+
+
+class InstanceNormSteps(StockSteps):
+    """For photos on a network with no other norm: torch.compile does better with PyTorch's own."""
+
+    def gather(self, x: Map, groups: int) -> Tensor:
+        return x.data.new_empty(0)
+
+    def normalise(
+        self, x: Map, by: Tensor, weight: Tensor, bias: Tensor, eps: float, activation: str,
+        skip: Map | None, layout: Layout,
+    ) -> Map:  # fmt: skip
+        y = stock_instance_norm(unpack(x), weight, bias, eps, activation)
+        return pack(y if skip is None else y + unpack(skip), layout)

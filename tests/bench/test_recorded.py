@@ -53,7 +53,7 @@ def test_the_readmes_video(readme, recorded):
     )
     assert f"{1000 / fused:.0f} frames a second" in readme
     ratios = f"{eager / fused:.1f}× PyTorch fp32 and {compiled / fused:.1f}× torch.compile"
-    assert f"{ratios} ({best / fused:.1f}× if" in readme
+    assert f"{ratios} (at most {best / fused:.1f}× if" in readme
 
 
 def test_the_readmes_headline(readme, recorded):

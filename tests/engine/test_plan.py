@@ -7,12 +7,13 @@ from hypothesis import strategies as st
 
 from styleforge.engine.plan import Plan
 from styleforge.engine.reindex import reindex
-from styleforge.engine.steps import FusedSteps, StockSteps
+from styleforge.engine.steps import FusedSteps, InstanceNormSteps, StockSteps
 from styleforge.engine.stock import Stock
 from styleforge.media.pixels import psnr
 from styleforge.networks import NETWORKS
 from styleforge.networks.layers import Conv
 from styleforge.ops.layout import Map, pack, unpack
+from styleforge.styles.store import find_style
 
 CPU = torch.device("cpu")
 WAYS = {"torch": (StockSteps(), torch.float32, 70), "fused": (FusedSteps(), torch.float16, 48)}
@@ -59,3 +60,10 @@ def test_plan_paints_as_the_network_does(network, backend, size):
     assert expected.float().std() > 20
     painted = plan(pixels.to(backend.device), plan.pack_style(network.state_dict()))
     assert psnr(painted.cpu(), expected) > floor
+
+
+def test_so_it_does_on_pytorchs_own_instance_norm(batch):
+    weights = find_style("kiss").weights("classic")
+    plan = Plan(weights.build(), InstanceNormSteps(), torch.float32, CPU)
+    painted = plan(batch(50, 33), plan.pack_style(weights.norms))
+    assert psnr(painted, Stock(weights.build(), CPU)(batch(50, 33))) > 70
