@@ -112,7 +112,7 @@ class _Line:
         if len(self.under_way) >= FILES_PER_THREAD * self._threads:
             return False
         if self._next is None or self._next[0] != job:
-            header = peek(job.source) if job.source.is_file() else None  # a pipe reads only once
+            header = peek(job.source)
             self._next = job, area(header.size) if header else 0
         pixels = self._next[1]
         if self.under_way and sum(self.under_way.values()) + pixels > self._max_pixels:

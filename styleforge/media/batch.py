@@ -89,7 +89,7 @@ def _sources(source: Path, out: Path, videos: bool) -> list[tuple[Path, Path]]:
 
 
 def _is_clip(file: Path) -> bool:
-    return is_video(file) and not (file.is_file() and peek(file))
+    return is_video(file) and not peek(file)
 
 
 def _is_photo(file: Path) -> bool:

@@ -71,6 +71,8 @@ def area(size: Size) -> int:
 
 def peek(path: Path) -> Image.Image | None:
     """A file's header, for its `format` and `size`; None if it cannot be read."""
+    if not path.is_file():  # a pipe reads only once
+        return None
     with contextlib.suppress(StyleForgeError), opened_image(path) as stored:
         return stored
     return None

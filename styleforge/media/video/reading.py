@@ -62,7 +62,7 @@ def open_clip(path: Path, max_side: int | None = None) -> Iterator[Clip]:
         with contextlib.closing(_animation(path, max_side)) as frames:
             yield Clip(frames, None, USUAL_RATE, Fraction(1, 1000), None)
         return
-    if path.is_file() and peek(path):
+    if peek(path):
         raise unreadable(path, "it is a still picture, not a video")
     with opened(path) as container:
         is_cover = av.stream.Disposition.attached_pic
