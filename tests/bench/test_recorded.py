@@ -46,7 +46,7 @@ def test_the_readmes_video(readme, recorded):
     video = recorded("h100-video")["video"]
     steady, classic = (video["steadiness"][name]["shift_db"] for name in ("steady", "classic"))
     assert f"is {steady} dB, against {classic} for" in readme
-    assert f"a clip goes at {video['clips'][1]['frames_a_second']:.0f}." in readme
+    assert f"a clip goes at {video['clips'][1]['frames_a_second']:.0f} frames a second." in readme
     rows = recorded("h100-steady")["sizes"][0]["contenders"]
     fused, eager, compiled, best = (
         rows[name]["median_ms"] for name in ("fused", "torch", "compile", "compile-reindexed")
