@@ -17,7 +17,7 @@ from styleforge.media.reading import read_image
 from styleforge.networks import NETWORKS
 from styleforge.runtime import compiler
 from styleforge.runtime.backends import obstacle
-from styleforge.runtime.devices import choose_device
+from styleforge.runtime.devices import architecture, choose_device
 from styleforge.styles.store import find_style
 from styleforge.training import lesson, loss
 from styleforge.training.features import LossNetwork
@@ -38,6 +38,11 @@ def _why_no_nvrtc():
     return None
 
 
+def _why_not_hopper():
+    device = choose_device(None)
+    return obstacle(device) or (None if architecture(device) == 90 else "This needs an H100 or H200.")
+
+
 def _find_chromium():
     names = (os.environ.get("CHROMIUM", "chromium"), "chromium-browser", "google-chrome")
     return next(filter(None, map(shutil.which, names)), None)
@@ -50,9 +55,17 @@ def pytest_addoption(parser):
     )  # fmt: skip
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if item.get_closest_marker("hopper"):
+            item.add_marker("gpu")
+
+
 def pytest_runtest_setup(item):
     obstacles = {
         "gpu": lambda: obstacle(choose_device(None)),
+        "hopper": _why_not_hopper,
         "nvrtc": _why_no_nvrtc,
         "browser": lambda: None if _find_chromium() else "Put chromium on PATH, or set CHROMIUM.",
     }

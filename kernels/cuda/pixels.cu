@@ -4,8 +4,6 @@
 
 #include "common/layout.cuh"
 
-constexpr int kRgb = 3;
-
 // Reads   pixels  (samples, height, width, 3)
 //         grain   (3, side, side), tiled over the picture
 // Writes  y       (samples, to.slots, 3) = pixels + grain − centre, border included
@@ -41,5 +39,5 @@ __global__ void store_pixels(const __half* __restrict__ x, Layout<kBlock> from,
   x = from.sample(x, sample, kRgb)[from.slot({index / width, index % width})];
   pixels += (size_t(sample) * height * width + index) * kRgb;
 #pragma unroll
-  for (int c = 0; c < kRgb; ++c) pixels[c] = min(max(__float2int_rn(float(x[c]) + bias[c]), 0), 255);
+  for (int c = 0; c < kRgb; ++c) pixels[c] = as_level(float(x[c]) + bias[c]);
 }

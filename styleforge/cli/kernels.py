@@ -52,7 +52,7 @@ def build(
     if not arch and not torch.cuda.is_available():
         raise StyleForgeError("There is no GPU here, so name an architecture, as in --arch sm_90.")
     archs = [_parse_arch(text) for text in arch] if arch else [architecture(choose_device("cuda"))]
-    jobs = [(kernel, each) for each in archs for kernel in all_kernels()]
+    jobs = [(kernel, each) for each in archs for kernel in all_kernels(each)]
     with progress_bar(len(jobs)) as show, ThreadPoolExecutor(torch.get_num_threads()) as pool:
         for done, _ in enumerate(pool.map(lambda job: cache.fetch(*job, must_store=True), jobs), 1):
             show(done, "kernels")

@@ -1,10 +1,12 @@
-"""A network as convolutions, each followed by the steps that prepare the next one's input.
+"""A network as convolutions, with the norm between each two, to be run one stage at a time.
 
-The plan says what to compute and in which layouts. A `Steps` object says how.
+The plan says what to compute and in which layouts. A `Steps` object says how, and `Tiles`, if
+there are any, take over the convolutions that they fit, norms and all.
 """
 
 import copy
 from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import torch
@@ -13,10 +15,15 @@ from torch import Tensor
 from styleforge.engine.reindex import Reindexed, reindex
 from styleforge.engine.stages import CENTRE, Stage, grain_of, stages_of
 from styleforge.engine.statistics import Statistics, statistics_of
-from styleforge.engine.steps import Steps
+from styleforge.engine.steps import Steps, Tiles
 from styleforge.networks import Network
-from styleforge.networks.layers import Filter
+from styleforge.networks.layers import Conv, Filter
+from styleforge.ops.conv_shapes import Shape
+from styleforge.ops.conv_weights import Tiled, tiled
 from styleforge.ops.layout import Layout, Map
+from styleforge.ops.sources import Pending, Photo, Source
+
+PLAIN, BORDERED = Layout(), Layout(1, 1)
 
 
 class Ready(NamedTuple):
@@ -24,34 +31,55 @@ class Ready(NamedTuple):
 
     stage: Stage
     weigh: Reindexed | None
-    conv: Reindexed
+    conv: Reindexed | Tiled
     statistics: Statistics
-    layout: Layout
-    """In which the norm writes: as the filter, or else the next convolution, wants to read."""
     filter: Filter | None
+
+
+@dataclass
+class Work:
+    """Pictures on their way through a plan. Each step lets go of what it has used up."""
+
+    x: Source
+    done: int = 0
+    """The stages whose convolution has run."""
+    skip: Map | None = None
+    partials: Tensor | None = None
+    """Moments of x, if its convolution gathered them."""
+
+    @property
+    def map(self) -> Map:
+        assert isinstance(self.x, Map)
+        return self.x
 
 
 class Plan:
     """The convolutions of a network, which serve every style that was learned on them."""
 
     def __init__(
-        self, network: Network, steps: Steps, dtype: torch.dtype, device: torch.device
-    ) -> None:
-        self._steps = steps
-        stages, self._statistics = stages_of(network), statistics_of(network, device)
-        convs = [reindex(stage.conv, dtype, device, stage.gain) for stage in stages]
-        self.last = reindex(network.last, dtype, device)
+        self, network: Network, steps: Steps, dtype: torch.dtype, device: torch.device,
+        tiles: Tiles | None = None,
+    ) -> None:  # fmt: skip
+        def ready(conv: Conv, gain: float = 1) -> Reindexed | Tiled:
+            outputs, inputs, size, _ = conv.conv2d.weight.shape
+            shape = Shape(inputs, outputs, size, conv.conv2d.stride[0], conv.up)
+            if tiles and shape.fits:
+                return tiled(shape, gain * conv.conv2d.weight, dtype, device)
+            return reindex(conv, dtype, device, gain)
+
+        self.steps, self._tiles = steps, tiles
+        self._statistics = statistics_of(network, device)
         self.stages = [
             Ready(
                 stage,
                 reindex(stage.weigh, dtype, device) if stage.weigh else None,
-                conv,
+                ready(stage.conv, stage.gain),
                 self._statistics[stage.norm],
-                Layout(1, stage.filter.border) if stage.filter else following.reads,
                 copy.deepcopy(stage.filter).to(device) if stage.filter else None,
             )
-            for stage, conv, following in zip(stages, convs, [*convs[1:], self.last], strict=True)
+            for stage in stages_of(network)
         ]
+        self._last = ready(network.last)
         self._bias = network.last.get_parameter("conv2d.bias").to(device, torch.float32)
         self._grain = grain_of(network).to(device, dtype).contiguous()
 
@@ -71,33 +99,89 @@ class Plan:
 
         A frame of video has a `share` in the `memory`, which is updated and then used by the norms.
         """
-        steps = self._steps
-        x = steps.load(pixels, self._grain, CENTRE, self.stages[0].conv.reads)
-        skip = None
-        for stage, weigh, conv, statistics, layout, filter in self.stages:
-            if stage.opens_block:
-                skip = x
-            elif not stage.closes_block:
-                skip = None
-            if weigh and skip:
-                x = steps.aggregate(skip, self._convolve(x, weigh))
-            x = self._convolve(x, conv)
-            moments = steps.gather(x, statistics.groups)
-            if statistics.scopes is not None:
-                moments = steps.blend(moments, statistics.scopes)
-            if share is not None and memory is not None:
-                moments = steps.remember(moments, share, memory[:, statistics.place])
-            weight, bias = style[:, statistics.channels]
-            added = skip if stage.closes_block else None
-            x = steps.normalise(
-                x, moments, weight, bias, statistics.eps, stage.activation, added, layout
+        work = self.begin(pixels)
+        for ready in self.stages:
+            self.convolve(work)
+            self.normalise(work, self.settle(ready, self.gather(work), share, memory), style)
+        return self.finish(work, pixels.shape[1], pixels.shape[2])
+
+    def begin(self, pixels: Tensor, top: int = 0) -> Work:
+        """`pixels` are the rows of a picture from `top` on."""
+        return Work(Photo(pixels, self._grain.roll(-top, 1) if top else self._grain, CENTRE))
+
+    def convolve(self, work: Work) -> None:
+        stage, weigh, conv, *_ = self.stages[work.done]
+        if weigh:
+            assert work.skip
+            self._write_out(work, weigh.reads)
+            work.x = self.steps.aggregate(work.skip, self._convolve(work.map, weigh))
+        if isinstance(conv, Tiled):
+            assert self._tiles
+            self._suit_tiles(work)
+            backwards = work.done % 2 == 1
+            work.x, work.partials, kept = self._tiles.to_map(
+                work.x, conv, stage.opens_block, backwards
             )
-            if filter:
-                size = filter.output_side(x.height), filter.output_side(x.width)
-                x = Map(steps.filter(filter, x.data), size[0], size[1], Layout(1, 1))
-        x = self._convolve(x, self.last)
-        return steps.store(x, self._bias, pixels.shape[1], pixels.shape[2])
+            work.skip = kept if stage.opens_block else work.skip
+        else:
+            self._write_out(work, conv.reads)
+            work.skip = work.map if stage.opens_block else work.skip
+            work.x, work.partials = self._convolve(work.map, conv), None
+        work.done += 1
+
+    def gather(self, work: Work) -> Tensor:
+        groups = self.stages[work.done - 1].statistics.groups
+        if work.partials is None:
+            return self.steps.gather(work.map, groups)
+        return self.steps.merge(work.partials, groups)
+
+    def settle(
+        self, ready: Ready, moments: Tensor, share: Tensor | None, memory: Tensor | None
+    ) -> Tensor:
+        """From the moments of a stage's whole map to those that its norm goes by."""
+        if ready.statistics.scopes is not None:
+            moments = self.steps.blend(moments, ready.statistics.scopes)
+        if share is not None and memory is not None:
+            moments = self.steps.remember(moments, share, memory[:, ready.statistics.place])
+        return moments
+
+    def normalise(self, work: Work, moments: Tensor, style: Tensor) -> None:
+        """Unless a filter follows, this leaves the work to whatever reads the map next."""
+        stage, _, _, statistics, filter = self.stages[work.done - 1]
+        weight, bias = style[:, statistics.channels]
+        height, width = work.map.height, work.map.width
+        skip = work.skip if stage.closes_block else None
+        work.x = Pending(work.map, moments, weight, bias, statistics.eps, stage.activation, skip)
+        work.skip = None if stage.closes_block else work.skip
+        if filter:
+            self._write_out(work, Layout(1, filter.border))
+            filtered = self.steps.filter(filter, work.map.data)
+            work.x = Map(filtered, filter.output_side(height), filter.output_side(width), BORDERED)
+
+    def finish(self, work: Work, height: int, width: int) -> Tensor:
+        """The last convolution, to the top left height × width pixels."""
+        if isinstance(self._last, Tiled):
+            assert self._tiles
+            assert isinstance(work.x, Pending)
+            backwards = work.done % 2 == 1
+            return self._tiles.to_pixels(work.x, self._last, self._bias, height, width, backwards)
+        self._write_out(work, self._last.reads)
+        return self.steps.store(self._convolve(work.map, self._last), self._bias, height, width)
+
+    def _suit_tiles(self, work: Work) -> None:
+        """SKA wants its block's input with a border, and leaves maps with one, which tiles do not."""
+        following = self.stages[work.done + 1 : work.done + 2]
+        if following and following[0].weigh:
+            self._write_out(work, BORDERED)
+        elif isinstance(work.x, Pending) and work.x.x.layout != PLAIN:
+            self._write_out(work, PLAIN)
+
+    def _write_out(self, work: Work, layout: Layout) -> None:
+        if isinstance(work.x, Photo):
+            work.x = self.steps.load(*work.x, layout)
+        elif isinstance(work.x, Pending):
+            work.x = self.steps.normalise(*work.x, layout)
 
     def _convolve(self, x: Map, conv: Reindexed) -> Map:
-        data = self._steps.convolve(x.data, conv.weight, conv.stride)
+        data = self.steps.convolve(x.data, conv.weight, conv.stride)
         return Map(data, conv.output_side(x.height), conv.output_side(x.width), conv.writes)

@@ -10,6 +10,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from styleforge.networks.layers import Conv
+from styleforge.ops.conv_weights import upsampled
 from styleforge.ops.layout import Layout
 
 RGB_BLOCK = 4
@@ -33,7 +34,8 @@ def reindex(conv: Conv, dtype: torch.dtype, device: torch.device, gain: float = 
     if conv.up == 2:
         # Reflecting the upsampled map by a pixel is replicating the small map's edge. Block i of
         # the result holds pixels 2i − 1 and 2i, which is a layout with a border of one.
-        weight, reads, writes = _phases(weight), Layout(1, 1, "replicate"), Layout(2, 1)
+        weight = upsampled(weight).flip(0, 1).flatten(0, 2)
+        reads, writes = Layout(1, 1, "replicate"), Layout(2, 1)
     elif 3 in weight.shape[:2]:
         weight, reads, writes = _on_blocks(weight), Layout(RGB_BLOCK, pad), Layout(RGB_BLOCK)
     elif pad == 0:  # around SKA, whose maps have a border; cropping it would cost a copy
@@ -55,9 +57,3 @@ def _on_blocks(weight: Tensor) -> Tensor:
     shifted = [F.pad(weight, [x, b - 1 - x, y, b - 1 - y]) for y in range(b) for x in range(b)]
     taps = torch.cat(shifted).reshape(b * b * outputs, inputs, k, b, k, b)
     return taps.permute(0, 3, 5, 1, 2, 4).reshape(b * b * outputs, b * b * inputs, k, k)
-
-
-def _phases(weight: Tensor) -> Tensor:
-    """Upsampling by 2, then 3×3, as four 2×2 filters: taps that meet the same pixel add up."""
-    meets = weight.new_tensor([[[1, 1, 0], [0, 0, 1]], [[1, 0, 0], [0, 1, 1]]])  # phase, pixel, tap
-    return torch.einsum("pia,qjb,ocab->pqocij", meets, meets, weight).flatten(0, 2)

@@ -10,10 +10,13 @@ from styleforge.engine.stock import to_pixels, to_planes
 from styleforge.engine.unrolled import unrolled_filter
 from styleforge.networks.classic import add_grain
 from styleforge.networks.layers import Aggregate, Filter
-from styleforge.ops import map_norm, moments, pixels, ska
+from styleforge.ops import map_norm, moments, norm, pixels, ska
 from styleforge.ops.activations import ACTIVATIONS
+from styleforge.ops.conv import Convolved
+from styleforge.ops.conv_weights import Tiled
 from styleforge.ops.instance_norm import reference as stock_instance_norm
 from styleforge.ops.layout import Layout, Map, pack, unpack
+from styleforge.ops.sources import Pending, Source
 
 
 class Steps(Protocol):
@@ -22,6 +25,8 @@ class Steps(Protocol):
     def convolve(self, x: Tensor, weight: Tensor, stride: int, /) -> Tensor: ...
 
     def gather(self, x: Map, groups: int, /) -> Tensor: ...
+
+    def merge(self, partials: Tensor, groups: int, /) -> Tensor: ...
 
     def blend(self, planes: Tensor, scopes: Tensor, /) -> Tensor: ...
 
@@ -40,11 +45,22 @@ class Steps(Protocol):
     def store(self, x: Map, bias: Tensor, height: int, width: int, /) -> Tensor: ...
 
 
+class Tiles(Protocol):
+    """What `ops.conv` does."""
+
+    def to_map(self, source: Source, conv: Tiled, keeps: bool, backwards: bool, /) -> Convolved: ...
+
+    def to_pixels(
+        self, source: Pending, conv: Tiled, bias: Tensor, height: int, width: int, backwards: bool, /
+    ) -> Tensor: ...  # fmt: skip
+
+
 class FusedSteps:
     """float16 on an NVIDIA GPU: cuDNN for the convolutions, our kernels for all the rest."""
 
     load = staticmethod(pixels.load_pixels)
     gather = staticmethod(map_norm.moments)
+    merge = staticmethod(norm.merge)
     blend = staticmethod(moments.blend)
     remember = staticmethod(moments.remember)
     normalise = staticmethod(map_norm.normalise)
@@ -67,9 +83,7 @@ class FusedSteps:
 class StockSteps:
     """The reference for FusedSteps, and the way to give torch.compile the same convolutions."""
 
-    blend = staticmethod(moments.stock_blend)
     remember = staticmethod(moments.stock_remember)
-    filter = staticmethod(unrolled_filter)
 
     def load(self, photo: Tensor, grain: Tensor, centre: float, layout: Layout) -> Map:
         planes = to_planes(photo, grain.dtype, torch.channels_last)
@@ -81,6 +95,12 @@ class StockSteps:
     def gather(self, x: Map, groups: int) -> Tensor:
         return moments.stock_gather(unpack(x), groups)
 
+    def merge(self, partials: Tensor, groups: int) -> Tensor:
+        return moments.stock_merge(partials, groups)
+
+    def blend(self, planes: Tensor, scopes: Tensor) -> Tensor:
+        return moments.stock_blend(planes, scopes)
+
     def normalise(
         self, x: Map, by: Tensor, weight: Tensor, bias: Tensor, eps: float, activation: str,
         skip: Map | None, layout: Layout,
@@ -88,6 +108,9 @@ class StockSteps:
         y = moments.stock_normalise(unpack(x), by, weight, bias, eps)
         y = ACTIVATIONS[activation].reference(y)
         return pack(y if skip is None else y + unpack(skip), layout)
+
+    def filter(self, layer: Filter, padded: Tensor) -> Tensor:
+        return unrolled_filter(layer, padded)
 
     def aggregate(self, x: Map, weights: Map) -> Map:
         return pack(Aggregate.stock(x.data, unpack(weights)), x.layout)

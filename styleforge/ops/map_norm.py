@@ -48,7 +48,7 @@ def normalise(
     """activation(x, normalised by `moments`, × weight + bias) + skip, stored in `layout`.
 
     `weight` and `bias` are float32, (channels) or (samples, channels). `skip` may have a border,
-    but is not in blocks. Neither it nor x may be the result of the very last kernel.
+    but is not in blocks.
     """
     y = empty_map((x.samples, x.channels, x.height, x.width), layout, x.data.dtype, x.data.device)
     batch = _batch(y, x.data, (skip or x).data)

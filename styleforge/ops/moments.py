@@ -42,6 +42,14 @@ def stock_gather(x: Tensor, groups: int) -> Tensor:
     return torch.stack([count, mean, count * variance], 2)
 
 
+def stock_merge(partials: Tensor, groups: int) -> Tensor:
+    count, mean, squares = partials.reshape(len(partials), groups, -1, norm.MOMENTS).unbind(3)
+    total = count.sum(2, keepdim=True)
+    centre = (count / total * mean).sum(2, keepdim=True)
+    spread = (squares + count * (mean - centre) ** 2).sum(2, keepdim=True)
+    return torch.cat([total, centre, spread], 2)
+
+
 def stock_blend(planes: Tensor, scopes: Tensor) -> Tensor:
     count, mean, squares = planes.unbind(2)
     layer_mean = mean.mean(1, keepdim=True)

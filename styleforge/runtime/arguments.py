@@ -1,6 +1,9 @@
 """A kernel's arguments, laid out as the C++ compiler lays out its parameters."""
 
+import ctypes
+import functools
 import struct
+from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 import torch
@@ -22,10 +25,30 @@ class Divisor(int):
         return self, -(-(1 << shift) // self), shift
 
 
-Argument: TypeAlias = torch.Tensor | int | float | tuple["Argument", ...] | None
+@dataclass(frozen=True)
+class TensorMap:
+    """The struct of kernels/cuda/common/async.cuh, for halves that are staged with a swizzle.
+
+    It can only be the first field of the first argument. Axes go from the fastest, whose stride
+    is 1 and is left out.
+    """
+
+    tensor: torch.Tensor
+    sizes: tuple[int, ...]
+    strides: tuple[int, ...]
+    box: tuple[int, ...]
+
+    ALIGNMENT = 64
+
+
+Argument: TypeAlias = torch.Tensor | TensorMap | int | float | tuple["Argument", ...] | None
 """A pointer, an `int`, `Long` or `Divisor`, a `float` or `Double`, a struct, or a null pointer."""
 
 _CODES = {int: "i", bool: "i", Long: "q", float: "f", Double: "d"}
+
+
+def has_tensor_map(argument: Argument) -> bool:
+    return isinstance(argument, tuple) and isinstance(argument[0], TensorMap)
 
 
 def pack(arguments: tuple[Argument, ...], device: torch.device) -> bytes:
@@ -43,6 +66,11 @@ def pack(arguments: tuple[Argument, ...], device: torch.device) -> bytes:
                 code = describe(field)
                 if code.strip("iIf"):  # a struct begins and ends on its widest member's boundary
                     code = f"0q{code}0q"
+                if has_tensor_map(field):
+                    code += f"{-struct.calcsize(code) % TensorMap.ALIGNMENT}x"
+            elif isinstance(field, TensorMap):
+                values.append(_encode(field.tensor.data_ptr(), field.sizes, field.strides, field.box))
+                code = f"{len(values[-1])}s"
             elif field is None:
                 code = "P"
                 values.append(0)
@@ -61,3 +89,28 @@ def pack(arguments: tuple[Argument, ...], device: torch.device) -> bytes:
         return struct.pack(layout, *values)
     except struct.error as error:
         raise OverflowError(f"A size does not fit the kernel's parameter: {error}") from error
+
+
+@functools.lru_cache(maxsize=256)
+def _encode(
+    address: int, sizes: tuple[int, ...], strides: tuple[int, ...], box: tuple[int, ...]
+) -> bytes:
+    """Needs a current CUDA context."""
+    from cuda.bindings import driver
+
+    status, encoded = driver.cuTensorMapEncodeTiled(
+        driver.CUtensorMapDataType.CU_TENSOR_MAP_DATA_TYPE_FLOAT16,
+        len(sizes),
+        address,
+        [driver.cuuint64_t(size) for size in sizes],
+        [driver.cuuint64_t(stride * torch.float16.itemsize) for stride in strides],
+        [driver.cuuint32_t(side) for side in box],
+        [driver.cuuint32_t(1)] * len(sizes),
+        driver.CUtensorMapInterleave.CU_TENSOR_MAP_INTERLEAVE_NONE,
+        driver.CUtensorMapSwizzle.CU_TENSOR_MAP_SWIZZLE_128B,
+        driver.CUtensorMapL2promotion.CU_TENSOR_MAP_L2_PROMOTION_NONE,
+        driver.CUtensorMapFloatOOBfill.CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE,
+    )
+    if status:
+        raise RuntimeError(f"cuTensorMapEncodeTiled failed for {sizes}: {status.name}")
+    return ctypes.string_at(encoded.getPtr(), 128)

@@ -24,6 +24,8 @@ class Kernel:
     """Macros, each as NAME=value."""
     shared_bytes: int = 0
     """Its dynamic shared memory."""
+    only_for: int | None = None
+    """The one architecture that has its instructions, if later ones lack them too."""
 
 
 class Binary(NamedTuple):
@@ -104,7 +106,8 @@ def compile_kernel(kernel: Kernel, arch: int) -> Binary:
 
 
 def _options(kernel: Kernel, arch: int) -> list[str]:
-    options = [f"--gpu-architecture=sm_{arch}", "--std=c++17", *(f"-D{d}" for d in kernel.defines)]
+    target = f"sm_{arch}a" if kernel.only_for == arch else f"sm_{arch}"
+    options = [f"--gpu-architecture={target}", "--std=c++17", *(f"-D{d}" for d in kernel.defines)]
     if toolchain().version >= (13, 0):
         # NVRTC's own cache starts the driver, after which a forked process cannot use the GPU.
         options.append("--no-cache")

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 
 from styleforge.runtime import cache
-from styleforge.runtime.arguments import Argument, pack
+from styleforge.runtime.arguments import Argument, has_tensor_map, pack
 from styleforge.runtime.compiler import Kernel
 from styleforge.runtime.devices import architecture, limits
 
@@ -49,13 +49,20 @@ class Function:
 
         kernels/cuda/common/hopper.cuh explains `cluster` and `early`.
         """
+        stream = torch.cuda.current_stream(self._device).cuda_stream
+        configuration = self._configure(grid, block, cluster, early, stream)
+        self._call_in_context(self._launch, configuration, arguments)
+
+    def _launch(self, configuration: Any, arguments: tuple[Argument, ...]) -> Any:
+        launch = self._driver.cuLaunchKernelEx
+        if has_tensor_map(arguments[0]):  # only the driver knows where that puts the others
+            each = [pack((argument,), self._device) for argument in arguments]
+            pointers = (ctypes.c_char_p * len(each))(*each)
+            return launch(configuration, self._handle, ctypes.addressof(pointers), 0)
         packed = pack(arguments, self._device)
         size = ctypes.c_size_t(len(packed))
         extra = _Extra(_BUFFER, packed, _BUFFER_SIZE, ctypes.addressof(size), None)
-        stream = torch.cuda.current_stream(self._device).cuda_stream
-        configuration = self._configure(grid, block, cluster, early, stream)
-        launch = self._driver.cuLaunchKernelEx
-        self._call_in_context(launch, configuration, self._handle, 0, ctypes.addressof(extra))
+        return launch(configuration, self._handle, 0, ctypes.addressof(extra))
 
     def _resident_blocks(self, threads: int) -> int:
         """How many blocks of this size the whole GPU runs at once."""

@@ -12,8 +12,11 @@ from styleforge.engine.stock import Stock
 from styleforge.media.pixels import psnr
 from styleforge.networks import NETWORKS
 from styleforge.networks.layers import Conv
+from styleforge.ops import conv
 from styleforge.ops.layout import Map, pack, unpack
+from styleforge.runtime.devices import choose_device
 from styleforge.styles.store import find_style
+from tests import tiles
 
 CPU = torch.device("cpu")
 WAYS = {"torch": (StockSteps(), torch.float32, 70), "fused": (FusedSteps(), torch.float16, 48)}
@@ -60,6 +63,18 @@ def test_plan_paints_as_the_network_does(network, backend, size):
     assert expected.float().std() > 20
     painted = plan(pixels.to(backend.device), plan.pack_style(network.state_dict()))
     assert psnr(painted.cpu(), expected) > floor
+
+
+@pytest.mark.parametrize("size", [(0, 0), (33, 50), (47, 29), (26, 391)])
+@pytest.mark.parametrize("way", ["torch", pytest.param("fused", marks=pytest.mark.hopper)])
+def test_so_it_does_in_tiles(network, way, size):
+    height, width = (side or network.MIN_SIDE for side in size)
+    pixels = torch.randint(256, (2, height, width, 3), dtype=torch.uint8)
+    steps, dtype, floor = WAYS[way]
+    device = choose_device("cuda" if way == "fused" else "cpu")
+    plan = Plan(network, steps, dtype, device, conv if way == "fused" else tiles)
+    painted = plan(pixels.to(device), plan.pack_style(network.state_dict()))
+    assert psnr(painted.cpu(), Stock(network, CPU)(pixels)) > floor
 
 
 def test_so_it_does_on_pytorchs_own_instance_norm(batch):

@@ -9,9 +9,20 @@
 
 #include "common/divisor.cuh"
 
+constexpr int kRgb = 3;
+
+__device__ inline unsigned char as_level(float value) { return min(max(__float2int_rn(value), 0), 255); }
+
 struct Pixel {
   int y, x;
 };
+
+// The place within a side whose value a border has at i: it mirrors the map, or repeats the edge.
+__device__ inline int fold(int i, int side, bool reflects) {
+  const int last = side - 1;
+  if (reflects) i = last - abs(last - abs(i));
+  return min(max(i, 0), last);
+}
 
 template <typename T>
 struct Sample {
@@ -51,18 +62,12 @@ struct Layout {
   // them zero weight, but zero times an uninitialised NaN would still spoil its sum.
   __device__ Pixel source(unsigned slot) const {
     const Pixel p = pixel(slot);
-    return {fold(p.y, height - 1), fold(p.x, width - 1)};
+    return {fold(p.y, height, reflects), fold(p.x, width, reflects)};
   }
 
   // One sample of a batch in this layout, from some channel on.
   template <typename T>
   __device__ Sample<T> sample(T* batch, int n, int channels, int channel = 0) const {
     return {batch + size_t(n) * slots * channels + channel, unsigned(channels)};
-  }
-
- private:
-  __device__ int fold(int i, int last) const {
-    if (reflects) i = last - abs(last - abs(i));
-    return min(max(i, 0), last);
   }
 };

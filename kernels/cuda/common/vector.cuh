@@ -51,10 +51,25 @@ __device__ Vector<T, N> load_whole(const T* address) {
   return {__ldg(reinterpret_cast<const typename Vector<T, N>::Bits*>(address))};
 }
 
+// For global memory that is read once, and would only crowd L1.
+template <int N, typename T>
+__device__ Vector<T, N> load_once(const T* address) {
+  uint4 bits;
+  asm volatile("ld.global.L1::no_allocate.v4.b32 {%0, %1, %2, %3}, [%4];"
+               : "=r"(bits.x), "=r"(bits.y), "=r"(bits.z), "=r"(bits.w) : "l"(address));
+  return {bits};
+}
+
 // Zeros, and no access, unless `inside`.
 template <int N, typename T>
 __device__ Vector<T, N> load_if(bool inside, const T* address) {
   return inside ? load<N>(address) : Vector<T, N>{};
+}
+
+// In unrolled code the compiler may split an assignment into four, at half the speed.
+__device__ inline void store_whole(void* global, uint4 bits) {
+  asm volatile("st.global.v4.b32 [%0], {%1, %2, %3, %4};" ::"l"(global),
+               "r"(bits.x), "r"(bits.y), "r"(bits.z), "r"(bits.w));
 }
 
 // Stores value(0) to value(N − 1), each rounded to T, in global memory.
@@ -66,9 +81,7 @@ __device__ void store(T* address, Value value) {
   typename Vector<T, N>::Bits bits;
   memcpy(&bits, elements, sizeof(bits));
   if constexpr (sizeof(bits) == 16) {
-    // In unrolled code the compiler may split an assignment into four, at half the speed.
-    asm volatile("st.global.v4.b32 [%0], {%1, %2, %3, %4};" ::"l"(address),
-                 "r"(bits.x), "r"(bits.y), "r"(bits.z), "r"(bits.w));
+    store_whole(address, bits);
   } else {
     *reinterpret_cast<decltype(bits)*>(address) = bits;
   }

@@ -30,9 +30,9 @@ __global__ void __launch_bounds__(THREADS, 4)
 // padding and re-ordering for the next convolution cost no pass of their own.
 template <typename T, int V, typename Activation, int kFrom, int kTo, bool kAddsSkip>
 __global__ void __launch_bounds__(THREADS, 4)
-    normalise_map(Plan plan, const T* __restrict__ x, Layout<kFrom> from,
+    normalise_map(Plan plan, const T* x, Layout<kFrom> from,
                   const Moments<float>* moments, Divisor group, Style<float, float> style,
-                  const T* __restrict__ skip, Layout<1> skip_layout, T* __restrict__ y,
+                  const T* skip, Layout<1> skip_layout, T* __restrict__ y,
                   Layout<kTo> to) {
   const Sweep<V, true> sweep(plan);
   const auto in = from.sample(x, sweep.sample, plan.channels, sweep.channel());
@@ -45,9 +45,9 @@ __global__ void __launch_bounds__(THREADS, 4)
     return pair;
   };
 
+  wait_for_last_kernel();  // x too may be unfinished, if its convolution gathered the moments
   // With a skip each step takes two loads, so half as many steps keep the registers the same.
   const auto first = sweep.template fetch_from<kAddsSkip ? kInFlight / 2 : kInFlight>(0, fetch);
-  wait_for_last_kernel();
   const auto affine = sweep.for_own_channels(
       [&](int c) { return style.affine(sweep.sample, c, moments[sweep.group(c, group)]); });
   sweep.forwards(first, fetch, [&](int step, Pair<T, V> pair) {

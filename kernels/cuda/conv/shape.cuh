@@ -1,0 +1,66 @@
+// The shape of one convolution, which styleforge/ops/conv_shapes.py works out and defines.
+//
+// Its result is a grid of cells of 64 numbers, or of several such groups. A cell is most often a
+// pixel. A tile of cells is one Product: the weights are its 64 rows, and the cells its columns.
+#pragma once
+
+#include "common/divisor.cuh"
+#include "common/layout.cuh"
+#include "common/wgmma.cuh"
+
+constexpr int kGroup = 64;
+constexpr int kTileRows = 8, kTileColumns = 32;  // a column of the tile is an eight of the Product
+constexpr int kVector = 8;                       // halves in 16 bytes
+
+constexpr int kChannels = CHANNELS, kOutputs = OUTPUTS;
+constexpr int kTapsY = TAPS_Y, kTapsX = TAPS_X, kStrideY = STRIDE_Y, kStrideX = STRIDE_X;
+constexpr int kAdvance = ADVANCE;  // columns from one tile to the next
+constexpr bool kUp = UP;           // each group is a phase of the upsampled result
+constexpr int kGroups = GROUPS, kGroupsAcross = kUp ? kGroups / 2 : kGroups;
+constexpr int kHeld = HELD;  // groups whose weights one block holds
+constexpr int kSlices = kGroups / kHeld;
+
+// A patch is the input that a tile needs. It passes through a ring in chunks of a few channels.
+constexpr int kPatchRows = PATCH_ROWS, kPatchColumns = PATCH_COLUMNS;
+constexpr int kVectors = VECTORS;  // of each pixel, in one chunk
+constexpr int kChunks = kChannels / (kVectors * kVector);
+constexpr int kRing = RING;
+
+// Where a vector lies in a chunk. The pixels that one tap meets in a column of the tile are
+// adjacent, which makes them an Operand's eight rows: every tap is the same chunk at another
+// offset, and nothing is unfolded. PITCH and PLANE are padded to spread stores over the banks.
+constexpr int kChunkSize = kPatchColumns * PITCH;
+__device__ constexpr int place(int y, int x, int vector) {
+  constexpr int kPhaseRows = (kPatchRows + kStrideY - 1) / kStrideY;
+  return x * PITCH + vector * PLANE + y % kStrideY * kPhaseRows + y / kStrideY;
+}
+
+// Two warpgroups multiply, so that one can while the other puts its result away. One loads.
+constexpr int kMultipliers = 2, kLoaders = kWarpgroup;
+constexpr int kThreads = kMultipliers * kWarpgroup + kLoaders;
+
+struct Tiles {
+  int count;  // in one sample
+  Divisor across;
+  Divisor walkers;  // blocks that share them out, for each slice of the groups
+  int backwards;
+};
+
+// What one block does: every so-many-th tile of one sample, for one slice of the groups.
+struct Walk {
+  Tiles tiles;
+  int sample, walker, slice;
+
+  __device__ explicit Walk(Tiles tiles)
+      : tiles(tiles), sample(blockIdx.x / kSlices / tiles.walkers),
+        walker(blockIdx.x / kSlices % tiles.walkers), slice(blockIdx.x % kSlices) {}
+
+  __device__ bool reaches(int step) const { return walker + step * tiles.walkers < tiles.count; }
+
+  // The tile's first cell.
+  __device__ Pixel corner(int step) const {
+    int tile = walker + step * tiles.walkers;
+    if (tiles.backwards) tile = tiles.count - 1 - tile;
+    return {tile / tiles.across * kTileRows, tile % tiles.across * kAdvance};
+  }
+};

@@ -1,0 +1,153 @@
+"""Our own convolutions, for Hopper, in float16: each applies the norm before it as it loads, and
+gathers the moments for the norm after it.
+
+The maps of a `Pending` must be plain channels-last. A `Map` by itself may bring its own border.
+"""
+
+import functools
+import math
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from styleforge.ops import conv_shapes as shapes
+from styleforge.ops import norm
+from styleforge.ops.activations import ACTIVATIONS
+from styleforge.ops.conv_shapes import GROUP, RGB, TILE_ROWS, Shape
+from styleforge.ops.conv_weights import Tiled
+from styleforge.ops.layout import Layout, Map
+from styleforge.ops.sources import Pending, Photo, Source
+from styleforge.ops.tensors import template
+from styleforge.runtime.arguments import Argument, Divisor, TensorMap
+from styleforge.runtime.compiler import Kernel
+from styleforge.runtime.devices import limits
+from styleforge.runtime.launch import load
+
+ARCH = 90
+TUNE = {"AHEAD": 1, "PIPE": 0, "DRY": 0, "HALF": 0, "FENCE": 0}
+BACKWARDS = True
+
+
+class Convolved(NamedTuple):
+    y: Map
+    partials: Tensor
+    """Moments of y, as `norm.merge` takes them."""
+    kept: Map | None
+    """The source, written out, if that was asked for."""
+
+
+def kernel(source: Source, shape: Shape, keeps: bool = False) -> Kernel:
+    if isinstance(source, Photo):
+        return _kernel(shape, "FromPixels")
+    if isinstance(source, Map):
+        return _kernel(shape, template("FromMap", False, "Identity", False, False))
+    activation = ACTIVATIONS[source.activation].struct
+    return _kernel(shape, template("FromMap", True, activation, source.skip is not None, keeps))
+
+
+def to_map(source: Source, conv: Tiled, keeps: bool = False, backwards: bool = False) -> Convolved:
+    """A layer that goes the other way than the last begins on what that left in L2."""
+    shape = conv.shape
+    y, kept = results(source, shape, keeps)
+    samples, _, height, columns = y.data.shape
+    (down, across), budget = shape.cell, _budget(shape)
+    tiles, walkers = _tiles(shape, samples, height // down, columns // across, y.data.device)
+    parts = walkers * shapes.MULTIPLIERS // budget.held * down * across
+    partials = norm.states(y.data, samples, shape.outputs, parts, norm.MOMENTS)
+
+    cell, row = across * shape.outputs, columns * shape.outputs
+    cells = TensorMap(
+        y.data,
+        sizes=(cell, height // down, columns // across, down, samples),
+        strides=(down * row, cell, row, height * row),
+        box=(GROUP, TILE_ROWS, budget.staged, 1, 1),
+    )
+    sink = cells, partials, height // down, y.width // shape.up
+    _launch(source, conv, kept, sink, (*tiles, backwards and BACKWARDS), samples * walkers)
+    return Convolved(y, partials, kept)
+
+
+def to_pixels(
+    source: Pending, conv: Tiled, bias: Tensor, height: int, width: int, backwards: bool = False
+) -> Tensor:
+    """The top left height × width of the result + bias, as uint8 (N, H, W, 3)."""
+    samples = source.x.samples
+    pixels = conv.weight.new_empty((samples, height, width, RGB), dtype=torch.uint8)
+    tiles, walkers = _tiles(conv.shape, samples, math.ceil(height / 2), width, pixels.device)
+    sink = pixels, bias, height, width
+    _launch(source, conv, None, sink, (*tiles, backwards and BACKWARDS), samples * walkers)
+    return pixels
+
+
+def results(source: Source, shape: Shape, keeps: bool) -> tuple[Map, Map | None]:
+    """Room for y, whose rows end in a spare pixel if a cell needs it, and for what is kept."""
+    x = source.x if isinstance(source, Pending) else source
+    if isinstance(x, Photo):
+        (samples, height, width, _), like = x.pixels.shape, x.grain
+    else:
+        samples, height, width, like = x.samples, x.height, x.width, x.data
+    height, width = shape.output_side(height), shape.output_side(width)
+    stored = samples, height, width + -width % shape.cell[1], shape.outputs
+    y = Map(like.new_empty(stored).permute(0, 3, 1, 2), height, width, Layout())
+    if not keeps or isinstance(x, Photo):
+        return y, None
+    return y, x if x is source else x._replace(data=torch.empty_like(x.data))
+
+
+_budget = functools.cache(lambda shape: shapes.budget(shape))
+
+
+@functools.cache
+def _kernel(shape: Shape, source: str) -> Kernel:
+    budget = _budget(shape)
+    sizes = {
+        "CHANNELS": shape.channels, "OUTPUTS": shape.outputs, "GROUPS": shape.groups,
+        "TAPS_Y": shape.taps[0], "TAPS_X": shape.taps[1],
+        "STRIDE_Y": shape.strides[0], "STRIDE_X": shape.strides[1],
+        "PATCH_ROWS": shape.patch[0], "PATCH_COLUMNS": shape.patch[1],
+        "UP": shape.up - 1, "ADVANCE": shape.advance,
+        **{name.upper(): value for name, value in budget._asdict().items()}, **TUNE,
+    }  # fmt: skip
+    name = template("convolve", source, "ToPixels" if shape.outputs == RGB else "ToMap")
+    defines = tuple(f"{macro}={value}" for macro, value in sizes.items())
+    return Kernel("conv/convolve.cu", name, defines, budget.shared_bytes, only_for=ARCH)
+
+
+def _tiles(
+    shape: Shape, samples: int, rows: int, columns: int, device: torch.device
+) -> tuple[tuple[int, ...], int]:
+    """The kernel's `Tiles` over rows × columns cells, but for their direction; and its walkers."""
+    across = math.ceil(columns / shape.advance)
+    count = math.ceil(rows / TILE_ROWS) * across
+    blocks_each = samples * shape.groups // _budget(shape).held
+    walkers = min(max(limits(device).processors // blocks_each, 1), count)
+    return (count, Divisor(across), Divisor(walkers)), walkers
+
+
+def _launch(
+    source: Source, conv: Tiled, kept: Map | None, sink: Argument, tiles: Argument, walks: int
+) -> None:
+    shape = conv.shape
+    load(kernel(source, shape, kept is not None), conv.weight.device).launch(
+        walks * shape.groups // _budget(shape).held, shapes.THREADS,
+        sink, _source_struct(source, shape.size // 2, kept), tiles, conv.weight, early=True,
+    )  # fmt: skip
+
+
+def _source_struct(source: Source, pad: int, kept: Map | None) -> Argument:
+    if isinstance(source, Photo):
+        pixels, grain, centre = source
+        _, height, width, _ = pixels.shape
+        side = Divisor(grain.shape[1])
+        return (height, width, width, pad), pixels.contiguous(), grain, side, float(centre)
+
+    x = source if isinstance(source, Map) else source.x
+    border = x.layout.pad
+    extent = x.data.shape[2], x.width + 2 * border, x.data.shape[3], pad - border
+    if isinstance(source, Map):
+        return extent, x.data, None, None, None, Divisor(1), norm.Style(x.data, None, None, 0).struct
+    skip, written = (each.data if each else None for each in (source.skip, kept))
+    group = Divisor(x.channels // source.moments.shape[1])
+    style = norm.Style(x.data, source.weight, source.bias, source.eps)
+    return extent, x.data, skip, written, source.moments, group, style.struct
