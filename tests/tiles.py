@@ -6,7 +6,7 @@ from torch.nn import functional as F
 from styleforge.engine.steps import StockSteps
 from styleforge.engine import stock
 from styleforge.ops.conv import Convolved
-from styleforge.ops.layout import Layout, Map, pack, unpack
+from styleforge.ops.layout import BORDERED, Layout, Map, pack, unpack
 from styleforge.ops.sources import Photo
 
 STEPS = StockSteps()
@@ -50,7 +50,7 @@ def convolved(x, conv):
 def to_map(source, conv, keeps, backwards):
     x = written_out(source)
     y = pack(convolved(x, conv), Layout())
-    return Convolved(y, STEPS.gather(y, y.channels)[:, :, None], x if keeps else None)
+    return Convolved(y, STEPS.gather(y, y.channels)[:, :, None], pack(unpack(x), BORDERED) if keeps else None)
 
 
 def to_pixels(source, conv, bias, height, width, backwards):

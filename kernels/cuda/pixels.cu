@@ -5,7 +5,7 @@
 #include "common/layout.cuh"
 
 // Reads   pixels  (samples, height, width, 3)
-//         grain   (3, side, side), tiled over the picture
+//         grain   (side, side, 4), tiled over the picture
 // Writes  y       (samples, to.slots, 3) = pixels + grain − centre, border included
 // One thread a slot of y; blockIdx.x covers a sample in `parts` blocks, then the next sample.
 template <int kBlock>
@@ -18,10 +18,10 @@ __global__ void load_pixels(const unsigned char* __restrict__ pixels,
 
   const Pixel p = to.source(slot);
   pixels += ((size_t(sample) * to.height + p.y) * to.width + p.x) * kRgb;
-  grain += unsigned(p.y) % side * side + unsigned(p.x) % side;
+  grain += (unsigned(p.y) % side * side + unsigned(p.x) % side) * 4;
   y = to.sample(y, sample, kRgb)[slot];
 #pragma unroll
-  for (int c = 0; c < kRgb; ++c) y[c] = __half(pixels[c] + float(grain[c * side * side]) - centre);
+  for (int c = 0; c < kRgb; ++c) y[c] = __half(pixels[c] + float(grain[c]) - centre);
 }
 
 // Reads   x       (samples, from.slots, 3)

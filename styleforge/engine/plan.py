@@ -20,10 +20,8 @@ from styleforge.networks import Network
 from styleforge.networks.layers import Conv, Filter
 from styleforge.ops.conv_shapes import Shape
 from styleforge.ops.conv_weights import Tiled, tiled
-from styleforge.ops.layout import Layout, Map
-from styleforge.ops.sources import Pending, Photo, Source
-
-PLAIN, BORDERED = Layout(), Layout(1, 1)
+from styleforge.ops.layout import BORDERED, Layout, Map
+from styleforge.ops.sources import Pending, Photo, Source, as_grain
 
 
 class Ready(NamedTuple):
@@ -81,7 +79,7 @@ class Plan:
         ]
         self._last = ready(network.last)
         self._bias = network.last.get_parameter("conv2d.bias").to(device, torch.float32)
-        self._grain = grain_of(network).to(device, dtype).contiguous()
+        self._grain = as_grain(grain_of(network)).to(device, dtype)
 
     def pack_style(self, parameters: Mapping[str, Tensor]) -> Tensor:
         """Every norm's weight and bias as one (2, channels) tensor: a new style is one copy."""
@@ -107,7 +105,7 @@ class Plan:
 
     def begin(self, pixels: Tensor, top: int = 0) -> Work:
         """`pixels` are the rows of a picture from `top` on."""
-        return Work(Photo(pixels, self._grain.roll(-top, 1) if top else self._grain, CENTRE))
+        return Work(Photo(pixels, self._grain.roll(-top, 0) if top else self._grain, CENTRE))
 
     def convolve(self, work: Work) -> None:
         stage, weigh, conv, *_ = self.stages[work.done]
@@ -117,7 +115,6 @@ class Plan:
             work.x = self.steps.aggregate(work.skip, self._convolve(work.map, weigh))
         if isinstance(conv, Tiled):
             assert self._tiles
-            self._suit_tiles(work)
             backwards = work.done % 2 == 1
             work.x, work.partials, kept = self._tiles.to_map(
                 work.x, conv, stage.opens_block, backwards
@@ -167,14 +164,6 @@ class Plan:
             return self._tiles.to_pixels(work.x, self._last, self._bias, height, width, backwards)
         self._write_out(work, self._last.reads)
         return self.steps.store(self._convolve(work.map, self._last), self._bias, height, width)
-
-    def _suit_tiles(self, work: Work) -> None:
-        """SKA wants its block's input with a border, and leaves maps with one, which tiles do not."""
-        following = self.stages[work.done + 1 : work.done + 2]
-        if following and following[0].weigh:
-            self._write_out(work, BORDERED)
-        elif isinstance(work.x, Pending) and work.x.x.layout != PLAIN:
-            self._write_out(work, PLAIN)
 
     def _write_out(self, work: Work, layout: Layout) -> None:
         if isinstance(work.x, Photo):

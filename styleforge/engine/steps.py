@@ -87,7 +87,7 @@ class StockSteps:
 
     def load(self, photo: Tensor, grain: Tensor, centre: float, layout: Layout) -> Map:
         planes = to_planes(photo, grain.dtype, torch.channels_last)
-        return pack(add_grain(planes - centre, grain), layout)
+        return pack(add_grain(planes - centre, grain.permute(2, 0, 1)[:3]), layout)
 
     def convolve(self, x: Tensor, weight: Tensor, stride: int) -> Tensor:
         return F.conv2d(x, weight, stride=stride)

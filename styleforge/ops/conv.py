@@ -1,7 +1,7 @@
 """Our own convolutions, for Hopper, in float16: each applies the norm before it as it loads, and
 gathers the moments for the norm after it.
 
-The maps of a `Pending` must be plain channels-last. A `Map` by itself may bring its own border.
+No map may be in blocks. A skip, and a `Map` by itself, must have a border of one pixel.
 """
 
 import functools
@@ -14,9 +14,9 @@ from torch import Tensor
 from styleforge.ops import conv_shapes as shapes
 from styleforge.ops import norm
 from styleforge.ops.activations import ACTIVATIONS
-from styleforge.ops.conv_shapes import GROUP, RGB, TILE_ROWS, Shape
+from styleforge.ops.conv_shapes import GROUP, RGB, TILE_ROWS, VECTOR, Shape
 from styleforge.ops.conv_weights import Tiled
-from styleforge.ops.layout import Layout, Map
+from styleforge.ops.layout import BORDERED, Layout, Map, empty_map
 from styleforge.ops.sources import Pending, Photo, Source
 from styleforge.ops.tensors import template
 from styleforge.runtime.arguments import Argument, Divisor, TensorMap
@@ -25,7 +25,7 @@ from styleforge.runtime.devices import limits
 from styleforge.runtime.launch import load
 
 ARCH = 90
-TUNE = {"AHEAD": 1, "PIPE": 0, "DRY": 0, "HALF": 0, "FENCE": 0}
+TUNE = {"DRY": 0, "TURNS": 1}
 BACKWARDS = True
 
 
@@ -92,7 +92,9 @@ def results(source: Source, shape: Shape, keeps: bool) -> tuple[Map, Map | None]
     y = Map(like.new_empty(stored).permute(0, 3, 1, 2), height, width, Layout())
     if not keeps or isinstance(x, Photo):
         return y, None
-    return y, x if x is source else x._replace(data=torch.empty_like(x.data))
+    if x is source:
+        return y, x
+    return y, empty_map((samples, x.channels, x.height, x.width), BORDERED, like.dtype, like.device)
 
 
 _budget = functools.cache(lambda shape: shapes.budget(shape))
@@ -106,7 +108,7 @@ def _kernel(shape: Shape, source: str) -> Kernel:
         "TAPS_Y": shape.taps[0], "TAPS_X": shape.taps[1],
         "STRIDE_Y": shape.strides[0], "STRIDE_X": shape.strides[1],
         "PATCH_ROWS": shape.patch[0], "PATCH_COLUMNS": shape.patch[1],
-        "UP": shape.up - 1, "ADVANCE": shape.advance,
+        "PAD": shape.size // 2, "UP": shape.up - 1, "ADVANCE": shape.advance,
         **{name.upper(): value for name, value in budget._asdict().items()}, **TUNE,
     }  # fmt: skip
     name = template("convolve", source, "ToPixels" if shape.outputs == RGB else "ToMap")
@@ -131,23 +133,31 @@ def _launch(
     shape = conv.shape
     load(kernel(source, shape, kept is not None), conv.weight.device).launch(
         walks * shape.groups // _budget(shape).held, shapes.THREADS,
-        sink, _source_struct(source, shape.size // 2, kept), tiles, conv.weight, early=True,
+        sink, _source_struct(source, shape, kept), tiles, conv.weight, early=True,
     )  # fmt: skip
 
 
-def _source_struct(source: Source, pad: int, kept: Map | None) -> Argument:
+def _source_struct(source: Source, shape: Shape, kept: Map | None) -> Argument:
     if isinstance(source, Photo):
         pixels, grain, centre = source
         _, height, width, _ = pixels.shape
-        side = Divisor(grain.shape[1])
-        return (height, width, width, pad), pixels.contiguous(), grain, side, float(centre)
-
-    x = source if isinstance(source, Map) else source.x
-    border = x.layout.pad
-    extent = x.data.shape[2], x.width + 2 * border, x.data.shape[3], pad - border
+        return pixels.contiguous(), grain, Divisor(len(grain)), float(centre), height, width
     if isinstance(source, Map):
-        return extent, x.data, None, None, None, Divisor(1), norm.Style(x.data, None, None, 0).struct
-    skip, written = (each.data if each else None for each in (source.skip, kept))
-    group = Divisor(x.channels // source.moments.shape[1])
-    style = norm.Style(x.data, source.weight, source.bias, source.eps)
-    return extent, x.data, skip, written, source.moments, group, style.struct
+        patches, no_norm = _patches(source.data, shape), norm.Style(source.data, None, None, 0)
+        return patches, patches, None, None, Divisor(1), no_norm.struct, 0, 0
+    x, moments, weight, bias, eps, _, skip = source
+    pad = x.layout.pad
+    patches = _patches(x.data[:, :, pad : pad + x.height, pad : pad + x.width], shape)
+    return (
+        patches, _patches(kept.data, shape) if kept else patches, skip.data if skip else None,
+        moments, Divisor(x.channels // moments.shape[1]),
+        norm.Style(x.data, weight, bias, eps).struct, x.height, x.width,
+    )  # fmt: skip
+
+
+def _patches(x: Tensor, shape: Shape) -> TensorMap:
+    """One box is the rows of one phase of a chunk."""
+    (samples, channels, height, width), (sample, _, row, pixel) = x.shape, x.stride()
+    budget, step = _budget(shape), shape.strides[0]
+    box = budget.vectors * VECTOR, budget.phase_rows * step, shape.patch[1], 1, 1
+    return TensorMap(x, (channels, height, width, 1, samples), (row, pixel, sample, sample), box, step)

@@ -3,24 +3,22 @@
 kernels/cuda/conv/shape.cuh is the device's side of this, and explains the words.
 """
 
-import itertools
 from typing import NamedTuple
 
 GROUP, VECTOR, RGB = 64, 8, 3
 TILE_ROWS, TILE_COLUMNS = 8, 32
-THREADS, LOADERS, MULTIPLIERS = 384, 128, 2
+THREADS, MULTIPLIERS = 384, 2
 
 SHARED_BYTES = 227 * 1024
 """The most that a block may have."""
-SMALL_BYTES = 1280
-"""For the norm's coefficients and the barriers."""
+SMALL_BYTES = 1536
+"""For the norm's coefficients, the barriers and alignment."""
 MAX_PAIR_BYTES = 128 * 1024
 """Of the weights of two groups that a block holds together. The rest is needed for the ring."""
-MAX_ITEMS = 18
-"""The vectors of a chunk that a loader has registers for."""
 MIN_RING, MAX_RING = 3, 4
-BANKS = 8
-"""Of shared memory, counted in vectors."""
+"""One slot is multiplied, one is finished, and the others are on their way."""
+MAX_STAGED = 16
+WHOLE = 0
 
 
 class Shape(NamedTuple):
@@ -39,7 +37,7 @@ class Shape(NamedTuple):
             return self.inputs * self.outputs == 32 * RGB and self[2:] in ((5, 1, 1), (9, 1, 1))
         outputs = {(3, 1, 1): (32, 64, 128), (3, 2, 1): (64, 128), (3, 1, 2): (32, 64)}
         known = self.inputs in (32, 64, 128) and self.outputs in outputs.get(self[2:], ())
-        return known and budget(self).ring >= 2
+        return known and budget(self).ring >= MIN_RING
 
     @property
     def cell(self) -> tuple[int, int]:
@@ -98,30 +96,30 @@ class Shape(NamedTuple):
 class Budget(NamedTuple):
     held: int
     vectors: int
-    plane: int
-    pitch: int
+    phase_rows: int
+    phase_size: int
     ring: int
     staged: int
     shared_bytes: int
 
 
 def budget(shape: Shape) -> Budget:
-    """Two groups to a block halve its loading. A ring of three comes before a large staging area."""
+    """The widest chunks, which copy quickest, and then the most staging that leave a whole ring."""
+    widths = (1,) if shape.inputs == RGB else (4, 2)
+    ways = [_budget(shape, each, staged) for each in widths for staged in (MAX_STAGED, 8)]
+    return next((way for way in ways if way.ring >= MIN_RING - (WHOLE and shape.channels == 32)), ways[-1])
+
+
+def _budget(shape: Shape, vectors: int, staged: int) -> Budget:
     held = 2 if shape.groups % 2 == 0 and 2 * shape.weight_bytes <= MAX_PAIR_BYTES else 1
-    rows, columns = shape.patch
-    vectors = 1 if shape.inputs == RGB else 4 if 4 * rows * columns <= MAX_ITEMS * LOADERS else 2
-    plane, pitch = _spread(rows, vectors)
-    chunk = columns * pitch * 16
-
-    def ring_and_rest(staged: int) -> tuple[int, int]:
-        rest = held * shape.weight_bytes + MULTIPLIERS * _staging(shape, staged) + SMALL_BYTES
-        rest = -(-rest // 256) * 256
-        return min((SHARED_BYTES - rest) // chunk, MAX_RING), rest
-
-    staged = next((each for each in (16, 8) if ring_and_rest(each)[0] >= MIN_RING), 8)
-    ring, rest = ring_and_rest(staged)
-    total = -(-(rest + ring * chunk) // 1024) * 1024
-    return Budget(held, vectors, plane, pitch, ring, staged, total)
+    (rows, columns), phases = shape.patch, shape.strides[0]
+    # A photo is stored by threads, which an odd stride spreads over the banks.
+    phase_rows = rows | 1 if shape.inputs == RGB else -(-rows // phases)
+    phase_bytes = _round_up(phase_rows * columns * vectors * 16, 512)  # the swizzle's period
+    rest = held * shape.weight_bytes + MULTIPLIERS * _staging(shape, staged) + SMALL_BYTES
+    ring = min((SHARED_BYTES - rest) // (phases * phase_bytes), MAX_RING)
+    total = _round_up(rest + ring * phases * phase_bytes, 1024)
+    return Budget(held, vectors, phase_rows, phase_bytes // 16, ring, staged, total)
 
 
 def _staging(shape: Shape, staged: int) -> int:
@@ -130,11 +128,5 @@ def _staging(shape: Shape, staged: int) -> int:
     return staged * TILE_ROWS * GROUP * 2
 
 
-def _spread(rows: int, vectors: int) -> tuple[int, int]:
-    """The least strides, by vector and by column, that put eight loaders' stores in eight banks."""
-    return next(
-        (plane, pitch)
-        for pitch in itertools.count(vectors * rows)
-        for plane in range(rows, pitch // vectors + 1)
-        if len({(i % vectors * plane + i // vectors * pitch) % BANKS for i in range(BANKS)}) == BANKS
-    )
+def _round_up(size: int, step: int) -> int:
+    return -(-size // step) * step

@@ -29,6 +29,9 @@ class Layout(NamedTuple):
         return -(-(length + 2 * self.pad) // self.block)
 
 
+BORDERED = Layout(1, 1)
+
+
 class Map(NamedTuple):
     """A batch of height × width maps, and the channels-last tensor that stores them."""
 

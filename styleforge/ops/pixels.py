@@ -22,7 +22,7 @@ def store_kernel(block: int) -> Kernel:
 
 
 def load_pixels(pixels: Tensor, grain: Tensor, centre: float, layout: Layout) -> Map:
-    """pixels (N, H, W, 3) + grain (3, side, side), tiled, − centre: as float16, in `layout`."""
+    """pixels (N, H, W, 3) + grain (side, side, 4), tiled, − centre: as float16, in `layout`."""
     samples, height, width, _ = pixels.shape
     y = empty_map((samples, 3, height, width), layout, torch.float16, pixels.device)
     parts = math.ceil(y.slots / THREADS)

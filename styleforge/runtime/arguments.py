@@ -27,16 +27,18 @@ class Divisor(int):
 
 @dataclass(frozen=True)
 class TensorMap:
-    """The struct of kernels/cuda/common/async.cuh, for halves that are staged with a swizzle.
+    """The struct of kernels/cuda/common/async.cuh, for halves, swizzled by the rows of the box.
 
-    It can only be the first field of the first argument. Axes go from the fastest, whose stride
-    is 1 and is left out.
+    Such fields must come first in a struct that is an argument by itself. Axes go from the
+    fastest, whose stride is 1 and is left out.
     """
 
     tensor: torch.Tensor
     sizes: tuple[int, ...]
     strides: tuple[int, ...]
     box: tuple[int, ...]
+    step: int = 1
+    """Along the second axis."""
 
     ALIGNMENT = 64
 
@@ -44,6 +46,7 @@ class TensorMap:
 Argument: TypeAlias = torch.Tensor | TensorMap | int | float | tuple["Argument", ...] | None
 """A pointer, an `int`, `Long` or `Divisor`, a `float` or `Double`, a struct, or a null pointer."""
 
+PROMOTE = 0
 _CODES = {int: "i", bool: "i", Long: "q", float: "f", Double: "d"}
 
 
@@ -69,7 +72,8 @@ def pack(arguments: tuple[Argument, ...], device: torch.device) -> bytes:
                 if has_tensor_map(field):
                     code += f"{-struct.calcsize(code) % TensorMap.ALIGNMENT}x"
             elif isinstance(field, TensorMap):
-                values.append(_encode(field.tensor.data_ptr(), field.sizes, field.strides, field.box))
+                shape = field.sizes, field.strides, field.box, field.step
+                values.append(_encode(field.tensor.data_ptr(), *shape))
                 code = f"{len(values[-1])}s"
             elif field is None:
                 code = "P"
@@ -93,7 +97,7 @@ def pack(arguments: tuple[Argument, ...], device: torch.device) -> bytes:
 
 @functools.lru_cache(maxsize=256)
 def _encode(
-    address: int, sizes: tuple[int, ...], strides: tuple[int, ...], box: tuple[int, ...]
+    address: int, sizes: tuple[int, ...], strides: tuple[int, ...], box: tuple[int, ...], step: int
 ) -> bytes:
     """Needs a current CUDA context."""
     from cuda.bindings import driver
@@ -105,10 +109,10 @@ def _encode(
         [driver.cuuint64_t(size) for size in sizes],
         [driver.cuuint64_t(stride * torch.float16.itemsize) for stride in strides],
         [driver.cuuint32_t(side) for side in box],
-        [driver.cuuint32_t(1)] * len(sizes),
+        [driver.cuuint32_t(step if axis == 1 else 1) for axis in range(len(sizes))],
         driver.CUtensorMapInterleave.CU_TENSOR_MAP_INTERLEAVE_NONE,
-        driver.CUtensorMapSwizzle.CU_TENSOR_MAP_SWIZZLE_128B,
-        driver.CUtensorMapL2promotion.CU_TENSOR_MAP_L2_PROMOTION_NONE,
+        getattr(driver.CUtensorMapSwizzle, f"CU_TENSOR_MAP_SWIZZLE_{box[0] * torch.float16.itemsize}B"),
+        getattr(driver.CUtensorMapL2promotion, "CU_TENSOR_MAP_L2_PROMOTION_" + ["NONE","L2_64B","L2_128B","L2_256B"][PROMOTE]),
         driver.CUtensorMapFloatOOBfill.CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE,
     )
     if status:

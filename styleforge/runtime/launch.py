@@ -55,7 +55,7 @@ class Function:
 
     def _launch(self, configuration: Any, arguments: tuple[Argument, ...]) -> Any:
         launch = self._driver.cuLaunchKernelEx
-        if has_tensor_map(arguments[0]):  # only the driver knows where that puts the others
+        if any(map(has_tensor_map, arguments)):  # only the driver knows where it aligns those
             each = [pack((argument,), self._device) for argument in arguments]
             pointers = (ctypes.c_char_p * len(each))(*each)
             return launch(configuration, self._handle, ctypes.addressof(pointers), 0)

@@ -5,6 +5,7 @@ import torch
 
 from styleforge.engine.steps import FusedSteps, StockSteps
 from styleforge.ops.layout import Layout, pack
+from styleforge.ops.sources import as_grain
 
 pytestmark = [
     pytest.mark.gpu,
@@ -78,7 +79,7 @@ def test_remember(height, width):
 
 def test_load(height, width):
     pixels = torch.randint(256, (2, height, width, 3), dtype=torch.uint8, device="cuda")
-    grain = torch.randint(-20, 20, (3, 24, 24), device="cuda").half()
+    grain = as_grain(torch.randint(-20, 20, (3, 24, 24), device="cuda").half())
     arguments = (pixels, grain, 128.0, Layout(4, 4))
     assert_same_map(FUSED.load(*arguments), STOCK.load(*arguments), rtol=0, atol=0)
 

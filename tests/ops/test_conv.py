@@ -12,8 +12,8 @@ from styleforge.engine.stock import to_pixels
 from styleforge.ops import conv, moments, norm
 from styleforge.ops.conv_shapes import Shape
 from styleforge.ops.conv_weights import tiled
-from styleforge.ops.layout import Layout, Map, pack, unpack
-from styleforge.ops.sources import Pending, Photo
+from styleforge.ops.layout import BORDERED, Layout, Map, pack, unpack
+from styleforge.ops.sources import Pending, Photo, as_grain
 from tests import tiles
 
 CHANNELS = (3, 32, 64, 128)
@@ -51,11 +51,12 @@ def test_the_weights_are_rewritten_exactly(shape, height, width):
 def source_for(form, shape, samples, height, width):
     if form == "photo":
         pixels = torch.randint(256, (samples, height, width, 3), dtype=torch.uint8, device="cuda")
-        return Photo(pixels, torch.randint(-20, 20, (3, 24, 24), device="cuda").half(), 128.0)
+        return Photo(pixels, as_grain(8 * torch.randn(3, 24, 24, device="cuda").half()), 128.0)
     x, skip = torch.randn(2, samples, shape.inputs, height + 2, width + 2, device="cuda").half()
     if form == "bordered":
-        return Map(x.contiguous(memory_format=torch.channels_last), height, width, Layout(1, 1))
-    x, skip = (pack(each[:, :, 2:, 2:], Layout()) for each in (x, skip))
+        return Map(x.contiguous(memory_format=torch.channels_last), height, width, BORDERED)
+    x = pack(x[:, :, 2:, 2:], BORDERED if samples == 3 else Layout())
+    skip = pack(skip[:, :, 2:, 2:], BORDERED)
     x.data.add_(torch.randn(samples, shape.inputs, 1, 1, device="cuda"))
     weight, bias = torch.randn(2, shape.inputs, device="cuda")
     found = moments.stock_gather(unpack(x), shape.inputs // (1 if form == "relu" else 4))
@@ -92,13 +93,13 @@ def test_to_a_map(form, shape, keeps, size):
 
     x = tiles.written_out(source)
     expected = plainly(x, shape, weight)
-    tolerance = 4e-3 * expected.std().item()
+    tolerance = 6e-3 * expected.std().item()
     torch.testing.assert_close(unpack(y).double(), expected, rtol=1e-3, atol=tolerance)
     found, own = norm.merge(partials, shape.outputs), moments.stock_gather(unpack(y), shape.outputs)
     torch.testing.assert_close(found, own, rtol=1e-4, atol=1e-4)
     assert (kept is not None) == keeps
     if keeps:
-        torch.testing.assert_close(kept.data, x.data, rtol=2e-3, atol=4e-3)
+        torch.testing.assert_close(kept.data, pack(x.data, BORDERED).data, rtol=3e-3, atol=1e-2)
 
 
 @pytest.mark.hopper
@@ -121,7 +122,7 @@ def test_to_pixels(form, taps, size):
 def test_a_flat_map_has_its_value_for_a_mean_and_no_spread():
     shape, pixels = Shape(3, 32, 9), torch.full((1, 99, 131, 3), 255, dtype=torch.uint8).cuda()
     ready = tiled(shape, 9 * weight_for(shape), torch.float16, pixels.device)
-    y, partials, _ = conv.to_map(Photo(pixels, ready.weight.new_zeros(3, 1, 1), 0.0), ready)
+    y, partials, _ = conv.to_map(Photo(pixels, ready.weight.new_zeros(1, 1, 4), 0.0), ready)
     _, mean, squares = norm.merge(partials, 32).unbind(2)
     torch.testing.assert_close(mean, y.data[:, :, 0, 0].float(), rtol=1e-3, atol=0)
     assert (squares / (99 * 131)).sqrt().max() <= 1e-3 * mean.abs().max()

@@ -41,21 +41,29 @@ __device__ inline void publish_shared() {
   asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
 }
 
-// Both take addresses and sizes in multiples of 16 bytes.
+// Takes addresses and sizes in multiples of 16 bytes.
 __device__ inline void copy_in(void* shared, const void* global, int bytes, Barrier& landed) {
   asm volatile(
       "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1], %2, [%3];"
       ::"r"(shared_address(shared)), "l"(global), "r"(bytes), "r"(shared_address(&landed))
       : "memory");
 }
-__device__ inline void bring_to_l2(const void* global, int bytes) {
-  asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(global), "r"(bytes));
-}
 
 // A tensor of five axes and a box in it, as the driver describes them to the copy engine. It must
 // be part of a __grid_constant__ parameter. styleforge/runtime/arguments.py makes one.
 struct alignas(64) TensorMap {
   unsigned char opaque[128];
+
+  __device__ void prefetch() const { asm volatile("prefetch.tensormap [%0];" ::"l"(this)); }
+
+  // Starts to copy the box at these coordinates. What falls outside the tensor comes as zeros.
+  __device__ void copy_in(void* shared, int a, int b, int c, int d, int e, Barrier& landed) const {
+    asm volatile(
+        "cp.async.bulk.tensor.5d.shared::cluster.global.mbarrier::complete_tx::bytes"
+        " [%0], [%1, {%2, %3, %4, %5, %6}], [%7];"
+        ::"r"(shared_address(shared)), "l"(this), "r"(a), "r"(b), "r"(c), "r"(d), "r"(e),
+        "r"(shared_address(&landed)) : "memory");
+  }
 
   // Starts to copy a box to these coordinates. What falls outside the tensor is dropped.
   __device__ void copy_out(const void* shared, int a, int b, int c, int d, int e) const {

@@ -6,19 +6,25 @@
 
 constexpr int kWarpgroup = 4 * kWarp;
 
-// Among the threads of one warpgroup. Barrier 0 is that of __syncthreads.
-__device__ inline void sync_warpgroup() {
-  asm volatile("bar.sync %0, %1;" ::"r"(1 + threadIdx.x / kWarpgroup), "n"(kWarpgroup) : "memory");
+// Among that many threads of this warpgroup. Barrier 0 is that of __syncthreads.
+template <int kThreads = kWarpgroup>
+__device__ void sync_in_warpgroup() {
+  asm volatile("bar.sync %0, %1;" ::"r"(1 + threadIdx.x / kWarpgroup), "n"(kThreads) : "memory");
 }
 
-// A matrix of rows of 16 halves, not swizzled. All is counted in vectors of 16 bytes: a row is the
-// vector at `first` and the one `to_second` after it. Rows come in eights, one vector apart, and
-// eights are `to_next_eight` apart.
+// Where the copy engine puts, and the tensor cores look for, the i-th vector of 16 bytes in rows
+// of kVectors. It goes by the address alone, so a matrix may begin on any row.
+template <int kVectors>
+__device__ constexpr unsigned swizzled(unsigned i) { return i ^ i / 8 % kVectors; }
+
+// A matrix of rows of 16 halves, counted in vectors. A row is the vector at `first` and the one
+// `to_second` after it, which is the next unless `row` is 1. Rows come in eights.
 struct Operand {
-  unsigned first, to_second, to_next_eight;
+  unsigned first, to_second, row, to_next_eight;
 
   __device__ unsigned long long descriptor() const {
-    return (unsigned long long)to_next_eight << 32 | (first + (to_second << 16));
+    const unsigned swizzle = row == 1 ? 0 : row == 2 ? 3 : row == 4 ? 2 : 1;
+    return (unsigned long long)(swizzle << 30 | to_next_eight) << 32 | (first + (to_second << 16));
   }
 };
 

@@ -18,159 +18,149 @@ __device__ constexpr int pixels_of(int term) {
   return place(term / kVectors % kTapsY, term / kVectors / kTapsY, term % kVectors);
 }
 
+// A slot of the ring goes round from vacant to landed to finished.
 template <typename Sink>
 struct Shared {
   typename Sink::Staging staging[kMultipliers];
+  alignas(512) uint4 ring[kRing][kChunkSize];
   uint4 weights[kHeld][kChunks][kChunkWeights];
-  uint4 ring[kRing][kChunkSize];
   Coefficients table;
-  Barrier landed[kChunks], vacant[kRing], filled[kRing], turn[kMultipliers];
+  Barrier vacant[kRing], landed[kRing], finished[kRing];
+  Barrier weights_landed[kChunks], table_written, turn[kMultipliers];
+
+  __device__ void set_up(const uint4* all_weights, int slice) {
+    constexpr int kWarps = kWarpgroup / kWarp, kBytes = sizeof(weights[0][0]);
+    for (Barrier& each : vacant) each.reset(kHeld * kWarps);
+    for (Barrier& each : landed) each.reset(1);
+    for (Barrier& each : finished) each.reset(kFinishers / kWarp);
+    for (Barrier& each : weights_landed) each.reset(1);
+    for (Barrier& each : turn) each.reset(kWarps);
+    table_written.reset(kMultipliers * kWarps);
+    publish_shared();
+    // Chunk by chunk, so that the first tile need not wait for them all.
+    for (int chunk = 0; chunk < kChunks; ++chunk) {
+      weights_landed[chunk].expect(kHeld * kBytes);
+      for (int held = 0; held < kHeld; ++held) {
+        const uint4* from = all_weights + ((slice * kHeld + held) * kChunks + chunk) * kChunkWeights;
+        copy_in(weights[held][chunk], from, kBytes, weights_landed[chunk]);
+      }
+    }
+  }
 };
 
-template <typename Sink>
-__device__ void set_up(Shared<Sink>& shared, const uint4* weights) {
-  constexpr int kWarps = kWarpgroup / kWarp;
-  for (Barrier& each : shared.landed) each.reset(1);
-  for (Barrier& each : shared.vacant) each.reset(kHeld * kWarps);
-  for (Barrier& each : shared.filled) each.reset(kLoaders / kWarp);
-  for (Barrier& each : shared.turn) each.reset(kWarps);
-  publish_shared();
-  // Chunk by chunk, so that the first tile need not wait for them all.
-  constexpr int kBytes = sizeof(shared.weights[0][0]);
-  for (int chunk = 0; chunk < kChunks; ++chunk) {
-    shared.landed[chunk].expect(kHeld * kBytes);
-    for (int held = 0; held < kHeld; ++held) {
-      const uint4* from = weights + (held * kChunks + chunk) * kChunkWeights;
-      copy_in(shared.weights[held][chunk], from, kBytes, shared.landed[chunk]);
-    }
-  }
-}
-
 template <typename Source, typename Sink>
-__device__ void load_patches(const Source& source, const Walk& walk, Shared<Sink>& shared) {
-#if PIPE
-  auto places = source.locate(walk.corner(0));
-  auto fetched = source.fetch(walk, places, 0);
-  for (int step = 0; walk.reaches(step); ++step) {
-    if (AHEAD && walk.reaches(step + AHEAD)) source.announce(walk, walk.corner(step + AHEAD));
-#pragma unroll
-    for (int chunk = 0; chunk < kChunks; ++chunk) {
-      const unsigned serial = step * kChunks + chunk, slot = serial % kRing;
-      const auto now = fetched;
-      const auto here = places;
-      if (chunk + 1 < kChunks) fetched = source.fetch(walk, places, chunk + 1);
-      else if (walk.reaches(step + 1)) {
-        places = source.locate(walk.corner(step + 1));
-        fetched = source.fetch(walk, places, 0);
-      }
-      shared.vacant[slot].wait(serial / kRing);
-      source.write(walk, here, chunk, now, shared.table, shared.ring[slot]);
-      if (FENCE == 0) publish_shared();
-      shared.filled[slot].arrive();
+struct Pipeline {
+  const Source& source;
+  const Sink& sink;
+  Walk walk;
+  Shared<Sink>& shared;
+
+  __device__ void start_chunks() const {
+    for (unsigned serial = 0; walk.has_chunk(serial); ++serial) {
+      const int slot = serial % kRing;
+      shared.vacant[slot].wait(serial / kRing - 1);
+      source.start(walk.chunk(serial), shared.ring[slot], shared.landed[slot]);
     }
   }
-#else
-  for (int step = 0; walk.reaches(step); ++step) {
-    if (DRY & 1) {
-      for (int chunk = 0; chunk < kChunks; ++chunk) {
-        const unsigned serial = step * kChunks + chunk, slot = serial % kRing;
-        shared.vacant[slot].wait(serial / kRing);
-        if (serial < kRing) source.write(walk, source.locate(walk.corner(step)), chunk, source.fetch(walk, source.locate(walk.corner(step)), chunk), shared.table, shared.ring[slot]);
-        shared.filled[slot].arrive();
-      }
-      continue;
+
+  __device__ void finish_chunks() const {
+    for (unsigned serial = 0; walk.has_chunk(serial); ++serial) {
+      const int slot = serial % kRing;
+      const Chunk chunk = walk.chunk(serial);
+      const auto fetched = source.fetch(chunk);
+      shared.table_written.wait(0);
+      shared.landed[slot].wait(serial / kRing);
+      source.finish(chunk, fetched, shared.table, shared.ring[slot]);
+      publish_shared();
+      shared.finished[slot].arrive();
     }
-    if (AHEAD && walk.reaches(step + AHEAD)) source.announce(walk, walk.corner(step + AHEAD));
-    const auto places = source.locate(walk.corner(step));
+  }
+
+  // A job is one group of one tile, and the multipliers have every other one. They take turns at
+  // the tensor cores, unless they share each patch and the ring is too short to hold it for both.
+  __device__ void make_tiles(int multiplier) const {
+    constexpr bool kTakeTurns = kHeld == 1 || TURNS && kChunks < kRing;
+    constexpr int kWriters = kMultipliers / kHeld;  // of each group
+    const int held = multiplier % kHeld, group = walk.slice * kHeld + held;
+    typename Sink::Writer writer{sink, shared.staging[multiplier], walk.sample, group};
+    for (int job = multiplier; walk.reaches(job / kHeld); job += kMultipliers) {
+      const int step = job / kHeld;
+      Product sums{};
+      if (kTakeTurns) shared.turn[multiplier].wait((job - 1) >> 1);
+      multiply(sums, step, group);
+      if (kTakeTurns) shared.turn[1 - multiplier].arrive();
+      sums.wait();
+      vacate((step + 1) * kChunks - 1);
+      if (!(DRY & 2) || walk.tiles.count < 0) writer.take(sums, walk.corner(step));
+    }
+    writer.finish(walk.walker * kWriters + multiplier / kHeld, walk.tiles.walkers * kWriters);
+    if (leads()) wait_for_copies_out();
+  }
+
+  // Starts all of one job's steps, and vacates each of its chunks but the last.
+  __device__ void multiply(Product& sums, int step, int group) const {
+    constexpr int kLead = 2;  // steps that keep the tensor cores busy while a slot is vacated
+    const int shift = kUp ? place(group / kGroupsAcross, group % kGroupsAcross) : 0;
 #pragma unroll 1
     for (int chunk = 0; chunk < kChunks; ++chunk) {
       const unsigned serial = step * kChunks + chunk, slot = serial % kRing;
-      const auto fetched = source.fetch(walk, places, chunk);
-      shared.vacant[slot].wait(serial / kRing);
-      source.write(walk, places, chunk, fetched, shared.table, shared.ring[slot]);
-      if (FENCE == 0) publish_shared();
-      shared.filled[slot].arrive();
-    }
-  }
-#endif
-}
-
-// Starts all of one tile's steps, and frees each of its chunks but the last.
-template <typename Sink>
-__device__ void multiply(Product& sums, Shared<Sink>& shared, int step, int held, int shift) {
-  constexpr int kLead = 2;  // steps that keep the tensor cores busy while a chunk is handed back
-#pragma unroll 1
-  for (int chunk = 0; chunk < kChunks; ++chunk) {
-    const unsigned serial = step * kChunks + chunk, slot = serial % kRing;
-    const unsigned weights = shared_address(shared.weights[held][chunk]) / sizeof(uint4);
-    const unsigned pixels = shared_address(shared.ring[slot] + shift) / sizeof(uint4);
-    shared.landed[chunk].wait(0);
-    shared.filled[slot].wait(serial / kRing);
-    if (FENCE == 1) publish_shared();
-    sums.begin();
+      const unsigned weights = shared_address(shared.weights[group % kHeld][chunk]) / sizeof(uint4);
+      const unsigned pixels = shared_address(shared.ring[slot] + shift) / sizeof(uint4);
+      shared.weights_landed[chunk].wait(0);
+      shared.finished[slot].wait(serial / kRing);
+      sums.begin();
 #pragma unroll
-    for (int term = 0; term < kTerms; term += 2) {
-      const unsigned a = weights_of(term), b = pixels_of(term);
-      if (!(DRY & 4) || term == 0) sums.add({weights + a, weights_of(term + 1) - a, 8},
-               {pixels + b, pixels_of(term + 1) - b, place(0, kStrideX, 0)});
-      if (kChunks > 1 && term / 2 + 1 == kLead) {
-        sums.commit();
-        sums.wait_for_all_but_last();
-        if (chunk) shared.vacant[(serial - 1) % kRing].arrive();
-        sums.begin();
+      for (int term = 0; term < kTerms; term += 2) {
+        const unsigned a = weights_of(term), b = pixels_of(term);
+        if (!(DRY & 4) || term == 0) sums.add({weights + a, weights_of(term + 1) - a, 1, 8},
+                 {pixels + b, pixels_of(term + 1) - b, kVectors, place(0, kStrideX)});
+        if (kChunks > 1 && term / 2 + 1 == kLead) {
+          sums.commit();
+          sums.wait_for_all_but_last();
+          if (chunk) vacate(serial - 1);
+          if (Source::kKeepsChunks && leads() && chunk % kGroups == group) source.keep(walk.chunk(serial), shared.ring[slot]);
+          sums.begin();
+        }
       }
+      sums.commit();
     }
-    sums.commit();
   }
-}
 
-// Holding two groups, the multipliers take one each, of every tile. Holding one, they take turns.
-template <typename Sink>
-__device__ void make_tiles(const Sink& sink, const Walk& walk, Shared<Sink>& shared, int multiplier) {
-  constexpr int kTakers = kMultipliers / kHeld;
-  const int held = multiplier % kHeld, taker = multiplier / kHeld, group = walk.slice * kHeld + held;
-  const int shift = kUp ? place(group / kGroupsAcross, group % kGroupsAcross, 0) : 0;
-  typename Sink::Writer writer{sink, shared.staging[multiplier], walk.sample, group};
-  for (int step = taker; walk.reaches(step); step += kTakers) {
-    Product sums{};
-    if (kTakers > 1) shared.turn[taker].wait((step - 1) >> 1);
-    multiply(sums, shared, step, held, shift);
-    if (kTakers > 1) shared.turn[1 - taker].arrive();
-    sums.wait();
-    shared.vacant[unsigned((step + 1) * kChunks - 1) % kRing].arrive();
-    if (!(DRY & 2) || walk.tiles.count < 0) writer.take(sums, walk.corner(step));
+  __device__ void vacate(unsigned serial) const {
+    if (Source::kKeepsChunks && leads()) wait_for_copies_out();
+    shared.vacant[serial % kRing].arrive();
   }
-  writer.finish(walk.walker * kTakers + taker, walk.tiles.walkers * kTakers);
-}
+};
 
 // Reads   weights  (kGroups, vectors of the channels, taps across, taps down, 64) vectors
 //         and what sources.cuh says
 // Writes  what sinks.cuh says
-// One block a multiprocessor, which keeps its weights for the whole of its `Walk`. Loaders fill the
-// ring through their registers, where the norm is applied. May be launched early.
+// One block a multiprocessor, which holds its weights for the whole of its `Walk`. Threads as in
+// shape.cuh. May be launched early.
 template <typename Source, typename Sink>
 __global__ void __launch_bounds__(kThreads, 1)
     convolve(const __grid_constant__ Sink sink, const __grid_constant__ Source source, Tiles tiles,
              const uint4* weights) {
-  static_assert(sizeof(Shared<Sink>) <= SHARED_BYTES);
+  static_assert(sizeof(Shared<Sink>) <= SHARED_BYTES && (kChunks > 1 || !Source::kKeepsChunks));
   extern __shared__ __align__(1024) unsigned char memory[];
   auto& shared = *reinterpret_cast<Shared<Sink>*>(memory);
-  const Walk walk(tiles);
+  const Pipeline<Source, Sink> pipeline{source, sink, Walk(tiles), shared};
   // The shuffle tells the compiler that a warp agrees on this, and so on its operands.
   const int warpgroup = __shfl_sync(~0u, threadIdx.x / kWarpgroup, 0);
 
   let_next_kernel_start();
-  if (threadIdx.x == 0) set_up(shared, weights + walk.slice * kHeld * kChunks * kChunkWeights);
+  if (threadIdx.x == 0) shared.set_up(weights, pipeline.walk.slice);
+  if (threadIdx.x == kWarp) source.prefetch(), sink.prefetch();
   __syncthreads();
   wait_for_last_kernel();
 
-  if (warpgroup >= kMultipliers) {
-    load_patches(source, walk, shared);
-  } else {
-    // The ring opens only once the table is there. Meanwhile the loaders fetch their first chunk.
-    source.prepare(shared.table, walk.sample, threadIdx.x);
-    if (warpgroup < kHeld)
-      for (Barrier& each : shared.vacant) each.arrive();
-    make_tiles(sink, walk, shared, warpgroup);
+  if (warpgroup < kMultipliers) {
+    source.prepare(shared.table, pipeline.walk.sample, threadIdx.x);
+    shared.table_written.arrive();
+    pipeline.make_tiles(warpgroup);
+  } else if (threadIdx.x % kWarpgroup >= kWarp) {
+    pipeline.finish_chunks();
+  } else if (leads()) {
+    pipeline.start_chunks();
   }
 }

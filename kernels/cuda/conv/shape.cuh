@@ -26,24 +26,35 @@ constexpr int kVectors = VECTORS;  // of each pixel, in one chunk
 constexpr int kChunks = kChannels / (kVectors * kVector);
 constexpr int kRing = RING;
 
-// Where a vector lies in a chunk. The pixels that one tap meets in a column of the tile are
-// adjacent, which makes them an Operand's eight rows: every tap is the same chunk at another
-// offset, and nothing is unfolded. PITCH and PLANE are padded to spread stores over the banks.
-constexpr int kChunkSize = kPatchColumns * PITCH;
-__device__ constexpr int place(int y, int x, int vector) {
-  constexpr int kPhaseRows = (kPatchRows + kStrideY - 1) / kStrideY;
-  return x * PITCH + vector * PLANE + y % kStrideY * kPhaseRows + y / kStrideY;
+// Where a vector lies in a chunk, before the swizzle: column by column, and with a stride of two,
+// the even rows first. So the pixels that one tap meets in a column of the tile are an Operand's
+// eight rows. Every tap is the same chunk at another offset, and nothing is unfolded.
+constexpr int kPhaseRows = PHASE_ROWS, kPhaseSize = PHASE_SIZE, kChunkSize = kStrideY * kPhaseSize;
+__device__ constexpr int place(int y, int x, int vector = 0) {
+  return y % kStrideY * kPhaseSize + (x * kPhaseRows + y / kStrideY) * kVectors + vector;
 }
 
-// Two warpgroups multiply, so that one can while the other puts its result away. One loads.
-constexpr int kMultipliers = 2, kLoaders = kWarpgroup;
-constexpr int kThreads = kMultipliers * kWarpgroup + kLoaders;
+// Two warpgroups multiply, so that one can while the other puts its result away. Of the third, one
+// warp starts the copies into the ring, and the others finish each chunk where it has landed.
+constexpr int kMultipliers = 2, kFinishers = kWarpgroup - kWarp;
+constexpr int kThreads = (kMultipliers + 1) * kWarpgroup;
+
+__device__ inline bool leads() { return threadIdx.x % kWarpgroup == 0; }
+__device__ inline unsigned finisher() { return threadIdx.x % kWarpgroup - kWarp; }
 
 struct Tiles {
   int count;  // in one sample
   Divisor across;
   Divisor walkers;  // blocks that share them out, for each slice of the groups
   int backwards;
+};
+
+struct Chunk {
+  int sample;
+  Pixel corner;  // the tile's first cell
+  int index;
+
+  __device__ int channel() const { return index * kVectors * kVector; }
 };
 
 // What one block does: every so-many-th tile of one sample, for one slice of the groups.
@@ -57,10 +68,13 @@ struct Walk {
 
   __device__ bool reaches(int step) const { return walker + step * tiles.walkers < tiles.count; }
 
-  // The tile's first cell.
   __device__ Pixel corner(int step) const {
     int tile = walker + step * tiles.walkers;
     if (tiles.backwards) tile = tiles.count - 1 - tile;
     return {tile / tiles.across * kTileRows, tile % tiles.across * kAdvance};
   }
+
+  // The chunks of all its tiles are numbered in the order in which they pass through the ring.
+  __device__ bool has_chunk(unsigned serial) const { return reaches(serial / kChunks); }
+  __device__ Chunk chunk(unsigned serial) const { return {sample, corner(serial / kChunks), int(serial % kChunks)}; }
 };

@@ -21,6 +21,8 @@ struct ToMap {
     uint4 cells[kStaged][kTileRows][kGroup / kVector];
   };
 
+  __device__ void prefetch() const { y.prefetch(); }
+
   struct Writer {
     const ToMap& to;
     Staging& staging;
@@ -47,7 +49,7 @@ struct ToMap {
           const int x = first + i / 2, lower = i % 2;
           const float2 pair = __half22float2(rounded[i / 2][lower]);
           if (x == 0) runs[lower][0] = {pair.x}, runs[lower][1] = {pair.y};
-          else if (x < columns) runs[lower][0].add(pair.x), runs[lower][1].add(pair.y);
+          else if (x < columns && !(DRY & 1)) runs[lower][0].add(pair.x), runs[lower][1].add(pair.y);
         }
       }
 #pragma unroll
@@ -71,7 +73,6 @@ struct ToMap {
         const size_t plane = size_t(sample) * kOutputs + row % kOutputs;
         if (threadIdx.x % 4 == 0) to.partials[(plane * kPhases + row / kOutputs) * writers + writer] = own;
       }
-      if (leads()) wait_for_copies_out();
     }
 
    private:
@@ -89,11 +90,9 @@ struct ToMap {
       }
     };
 
-    __device__ static bool leads() { return threadIdx.x % kWarpgroup == 0; }
-
     __device__ void send(const __half2 (&rounded)[kStaged][2], Pixel corner) {
       if (leads()) wait_for_copies_out();
-      sync_warpgroup();
+      sync_in_warpgroup();
       const int y = threadIdx.x % 8, matrix = threadIdx.x % kWarp / 8;
       const int vector = threadIdx.x % kWarpgroup / kWarp * 2 + matrix % 2;
 #pragma unroll
@@ -103,7 +102,7 @@ struct ToMap {
         store_transposed(&staging.cells[x + matrix / 2][y][vector ^ y], bits[0], bits[1], bits[2], bits[3]);
       }
       publish_shared();
-      sync_warpgroup();
+      sync_in_warpgroup();
       if (leads()) {
         to.y.copy_out(&staging, group % kGroupsAcross * kGroup, corner.y, corner.x,
                       group / kGroupsAcross, sample);
@@ -122,12 +121,14 @@ struct ToPixels {
   const float* bias;
   int height, width;
 
-  static constexpr int kPairs = (kTileColumns - kAdvance) / 2 + 1;
+  static constexpr int kTapPairs = (kTileColumns - kAdvance) / 2 + 1;
 
   // The spare column puts the four rows that a half-warp stores in different banks.
   struct alignas(16) Staging {
-    float sums[2 * kPairs][kTileColumns + 1][kRgb][kTileRows];
+    float sums[2 * kTapPairs][kTileColumns + 1][kRgb][kTileRows];
   };
+
+  __device__ void prefetch() const {}
 
   struct Writer {
     const ToPixels& to;
@@ -136,8 +137,8 @@ struct ToPixels {
 
     __device__ void take(const Product& sums, Pixel corner) {
       const unsigned thread = threadIdx.x % kWarpgroup, row = thread / 4;
-      sync_warpgroup();
-      if (row < 2 * kPairs * kRgb) {
+      sync_in_warpgroup();
+      if (row < 2 * kTapPairs * kRgb) {
 #pragma unroll
         for (int x = 0; x < kTileColumns; ++x) {
           const auto both = [&](int right) {
@@ -147,7 +148,7 @@ struct ToPixels {
           *reinterpret_cast<float2*>(own) = {both(0), both(1)};
         }
       }
-      sync_warpgroup();
+      sync_in_warpgroup();
 
       // A task is one byte in each of four rows. Neighbouring threads write neighbouring bytes.
       constexpr int kBytes = kAdvance * kRgb;
@@ -156,7 +157,7 @@ struct ToPixels {
         const int x = byte / kRgb, c = byte % kRgb;
         float total[4] = {to.bias[c], to.bias[c], to.bias[c], to.bias[c]};
 #pragma unroll
-        for (int pair = 0; pair < kPairs; ++pair) {
+        for (int pair = 0; pair < kTapPairs; ++pair) {
           const auto part = *reinterpret_cast<const float4*>(&staging.sums[2 * pair + below][x + 2 * pair][c][y]);
           total[0] += part.x, total[1] += part.y, total[2] += part.z, total[3] += part.w;
         }

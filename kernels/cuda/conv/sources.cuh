@@ -1,194 +1,218 @@
-// What a convolution reads. A source fills each chunk of a patch in three steps, for one loader:
-// `locate` its pixels once for the tile, `fetch` them, and `write` them when the ring has room.
+// What a convolution reads. For each chunk of a patch a source can `start` a copy into the ring,
+// `fetch` more into registers, `finish` the chunk in place, and `keep` it in global memory.
 #pragma once
 
 #include "common/activation.cuh"
 #include "conv/shape.cuh"
 #include "norm/style.cuh"
 
-// A loader has one vector of every so-many-th pixel, so a warp reads along a row of the patch.
-constexpr int kPixelsAtOnce = kLoaders / kVectors, kPatchPixels = kPatchRows * kPatchColumns;
-constexpr int kItems = (kPatchPixels + kPixelsAtOnce - 1) / kPixelsAtOnce;
+constexpr int kPairs = kVector / 2;
 
-__device__ inline unsigned loader() { return threadIdx.x % kLoaders; }
-__device__ inline unsigned own_vector() { return loader() % kVectors; }
-
-// visit(item, its pixel in the patch)
-template <typename Visit>
-__device__ void for_own_pixels(Visit visit) {
-#pragma unroll
-  for (int item = 0; item < kItems; ++item) {
-    const unsigned index = loader() / kVectors + item * kPixelsAtOnce;
-    if (index < kPatchPixels) visit(item, Pixel{int(index / kPatchColumns), int(index % kPatchColumns)});
-  }
-}
-
-template <typename Value>
-__device__ uint4 as_halves(Value value) {
-  __half2 pairs[kVector / 2];
-#pragma unroll
-  for (int i = 0; i < kVector / 2; ++i) pairs[i] = __floats2half2_rn(value(2 * i), value(2 * i + 1));
-  uint4 bits;
-  memcpy(&bits, pairs, sizeof(bits));
-  return bits;
-}
-
-// The input's size, and the border that the convolution imagines around it.
-struct Extent {
-  int height, width;
-  int columns;  // stored in a row, which may end in a spare one
-  int pad;
-
-  // Reflecting an upsampled map by a pixel is repeating the small map's edge.
-  __device__ Pixel folded(Pixel p) const { return {fold(p.y, height, !kUp), fold(p.x, width, !kUp)}; }
-  __device__ unsigned slot(Pixel p) const { return p.y * columns + p.x; }
-  __device__ size_t start(int sample) const { return size_t(sample) * height * columns; }
+struct alignas(16) Halves {
+  __half2 pairs[kPairs];
 };
 
-// A norm as one multiply-add. The sum cancels if the mean dwarfs the spread, but loses far less
-// than the map did when it was rounded to halves.
 struct Coefficients {
-  alignas(16) float scale[kChannels], shift[kChannels];
+  alignas(16) __half mean[kChannels], scale[kChannels], shift[kChannels];
 };
 
-// Reads   x, skip  (samples, height, columns, kChannels)
+// activation(x × scale + shift). In halves, since a finisher has few instructions to spend.
+template <typename Activation>
+__device__ __half2 activate(Activation, __half2 x, __half2 scale, __half2 shift) {
+  const float2 z = __half22float2(__hfma2(x, scale, shift));
+  return __floats2half2_rn(Activation::of(z.x), Activation::of(z.y));
+}
+__device__ inline __half2 activate(Identity, __half2 x, __half2 scale, __half2 shift) {
+  return __hfma2(x, scale, shift);
+}
+__device__ inline __half2 activate(Relu, __half2 x, __half2 scale, __half2 shift) {
+  return __hfma2_relu(x, scale, shift);
+}
+
+// Reads   x        as (channels, rows, columns, 1, samples), fastest first
 //         moments  (samples, kChannels / group)
-// Gives   activation(normalised x) + skip; or x itself, unless kNormalises
-// Writes  kept     like x: what it gives, if kKeeps, to be a later convolution's skip
+//         skip     (samples, height + 2, width + 2, kChannels), if kAddsSkip
+// Gives   activation(normalised x) + skip, reflected; or x itself, unless kNormalises, in which
+//         case it has its border already
+// Writes  kept     like skip: what it gives, if kKeeps, to be a later convolution's skip
 template <bool kNormalises, typename Activation, bool kAddsSkip, bool kKeeps>
 struct FromMap {
-  Extent extent;
-  const __half *x, *skip;
-  __half* kept;
+  TensorMap x, kept;
+  const __half* skip;
   const Moments<float>* moments;
   Divisor group;
   Style<float, float> style;
+  int height, width;
 
-  struct Places {
-    Array<unsigned, kItems> slots;
-    unsigned in_tile;  // a bit for each item that is not in the halo
-  };
-  struct Fetched {
-    Array<Vector<__half, kVector>, kItems> x, skip;
-  };
+  static constexpr bool kKeepsChunks = kKeeps;
+  static constexpr int kPad = kNormalises ? PAD : 0;
+  // A finisher has every so-many-th vector of a chunk, and so always the same channels.
+  static constexpr int kItems = (kChunkSize + kFinishers - 1) / kFinishers;
+  static constexpr int kInRegisters = 8;  // items, which is enough to cover shared memory's latency
+  using Fetched = Array<Vector<__half, kVector>, kAddsSkip ? kItems : 1>;
+
+  __device__ void prefetch() const { x.prefetch(); }
 
   __device__ void prepare(Coefficients& table, int sample, int c) const {
     if (!kNormalises || c >= kChannels) return;
+    constexpr float kLargestHalf = 65504;
     const auto norm = style.affine(sample, c, moments[sample * (kChannels / group) + c / group]);
-#if HALF
-    __half* t = (__half*)&table; const __half m = norm.mean;
-    t[c] = m; t[kChannels + c] = norm.scale; t[2 * kChannels + c] = norm.shift + (float(m) - norm.mean) * norm.scale;
-    return;
-#endif
-    table.scale[c] = norm.scale;
-    table.shift[c] = norm.shift - norm.mean * norm.scale;
+    const __half mean = norm.mean;
+    table.mean[c] = mean;
+    table.scale[c] = within(kLargestHalf, norm.scale);
+    table.shift[c] = norm(mean);
   }
 
-  // The loaders' registers cannot hold enough to cover the latency of HBM, but do that of L2.
-  __device__ void announce(const Walk& walk, Pixel corner) const {
-    const Pixel first = origin(corner);
-    const int y = first.y + loader(), left = max(first.x, 0);
-    const int pixels = min(first.x + kPatchColumns, extent.width) - left;
-    if (loader() >= kPatchRows || y < 0 || y >= extent.height || y % kSlices != walk.slice) return;
-    const size_t offset = (extent.start(walk.sample) + extent.slot({y, left})) * kChannels;
-    bring_to_l2(x + offset, pixels * kChannels * sizeof(__half));
-    if constexpr (kAddsSkip) bring_to_l2(skip + offset, pixels * kChannels * sizeof(__half));
+  __device__ void start(const Chunk& chunk, uint4* slot, Barrier& landed) const {
+    const Pixel first = origin(chunk);
+    landed.expect(kStrideY * kPatchColumns * kPhaseRows * kVectors * sizeof(uint4));
+    for (int phase = 0; phase < kStrideY; ++phase)
+      x.copy_in(slot + place(phase, 0), chunk.channel(), first.y + phase, first.x, 0, chunk.sample, landed);
   }
 
-  __device__ Places locate(Pixel corner) const {
-    const Pixel first = origin(corner);
-    const unsigned rows = min(kTileRows, extent.height - corner.y);
-    const unsigned columns = min(kTileColumns, extent.width - corner.x);
-    Places places{};
-    for_own_pixels([&](int item, Pixel p) {
-      places.slots[item] = extent.slot(extent.folded({first.y + p.y, first.x + p.x}));
-      places.in_tile |= (p.y - kTapsY / 2 < rows && p.x - kTapsX / 2 < columns) << item;
-    });
-    return places;
+  // Outside the map this gets any pixel of the sample. No sum that counts will meet it.
+  __device__ Fetched fetch(const Chunk& chunk) const {
+    Fetched skips{};
+    if constexpr (kAddsSkip && !(DRY & 16)) {
+      const unsigned columns = width + 2, slots = (height + 2) * columns;
+      const Sample<const __half> in{skip + size_t(chunk.sample) * slots * kChannels + own_channel(chunk), kChannels};
+      const unsigned first = chunk.corner.y * columns + chunk.corner.x;
+#pragma unroll
+      for (int item = 0; item < kItems; ++item) {
+        const unsigned pixel = (finisher() + item * kFinishers) / kVectors;
+        const unsigned offset = pixel % kPhaseRows * columns + pixel / kPhaseRows;
+        if (has(item)) skips[item] = load_once<kVector>(in[min(first + offset, slots - 1)]);
+      }
+    }
+    return skips;
   }
 
-  __device__ Fetched fetch(const Walk& walk, const Places& places, int chunk) const {
-    const auto in = own(x, walk, chunk), added = own(skip, walk, chunk);
-    Fetched fetched;
-    for_own_pixels([&](int item, Pixel) {
-      fetched.x[item] = load_once<kVector>(in[places.slots[item]]);
-      if constexpr (kAddsSkip) fetched.skip[item] = load_once<kVector>(added[places.slots[item]]);
-    });
-    return fetched;
+  __device__ void finish(const Chunk& chunk, const Fetched& skips, const Coefficients& table, uint4* slot) const {
+    if constexpr (kNormalises) {
+      normalise(chunk, skips, table, reinterpret_cast<Halves*>(slot) + finisher());
+      reflect(origin(chunk), slot);
+    }
   }
 
-  __device__ void write(const Walk& walk, const Places& places, int chunk, const Fetched& fetched,
-                        const Coefficients& table, uint4* patch) const {
-    using Own = Array<float4, kVector / 4>;
-    Array<float, kVector> scale, shift;
-    const Own scales = *reinterpret_cast<const Own*>(table.scale + channel(chunk));
-    const Own shifts = *reinterpret_cast<const Own*>(table.shift + channel(chunk));
-    memcpy(&scale, &scales, sizeof(scale));
-    memcpy(&shift, &shifts, sizeof(shift));
-    const unsigned keeps = kKeeps && chunk % kSlices == walk.slice ? places.in_tile : 0;
-
-#if HALF
-    __half2 co[3][4];
-    for (int k = 0; k < 3; ++k) { const uint4 b = *(const uint4*)((const __half*)&table + k * kChannels + channel(chunk)); memcpy(co[k], &b, 16); }
-#endif
-    for_own_pixels([&](int item, Pixel p) {
-#if HALF
-      __half2 v[4], s[4]; memcpy(v, &fetched.x[item].bits, 16); memcpy(s, &fetched.skip[item].bits, 16);
-      for (int k = 0; k < 4; ++k) v[k] = kAddsSkip ? __hfma2(v[k] - co[0][k], co[1][k], co[2][k]) + s[k] : __hfma2_relu(v[k] - co[0][k], co[1][k], co[2][k]);
-      uint4 given; memcpy(&given, v, 16);
-#else
-      const uint4 given = !kNormalises ? fetched.x[item].bits : as_halves([&](int i) {
-        const float value = Activation::of(fetched.x[item][i] * scale[i] + shift[i]);
-        return kAddsSkip ? value + fetched.skip[item][i] : value;
-      });
-#endif
-      patch[place(p.y, p.x, own_vector())] = given;
-      if (keeps >> item & 1) store_whole(own(kept, walk, chunk)[places.slots[item]], given);
-    });
+  // Neighbouring patches overlap, and write the same values there.
+  __device__ void keep(const Chunk& chunk, const uint4* slot) const {
+    if (kKeeps && !(DRY & 8)) kept.copy_out(slot, chunk.channel(), chunk.corner.y, chunk.corner.x, 0, chunk.sample);
   }
 
  private:
-  __device__ Pixel origin(Pixel corner) const {
-    return {corner.y * kStrideY - extent.pad, corner.x * kStrideX - extent.pad};
+  __device__ static Pixel origin(const Chunk& chunk) {
+    return {chunk.corner.y * kStrideY - kPad, chunk.corner.x * kStrideX - kPad};
   }
-  __device__ static int channel(int chunk) { return (chunk * kVectors + own_vector()) * kVector; }
-  template <typename T>
-  __device__ Sample<T> own(T* batch, const Walk& walk, int chunk) const {
-    return {batch + extent.start(walk.sample) * kChannels + channel(chunk), kChannels};
+  __device__ static int own_channel(const Chunk& chunk) {
+    return chunk.channel() + swizzled<kVectors>(finisher()) % kVectors * kVector;
+  }
+  __device__ static bool has(int item) {
+    return item + 1 < kItems || item + 1 == kItems && finisher() + item * kFinishers < kChunkSize;
+  }
+
+  __device__ static void normalise(const Chunk& chunk, const Fetched& skips, const Coefficients& table, Halves* own) {
+    const auto of = [&](const __half* all) { return *reinterpret_cast<const Halves*>(all + own_channel(chunk)); };
+    const Halves mean = of(table.mean), scale = of(table.scale), shift = of(table.shift);
+    const auto result = [&](uint4 bits, int item) {
+      Halves z, added;
+      memcpy(&z, &bits, sizeof(z));
+      if constexpr (kAddsSkip) memcpy(&added, &skips[item], sizeof(added));
+#pragma unroll
+      for (int i = 0; i < kPairs; ++i) {
+        z.pairs[i] = activate(Activation{}, z.pairs[i] - mean.pairs[i], scale.pairs[i], shift.pairs[i]);
+        if constexpr (kAddsSkip) z.pairs[i] += added.pairs[i];
+      }
+      memcpy(&bits, &z, sizeof(z));
+      return bits;
+    };
+    uint4* vectors = reinterpret_cast<uint4*>(own);
+#pragma unroll
+    for (int first = 0; first < kItems; first += kInRegisters) {
+      uint4 raw[kInRegisters];
+#pragma unroll
+      for (int i = 0; i < kInRegisters; ++i)
+        if (has(first + i)) raw[i] = vectors[(first + i) * kFinishers];
+#pragma unroll
+      for (int i = 0; i < kInRegisters; ++i)
+        if (has(first + i)) vectors[(first + i) * kFinishers] = result(raw[i], first + i);
+    }
+  }
+
+  // Fills the border from within the patch: first index the rows above and below, then the sides.
+  // Reflecting an upsampled map by a pixel is repeating the small map's edge.
+  __device__ void reflect(Pixel first, uint4* slot) const {
+    const Pixel end{first.y + kPatchRows, first.x + kPatchColumns};
+    if (min(first.y, first.x) >= 0 && end.y <= height && end.x <= width) return;
+    sync_in_warpgroup<kFinishers>();
+    constexpr unsigned kAround = kPatchColumns + kPatchRows;
+    const auto at = [&](Pixel p) -> uint4& {
+      return slot[swizzled<kVectors>(place(p.y - first.y, p.x - first.x, finisher() % kVectors))];
+    };
+    const auto in_patch = [&](Pixel p) { return p.y >= first.y && p.y < end.y && p.x >= first.x && p.x < end.x; };
+#pragma unroll 1
+    for (unsigned i = finisher() / kVectors; i < 2 * kPad * kAround; i += kFinishers / kVectors) {
+      const int along = i % kAround, depth = int(i / kAround) - kPad;
+      const bool across = along < kPatchColumns;
+      const int outside = depth < 0 ? depth : depth + (across ? height : width);
+      const Pixel p = across ? Pixel{outside, first.x + along} : Pixel{first.y + along - kPatchColumns, outside};
+      const Pixel from{fold(p.y, height, !kUp), fold(p.x, width, !kUp)};
+      if (in_patch(p) && in_patch(from) && (across || from.y == p.y)) at(p) = at(from);
+    }
   }
 };
 
 // Reads  pixels  (samples, height, width, 3)
-//        grain   (3, side, side), tiled over the picture
-// Gives  pixels + grain − centre, two to a vector, each with a zero for a fourth channel
+//        grain   (side, side, 4), tiled over the picture, with zeros for a fourth channel
+// Gives  pixels + grain − centre, reflected: two to a vector, each with that fourth channel
 struct FromPixels {
-  Extent extent;
   const unsigned char* pixels;
-  const __half* grain;
+  const uint2* grain;
   Divisor side;
   float centre;
+  int height, width;
 
+  static constexpr bool kKeepsChunks = false;
+  // A finisher has one pixel in every row of the patch.
+  static_assert(kChannels > kVector || 2 * kPatchColumns <= kFinishers);
+  struct Item {
+    unsigned red, green, blue;
+    uint2 noise;
+  };
+  using Fetched = Array<Item, kChannels == kVector ? kPatchRows : 1>;
+
+  __device__ void prefetch() const {}
   __device__ void prepare(Coefficients&, int, int) const {}
-  __device__ void announce(const Walk&, Pixel) const {}
-  __device__ Pixel locate(Pixel corner) const { return {corner.y - extent.pad, 2 * corner.x - extent.pad}; }
+  __device__ void start(const Chunk&, uint4*, Barrier& landed) const { landed.expect(0); }
+  __device__ void keep(const Chunk&, const uint4*) const {}
 
-  __device__ Array<uint4, kItems> fetch(const Walk& walk, Pixel first, int) const {
-    const Sample<const unsigned char> photo{pixels + extent.start(walk.sample) * kRgb, kRgb};
-    Array<uint4, kItems> fetched;
-    for_own_pixels([&](int item, Pixel pair) {
-      fetched[item] = as_halves([&](int i) {
-        const Pixel p = extent.folded({first.y + pair.y, first.x + 2 * pair.x + i / 4});
-        const int c = i % 4;
-        if (c == kRgb) return 0.f;
-        const float noise = grain[(c * side + p.y % side) * side + p.x % side];
-        return photo[extent.slot(p)][c] + noise - centre;
-      });
-    });
-    return fetched;
+  __device__ Fetched fetch(const Chunk& chunk) const {
+    const int x = fold(2 * chunk.corner.x + finisher() - PAD, width, true);
+    const Sample<const unsigned char> column{pixels + (size_t(chunk.sample) * height * width + x) * kRgb,
+                                             unsigned(width) * kRgb};
+    Fetched items;
+#pragma unroll
+    for (int row = 0; row < sizeof(items) / sizeof(Item); ++row) {
+      const int y = fold(chunk.corner.y + row - PAD, height, true);
+      items[row] = {column[y][0], column[y][1], column[y][2], grain[y % side * side + x % side]};
+    }
+    return items;
   }
 
-  __device__ void write(const Walk&, Pixel, int, const Array<uint4, kItems>& fetched,
-                        const Coefficients&, uint4* patch) const {
-    for_own_pixels([&](int item, Pixel p) { patch[place(p.y, p.x, 0)] = fetched[item]; });
+  __device__ void finish(const Chunk&, const Fetched& items, const Coefficients&, uint4* slot) const {
+    if (finisher() >= 2 * kPatchColumns) return;
+    // The half whose bits are those of 1024 with a byte added is 1024 plus that byte.
+    constexpr unsigned k1024 = 0x64006400;
+    const __half2 offsets[2] = {__float2half2_rn(1024 + centre), __floats2half2_rn(1024 + centre, 1024)};
+#pragma unroll
+    for (int row = 0; row < sizeof(items) / sizeof(Item); ++row) {
+      const auto [red, green, blue, noise] = items[row];
+      uint2 bits{k1024 + red + (green << 16), k1024 + blue};
+      __half2 levels[2], noises[2];
+      memcpy(levels, &bits, sizeof(bits));
+      memcpy(noises, &noise, sizeof(noise));
+      for (int i : {0, 1}) levels[i] = levels[i] - offsets[i] + noises[i];
+      memcpy(&bits, levels, sizeof(bits));
+      reinterpret_cast<uint2*>(slot + place(row, finisher() / 2))[finisher() % 2] = bits;
+    }
   }
 };
