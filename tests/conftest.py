@@ -120,6 +120,13 @@ def network(request):
     return request.param
 
 
+@pytest.fixture(params=["portable", pytest.param("hopper", marks=pytest.mark.hopper)])
+def path(request, monkeypatch):
+    """Each of the fused backend's two, chosen as a user would."""
+    monkeypatch.setenv("STYLEFORGE_PORTABLE", str(int(request.param == "portable")))
+    return request.param
+
+
 @pytest.fixture(autouse=True)
 def _seeded():
     torch.manual_seed(0)

@@ -10,11 +10,17 @@ import typer
 from styleforge import paths
 from styleforge.cli.common import Device, output, progress_bar
 from styleforge.engine.catalogue import all_kernels, engine_kernels
+from styleforge.engine.fused import fused_path
 from styleforge.errors import StyleForgeError
 from styleforge.networks import NETWORKS
 from styleforge.runtime import cache, compiler
 from styleforge.runtime.backends import obstacle
 from styleforge.runtime.devices import architecture, choose_device, device_name, limits
+
+PATHS = {
+    "hopper": "hopper: our own convolutions. STYLEFORGE_PORTABLE=1 would choose cuDNN's.",
+    "portable": "portable: cuDNN's convolutions, between our own norms.",
+}
 
 app = typer.Typer(help="Say what runs here and why, or compile the kernels ahead of time.")
 
@@ -34,7 +40,9 @@ def status(context: typer.Context, device: Device = None) -> None:
     }
     if reason is None:
         arch, shared = architecture(chosen), limits(chosen).shared_bytes
-        needed = {kernel for name in NETWORKS for kernel in engine_kernels(name, shared)}
+        path = fused_path(chosen)
+        facts["Path"] = PATHS[path]
+        needed = {kernel for name in NETWORKS for kernel in engine_kernels(name, shared, path)}
         ready = sum(cache.lookup(kernel, arch) is not None for kernel in needed)
         facts["Compiled"] = f"{ready} of the engine's {len(needed)} kernels, for sm_{arch}"
     for name, fact in facts.items():
@@ -57,7 +65,7 @@ def build(
         for done, _ in enumerate(pool.map(lambda job: cache.fetch(*job, must_store=True), jobs), 1):
             show(done, "kernels")
     names = ", ".join(f"sm_{each}" for each in archs)
-    summary = f"{len(jobs) // len(archs)} kernels are ready for {names} in {paths.kernel_cache()}"
+    summary = f"{len(jobs)} kernels are ready for {names} in {paths.kernel_cache()}"
     output.print(summary, soft_wrap=True)
 
 

@@ -7,9 +7,10 @@ changes the moments at once, and with them the paint on everything else.
 import torch
 from torch import Tensor, nn
 
+from styleforge.engine.fused import fused_engine, fused_path
 from styleforge.engine.statistics import Statistics, blank_memory, statistics_of
 from styleforge.engine.stock import Stock, stock_network
-from styleforge.engine.stylizer import Painter, Stylizer, fused_engine
+from styleforge.engine.stylizer import Painter, Stylizer
 from styleforge.ops import moments
 from styleforge.runtime.devices import DeviceLike
 from styleforge.styles.store import BlendLike
@@ -42,14 +43,14 @@ class FrameStylizer(Stylizer):
         if self.backend == "torch":
             stock = _remembering(stock_network(weights, self.device), share, memory, self.device)
         else:
-            plan, graphs = fused_engine(weights.convolutions, self.device)
-            style = plan.pack_style(weights.norms)
+            engine = fused_engine(weights.convolutions, self.device, fused_path(self.device))
+            style = engine.plan.pack_style(weights.norms)
 
         def paint(pixels: Tensor) -> Tensor:
             share.fill_(self._share)
             if self.backend == "torch":
                 return stock(pixels)
-            return graphs(pixels, style, share, memory, updated=1)
+            return engine(pixels, style, share, memory)
 
         return paint
 

@@ -71,6 +71,9 @@ class GraphCache:
     def __len__(self) -> int:
         return len(self._graphs)
 
+    def holds(self, inputs: tuple[Tensor, ...]) -> bool:
+        return tuple(x.shape for x in inputs) in self._graphs
+
     def __call__(self, *inputs: Tensor, updated: int = 0) -> Tensor:
         key = tuple(x.shape for x in inputs)
         with self._lock, torch.cuda.device(self._device.index):

@@ -11,10 +11,11 @@ from styleforge.runtime.memory import free_memory, has_room
 CPU_BYTES_PER_PIXEL = {"classic": 950, "steady": 650}
 """Stock PyTorch's peak, most of it the last upsampled map and its copies."""
 GPU_BYTES_PER_PIXEL = {
-    "classic": {"torch": 640, "fused": 130},
-    "steady": {"torch": 520, "fused": 125},
+    "classic": {"torch": 640, "fused": 6},
+    "steady": {"torch": 520, "fused": 6},
 }
-"""A little under the peaks, since a GPU that runs out after all does no harm."""
+"""A little under the peaks, since a GPU that runs out after all does no harm. The fused
+backend can work in strips, and then holds only the photo and the result whole."""
 MAX_STOCK_GPU_PIXELS = 2**31 // 64
 """PyTorch's reflection padding has 32-bit indices on a GPU, and gets 64 channels at full size."""
 

@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 
 from styleforge.engine.reindex import Reindexed, reindex
-from styleforge.engine.stages import CENTRE, Stage, grain_of, stages_of
+from styleforge.engine.stages import CENTRE, Stage, grain_of, reach_of, stages_of
 from styleforge.engine.statistics import Statistics, statistics_of
 from styleforge.engine.steps import Steps, Tiles
 from styleforge.networks import Network
@@ -65,7 +65,7 @@ class Plan:
                 return tiled(shape, gain * conv.conv2d.weight, dtype, device)
             return reindex(conv, dtype, device, gain)
 
-        self.steps, self._tiles = steps, tiles
+        self.steps, self._tiles, self.reach = steps, tiles, reach_of(network)
         self._statistics = statistics_of(network, device)
         self.stages = [
             Ready(

@@ -33,6 +33,19 @@ def stages_of(network: Network) -> list[Stage]:
     return _classic(network) if isinstance(network, Classic) else _steady(network)
 
 
+def reach_of(network: Network) -> int:
+    """No pixel of the result depends on one farther away than this, but through the moments."""
+    reach, scale = network.last.conv2d.kernel_size[0] // 2, 1
+    for stage in stages_of(network):
+        conv = stage.conv.conv2d
+        reach += scale * (conv.kernel_size[0] // 2 + (stage.weigh is not None))
+        scale = scale * conv.stride[0] // stage.conv.up
+        if stage.filter:
+            reach += scale * stage.filter.border
+            scale = scale * stage.filter.down // stage.filter.up
+    return reach
+
+
 def grain_of(network: Network) -> Tensor:
     return network.grain if isinstance(network, Classic) else torch.zeros(3, 1, 1)
 

@@ -6,17 +6,14 @@ from collections.abc import Callable, Sequence
 import torch
 from torch import Tensor
 
-from styleforge.engine.graphs import GraphCache
+from styleforge.engine.fused import fused_engine, fused_path
 from styleforge.engine.memory import check_room, no_room
-from styleforge.engine.plan import Plan
-from styleforge.engine.steps import FusedSteps
 from styleforge.engine.stock import stock_network
 from styleforge.errors import StyleForgeError
 from styleforge.networks import NETWORKS
 from styleforge.ops.layout import MAX_SLOTS
 from styleforge.runtime.backends import choose_backend, obstacle
 from styleforge.runtime.devices import DeviceLike, choose_device
-from styleforge.styles.convolutions import Convolutions
 from styleforge.styles.store import BlendLike, find_blend
 from styleforge.styles.style import Weights
 
@@ -58,9 +55,13 @@ class Stylizer:
     def _painter(self, weights: Weights) -> Painter:
         if self.backend == "torch":
             return stock_network(weights, self.device)
-        plan, graphs = fused_engine(weights.convolutions, self.device)
-        packed = plan.pack_style(weights.norms)
-        return lambda pixels: graphs(pixels, packed)
+        return fused_painter(weights, self.device, fused_path(self.device))
+
+
+def fused_painter(weights: Weights, device: torch.device, path: str) -> Painter:
+    engine = fused_engine(weights.convolutions, device, path)
+    style = engine.plan.pack_style(weights.norms)
+    return lambda pixels: engine(pixels, style)
 
 
 def mixed(parts: Sequence[tuple[Weights, float]], painter: Callable[[Weights], Painter]) -> Painter:
@@ -98,13 +99,6 @@ def paint_any_size(paint: Painter, min_side: int, pixels: Tensor) -> Tensor:
         return paint(pixels)
     except torch.OutOfMemoryError as error:
         raise no_room((width, height), pixels.device) from error
-
-
-@functools.lru_cache(maxsize=4)
-def fused_engine(convolutions: Convolutions, device: torch.device) -> tuple[Plan, GraphCache]:
-    """Shared by all styles on these convolutions, so that changing style keeps the graphs."""
-    plan = Plan(convolutions.build(), FusedSteps(), torch.float16, device)
-    return plan, GraphCache(plan, device)
 
 
 def _check(pixels: Tensor) -> None:

@@ -25,8 +25,6 @@ from styleforge.runtime.devices import limits
 from styleforge.runtime.launch import load
 
 ARCH = 90
-TUNE = {"DRY": 0, "TURNS": 1}
-BACKWARDS = True
 
 
 class Convolved(NamedTuple):
@@ -51,7 +49,7 @@ def to_map(source: Source, conv: Tiled, keeps: bool = False, backwards: bool = F
     shape = conv.shape
     y, kept = results(source, shape, keeps)
     samples, _, height, columns = y.data.shape
-    (down, across), budget = shape.cell, _budget(shape)
+    (down, across), budget = shape.cell, shapes.budget(shape)
     tiles, walkers = _tiles(shape, samples, height // down, columns // across, y.data.device)
     parts = walkers * shapes.MULTIPLIERS // budget.held * down * across
     partials = norm.states(y.data, samples, shape.outputs, parts, norm.MOMENTS)
@@ -64,7 +62,7 @@ def to_map(source: Source, conv: Tiled, keeps: bool = False, backwards: bool = F
         box=(GROUP, TILE_ROWS, budget.staged, 1, 1),
     )
     sink = cells, partials, height // down, y.width // shape.up
-    _launch(source, conv, kept, sink, (*tiles, backwards and BACKWARDS), samples * walkers)
+    _launch(source, conv, kept, sink, (*tiles, backwards), samples * walkers)
     return Convolved(y, partials, kept)
 
 
@@ -76,7 +74,7 @@ def to_pixels(
     pixels = conv.weight.new_empty((samples, height, width, RGB), dtype=torch.uint8)
     tiles, walkers = _tiles(conv.shape, samples, math.ceil(height / 2), width, pixels.device)
     sink = pixels, bias, height, width
-    _launch(source, conv, None, sink, (*tiles, backwards and BACKWARDS), samples * walkers)
+    _launch(source, conv, None, sink, (*tiles, backwards), samples * walkers)
     return pixels
 
 
@@ -97,19 +95,16 @@ def results(source: Source, shape: Shape, keeps: bool) -> tuple[Map, Map | None]
     return y, empty_map((samples, x.channels, x.height, x.width), BORDERED, like.dtype, like.device)
 
 
-_budget = functools.cache(lambda shape: shapes.budget(shape))
-
-
 @functools.cache
 def _kernel(shape: Shape, source: str) -> Kernel:
-    budget = _budget(shape)
+    budget = shapes.budget(shape)
     sizes = {
         "CHANNELS": shape.channels, "OUTPUTS": shape.outputs, "GROUPS": shape.groups,
         "TAPS_Y": shape.taps[0], "TAPS_X": shape.taps[1],
         "STRIDE_Y": shape.strides[0], "STRIDE_X": shape.strides[1],
         "PATCH_ROWS": shape.patch[0], "PATCH_COLUMNS": shape.patch[1],
         "PAD": shape.size // 2, "UP": shape.up - 1, "ADVANCE": shape.advance,
-        **{name.upper(): value for name, value in budget._asdict().items()}, **TUNE,
+        **{name.upper(): value for name, value in budget._asdict().items()},
     }  # fmt: skip
     name = template("convolve", source, "ToPixels" if shape.outputs == RGB else "ToMap")
     defines = tuple(f"{macro}={value}" for macro, value in sizes.items())
@@ -122,7 +117,7 @@ def _tiles(
     """The kernel's `Tiles` over rows × columns cells, but for their direction; and its walkers."""
     across = math.ceil(columns / shape.advance)
     count = math.ceil(rows / TILE_ROWS) * across
-    blocks_each = samples * shape.groups // _budget(shape).held
+    blocks_each = samples * shape.groups // shapes.budget(shape).held
     walkers = min(max(limits(device).processors // blocks_each, 1), count)
     return (count, Divisor(across), Divisor(walkers)), walkers
 
@@ -132,7 +127,7 @@ def _launch(
 ) -> None:
     shape = conv.shape
     load(kernel(source, shape, kept is not None), conv.weight.device).launch(
-        walks * shape.groups // _budget(shape).held, shapes.THREADS,
+        walks * shape.groups // shapes.budget(shape).held, shapes.THREADS,
         sink, _source_struct(source, shape, kept), tiles, conv.weight, early=True,
     )  # fmt: skip
 
@@ -158,6 +153,6 @@ def _source_struct(source: Source, shape: Shape, kept: Map | None) -> Argument:
 def _patches(x: Tensor, shape: Shape) -> TensorMap:
     """One box is the rows of one phase of a chunk."""
     (samples, channels, height, width), (sample, _, row, pixel) = x.shape, x.stride()
-    budget, step = _budget(shape), shape.strides[0]
+    budget, step = shapes.budget(shape), shape.strides[0]
     box = budget.vectors * VECTOR, budget.phase_rows * step, shape.patch[1], 1, 1
     return TensorMap(x, (channels, height, width, 1, samples), (row, pixel, sample, sample), box, step)

@@ -3,6 +3,7 @@
 kernels/cuda/conv/shape.cuh is the device's side of this, and explains the words.
 """
 
+import functools
 from typing import NamedTuple
 
 GROUP, VECTOR, RGB = 64, 8, 3
@@ -17,8 +18,8 @@ MAX_PAIR_BYTES = 128 * 1024
 """Of the weights of two groups that a block holds together. The rest is needed for the ring."""
 MIN_RING, MAX_RING = 3, 4
 """One slot is multiplied, one is finished, and the others are on their way."""
-MAX_STAGED = 16
-WHOLE = 0
+STAGED = 16, 8
+"""The columns of a tile that may go out together."""
 
 
 class Shape(NamedTuple):
@@ -103,11 +104,12 @@ class Budget(NamedTuple):
     shared_bytes: int
 
 
+@functools.cache
 def budget(shape: Shape) -> Budget:
     """The widest chunks, which copy quickest, and then the most staging that leave a whole ring."""
     widths = (1,) if shape.inputs == RGB else (4, 2)
-    ways = [_budget(shape, each, staged) for each in widths for staged in (MAX_STAGED, 8)]
-    return next((way for way in ways if way.ring >= MIN_RING - (WHOLE and shape.channels == 32)), ways[-1])
+    ways = [_budget(shape, each, staged) for each in widths for staged in STAGED]
+    return next((way for way in ways if way.ring >= MIN_RING), ways[-1])
 
 
 def _budget(shape: Shape, vectors: int, staged: int) -> Budget:

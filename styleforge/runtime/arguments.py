@@ -46,7 +46,6 @@ class TensorMap:
 Argument: TypeAlias = torch.Tensor | TensorMap | int | float | tuple["Argument", ...] | None
 """A pointer, an `int`, `Long` or `Divisor`, a `float` or `Double`, a struct, or a null pointer."""
 
-PROMOTE = 0
 _CODES = {int: "i", bool: "i", Long: "q", float: "f", Double: "d"}
 
 
@@ -102,17 +101,18 @@ def _encode(
     """Needs a current CUDA context."""
     from cuda.bindings import driver
 
+    half = torch.float16.itemsize
     status, encoded = driver.cuTensorMapEncodeTiled(
         driver.CUtensorMapDataType.CU_TENSOR_MAP_DATA_TYPE_FLOAT16,
         len(sizes),
         address,
         [driver.cuuint64_t(size) for size in sizes],
-        [driver.cuuint64_t(stride * torch.float16.itemsize) for stride in strides],
+        [driver.cuuint64_t(stride * half) for stride in strides],
         [driver.cuuint32_t(side) for side in box],
         [driver.cuuint32_t(step if axis == 1 else 1) for axis in range(len(sizes))],
         driver.CUtensorMapInterleave.CU_TENSOR_MAP_INTERLEAVE_NONE,
-        getattr(driver.CUtensorMapSwizzle, f"CU_TENSOR_MAP_SWIZZLE_{box[0] * torch.float16.itemsize}B"),
-        getattr(driver.CUtensorMapL2promotion, "CU_TENSOR_MAP_L2_PROMOTION_" + ["NONE","L2_64B","L2_128B","L2_256B"][PROMOTE]),
+        getattr(driver.CUtensorMapSwizzle, f"CU_TENSOR_MAP_SWIZZLE_{box[0] * half}B"),
+        driver.CUtensorMapL2promotion.CU_TENSOR_MAP_L2_PROMOTION_L2_128B,
         driver.CUtensorMapFloatOOBfill.CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE,
     )
     if status:

@@ -43,6 +43,23 @@ def free_memory(device: torch.device) -> float:
     return free
 
 
+def gpu_room(device: torch.device, needed: float) -> float:
+    """The bytes that new tensors can take, within `torch.cuda.set_per_process_memory_fraction`.
+
+    If they are fewer than `needed`, the allocator first gives back what it has cached.
+    """
+
+    def room() -> float:
+        free, total = torch.cuda.mem_get_info(device)
+        allowed = total * torch.cuda.get_per_process_memory_fraction(device)
+        return free if allowed >= total else min(free, allowed - torch.cuda.memory_reserved(device))
+
+    if (found := room()) >= needed:
+        return found
+    torch.cuda.empty_cache()
+    return room()
+
+
 def _table(file: Path) -> dict[str, int]:
     return {name: int(value) for name, value, *_ in map(str.split, file.read_text().splitlines())}
 

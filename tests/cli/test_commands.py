@@ -27,7 +27,7 @@ def test_kernels_says_what_is_ready(cli):
 @pytest.mark.nvrtc
 def test_kernels_build_fills_the_cache(cli, monkeypatch, tmp_path):
     monkeypatch.setenv("STYLEFORGE_CACHE", str(tmp_path))
-    monkeypatch.setattr(kernels, "all_kernels", lambda: engine_kernels()[:2])
+    monkeypatch.setattr(kernels, "all_kernels", lambda arch: engine_kernels()[:2])
     assert cli("kernels", "build", "--arch", "sm_80", "--arch", "120").status == 0
     assert all(cache.lookup(kernel, arch) for kernel in engine_kernels()[:2] for arch in (80, 120))
 

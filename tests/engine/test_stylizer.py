@@ -6,16 +6,23 @@ import torch
 from styleforge import StyleForgeError, Stylizer, list_styles, paths
 from styleforge.engine import stylizer as engine
 from styleforge.engine.catalogue import engine_kernels
+from styleforge.engine.fused import fused_path
 from styleforge.media.pixels import psnr, to_batch
 from styleforge.media.reading import read_image
 from styleforge.runtime import cache, launch
-from styleforge.runtime.devices import choose_device, limits
+from styleforge.runtime.devices import limits
 from styleforge.styles.store import bundled_styles
 
 
-@pytest.fixture(params=["torch", pytest.param("fused", marks=pytest.mark.gpu)])
-def stylizer(request, network):
-    return Stylizer("starry-night", network=network, backend=request.param)
+ON_KERNELS = [pytest.param(portable, marks=pytest.mark.gpu) for portable in ("0", "1")]
+
+
+@pytest.fixture(params=["torch", *ON_KERNELS])
+def stylizer(request, network, monkeypatch):
+    if request.param == "torch":
+        return Stylizer("starry-night", network=network, backend="torch")
+    monkeypatch.setenv("STYLEFORGE_PORTABLE", request.param)
+    return Stylizer("starry-night", network=network, backend="fused")
 
 
 @pytest.mark.parametrize("size", [(1, 1), (3, 500), (500, 2), (8, 8), (65, 38)])
@@ -79,7 +86,14 @@ def test_a_picture_beyond_the_machines_memory_is_refused_before_it_is_tried():
         Stylizer("kiss", device="cpu")(huge)
 
 
+def test_an_unclear_setting_is_refused(monkeypatch):
+    monkeypatch.setenv("STYLEFORGE_PORTABLE", "no")
+    with pytest.raises(StyleForgeError, match="must be 0 or 1, not 'no'"):
+        fused_path(torch.device("cuda"))
+
+
 @pytest.mark.gpu
+@pytest.mark.usefixtures("path")
 class TestFused:
     @pytest.mark.parametrize("style", bundled_styles(), ids=lambda style: style.name)
     def test_agrees_with_stock_fp32(self, style, network):
@@ -96,13 +110,14 @@ class TestFused:
         assert torch.equal(results[1], results[3])
         assert not torch.equal(results[3], results[4])
 
-    def test_the_catalogue_is_all_that_any_size_loads(self, batch, monkeypatch, network):
+    def test_the_catalogue_is_all_that_any_size_loads(self, batch, monkeypatch, network, path):
+        stylizer = Stylizer("kiss", network=network, backend="fused")
         fetched, fetch = [], cache.fetch
         monkeypatch.setattr(cache, "fetch", lambda k, arch: fetched.append(k) or fetch(k, arch))
         launch.load.cache_clear()
         for size in [(77, 31), (1, 1), (1000, 563)]:
-            Stylizer("kiss", network=network, backend="fused")(batch(*size))
-            assert fetched == engine_kernels(network, limits(choose_device(None)).shared_bytes)
+            stylizer(batch(*size))
+            assert fetched == engine_kernels(network, limits(stylizer.device).shared_bytes, path)
 
     def test_threads_and_streams_get_their_own_pictures(self, batch, network):
         photos = [batch(200 + index % 2, 150).roll(index, 2).cuda() for index in range(16)]

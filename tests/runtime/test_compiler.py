@@ -16,14 +16,14 @@ def test_the_catalogue_has_every_kernel_in_the_sources():
             r"__global__ void\s+(?:__launch_bounds__\(.*?\)\s+)?(\w+)\(", file.read_text("utf-8")
         )
     }
-    assert declared == {(kernel.source, kernel.name.split("<")[0]) for kernel in all_kernels()}
+    assert declared == {(kernel.source, kernel.name.split("<")[0]) for kernel in all_kernels(90)}
 
 
 @pytest.mark.nvrtc
 @pytest.mark.parametrize("arch", [75, 80, 90, 120])
 def test_every_kernel_compiles(arch):
     with ThreadPoolExecutor(4) as pool:
-        for symbol, cubin in pool.map(lambda kernel: compile_kernel(kernel, arch), all_kernels()):
+        for symbol, cubin in pool.map(lambda each: compile_kernel(each, arch), all_kernels(arch)):
             assert cubin.startswith(b"\x7fELF")
             assert symbol in cubin
 

@@ -1,7 +1,7 @@
 // Barriers in shared memory, and Hopper's copy engine (TMA), which reports to them.
 #pragma once
 
-constexpr int kWarp = 32;
+#include "common/vector.cuh"
 
 __device__ inline unsigned shared_address(const void* p) { return __cvta_generic_to_shared(p); }
 

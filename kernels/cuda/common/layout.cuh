@@ -11,7 +11,9 @@
 
 constexpr int kRgb = 3;
 
-__device__ inline unsigned char as_level(float value) { return min(max(__float2int_rn(value), 0), 255); }
+__device__ inline unsigned char as_level(float value) {
+  return min(max(__float2int_rn(value), 0), 255);
+}
 
 struct Pixel {
   int y, x;

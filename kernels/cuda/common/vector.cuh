@@ -4,6 +4,8 @@
 #include <cuda_bf16.h>
 #include <cuda_fp16.h>
 
+constexpr int kWarp = 32;
+
 template <typename T> struct Arithmetic { using Type = float; };
 template <> struct Arithmetic<double> { using Type = double; };
 
@@ -66,12 +68,6 @@ __device__ Vector<T, N> load_if(bool inside, const T* address) {
   return inside ? load<N>(address) : Vector<T, N>{};
 }
 
-// In unrolled code the compiler may split an assignment into four, at half the speed.
-__device__ inline void store_whole(void* global, uint4 bits) {
-  asm volatile("st.global.v4.b32 [%0], {%1, %2, %3, %4};" ::"l"(global),
-               "r"(bits.x), "r"(bits.y), "r"(bits.z), "r"(bits.w));
-}
-
 // Stores value(0) to value(N − 1), each rounded to T, in global memory.
 template <int N, typename T, typename Value>
 __device__ void store(T* address, Value value) {
@@ -81,7 +77,9 @@ __device__ void store(T* address, Value value) {
   typename Vector<T, N>::Bits bits;
   memcpy(&bits, elements, sizeof(bits));
   if constexpr (sizeof(bits) == 16) {
-    store_whole(address, bits);
+    // In unrolled code the compiler may split an assignment into four, at half the speed.
+    asm volatile("st.global.v4.b32 [%0], {%1, %2, %3, %4};" ::"l"(address),
+                 "r"(bits.x), "r"(bits.y), "r"(bits.z), "r"(bits.w));
   } else {
     *reinterpret_cast<decltype(bits)*>(address) = bits;
   }

@@ -30,9 +30,10 @@ struct Operand {
 
 #define FOUR(i) "+f"(d[i]), "+f"(d[i + 1]), "+f"(d[i + 2]), "+f"(d[i + 3])
 #define SIXTEEN(i) FOUR(i), FOUR(i + 4), FOUR(i + 8), FOUR(i + 12)
-#define EVERY_SUM \
-  SIXTEEN(0), SIXTEEN(16), SIXTEEN(32), SIXTEEN(48), SIXTEEN(64), SIXTEEN(80), SIXTEEN(96), SIXTEEN(112)
-#define TEN(t) "%" #t "0, %" #t "1, %" #t "2, %" #t "3, %" #t "4, %" #t "5, %" #t "6, %" #t "7, %" #t "8, %" #t "9, "
+#define SIXTY_FOUR(i) SIXTEEN(i), SIXTEEN(i + 16), SIXTEEN(i + 32), SIXTEEN(i + 48)
+#define EVERY_SUM SIXTY_FOUR(0), SIXTY_FOUR(64)
+#define TEN(t) "%" #t "0, %" #t "1, %" #t "2, %" #t "3, %" #t "4, " \
+               "%" #t "5, %" #t "6, %" #t "7, %" #t "8, %" #t "9, "
 
 // A thread's part of the 64×256 result: two rows, and two adjacent columns in every eight.
 struct Product {
@@ -42,7 +43,9 @@ struct Product {
     return threadIdx.x % kWarpgroup / kWarp * 16 + 8 * lower + threadIdx.x % kWarp / 4;
   }
   __device__ static int column_in_eight(int right) { return threadIdx.x % 4 * 2 + right; }
-  __device__ float at(int lower, int eight, int right) const { return d[4 * eight + 2 * lower + right]; }
+  __device__ float at(int lower, int eight, int right) const {
+    return d[4 * eight + 2 * lower + right];
+  }
 
   // Comes before the first `add` of a run.
   __device__ void begin() { asm volatile("wgmma.fence.sync.aligned;" ::: "memory"); }
@@ -58,19 +61,23 @@ struct Product {
 
   // Closes a batch of `add`s.
   __device__ void commit() { asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory"); }
-  __device__ void wait_for_all_but_last() { asm volatile("wgmma.wait_group.sync.aligned 1;" ::: "memory"); }
+  __device__ void wait_for_all_but_last() {
+    asm volatile("wgmma.wait_group.sync.aligned 1;" ::: "memory");
+  }
   // The sums are named so that the compiler cannot read them earlier.
   __device__ void wait() { asm volatile("wgmma.wait_group.sync.aligned 0;" : EVERY_SUM::"memory"); }
 };
 
 #undef FOUR
 #undef SIXTEEN
+#undef SIXTY_FOUR
 #undef EVERY_SUM
 #undef TEN
 
 // A warp stores four 8×8 matrices of halves, each held as a Product holds eight rows of an eight.
 // Column c of matrix m goes to the 16 bytes that lane 8m + c names.
-__device__ inline void store_transposed(void* shared, unsigned a, unsigned b, unsigned c, unsigned d) {
+__device__ inline void store_transposed(void* shared, uint4 matrices) {
   asm volatile("stmatrix.sync.aligned.m8n8.x4.trans.shared.b16 [%0], {%1, %2, %3, %4};"
-               ::"r"(shared_address(shared)), "r"(a), "r"(b), "r"(c), "r"(d) : "memory");
+               ::"r"(shared_address(shared)),
+               "r"(matrices.x), "r"(matrices.y), "r"(matrices.z), "r"(matrices.w) : "memory");
 }

@@ -41,7 +41,8 @@ struct Shared {
     for (int chunk = 0; chunk < kChunks; ++chunk) {
       weights_landed[chunk].expect(kHeld * kBytes);
       for (int held = 0; held < kHeld; ++held) {
-        const uint4* from = all_weights + ((slice * kHeld + held) * kChunks + chunk) * kChunkWeights;
+        const uint4* from =
+            all_weights + ((slice * kHeld + held) * kChunks + chunk) * kChunkWeights;
         copy_in(weights[held][chunk], from, kBytes, weights_landed[chunk]);
       }
     }
@@ -79,7 +80,7 @@ struct Pipeline {
   // A job is one group of one tile, and the multipliers have every other one. They take turns at
   // the tensor cores, unless they share each patch and the ring is too short to hold it for both.
   __device__ void make_tiles(int multiplier) const {
-    constexpr bool kTakeTurns = kHeld == 1 || TURNS && kChunks < kRing;
+    constexpr bool kTakeTurns = kHeld == 1 || kChunks < kRing;
     constexpr int kWriters = kMultipliers / kHeld;  // of each group
     const int held = multiplier % kHeld, group = walk.slice * kHeld + held;
     typename Sink::Writer writer{sink, shared.staging[multiplier], walk.sample, group};
@@ -91,7 +92,7 @@ struct Pipeline {
       if (kTakeTurns) shared.turn[1 - multiplier].arrive();
       sums.wait();
       vacate((step + 1) * kChunks - 1);
-      if (!(DRY & 2) || walk.tiles.count < 0) writer.take(sums, walk.corner(step));
+      writer.take(sums, walk.corner(step));
     }
     writer.finish(walk.walker * kWriters + multiplier / kHeld, walk.tiles.walkers * kWriters);
     if (leads()) wait_for_copies_out();
@@ -112,13 +113,14 @@ struct Pipeline {
 #pragma unroll
       for (int term = 0; term < kTerms; term += 2) {
         const unsigned a = weights_of(term), b = pixels_of(term);
-        if (!(DRY & 4) || term == 0) sums.add({weights + a, weights_of(term + 1) - a, 1, 8},
+        sums.add({weights + a, weights_of(term + 1) - a, 1, 8},
                  {pixels + b, pixels_of(term + 1) - b, kVectors, place(0, kStrideX)});
         if (kChunks > 1 && term / 2 + 1 == kLead) {
           sums.commit();
           sums.wait_for_all_but_last();
           if (chunk) vacate(serial - 1);
-          if (Source::kKeepsChunks && leads() && chunk % kGroups == group) source.keep(walk.chunk(serial), shared.ring[slot]);
+          if (Source::kKeepsChunks && leads() && chunk % kGroups == group)
+            source.keep(walk.chunk(serial), shared.ring[slot]);
           sums.begin();
         }
       }

@@ -63,8 +63,10 @@ struct Walk {
   int sample, walker, slice;
 
   __device__ explicit Walk(Tiles tiles)
-      : tiles(tiles), sample(blockIdx.x / kSlices / tiles.walkers),
-        walker(blockIdx.x / kSlices % tiles.walkers), slice(blockIdx.x % kSlices) {}
+      : tiles(tiles),
+        sample(blockIdx.x / kSlices / tiles.walkers),
+        walker(blockIdx.x / kSlices % tiles.walkers),
+        slice(blockIdx.x % kSlices) {}
 
   __device__ bool reaches(int step) const { return walker + step * tiles.walkers < tiles.count; }
 
@@ -76,5 +78,7 @@ struct Walk {
 
   // The chunks of all its tiles are numbered in the order in which they pass through the ring.
   __device__ bool has_chunk(unsigned serial) const { return reaches(serial / kChunks); }
-  __device__ Chunk chunk(unsigned serial) const { return {sample, corner(serial / kChunks), int(serial % kChunks)}; }
+  __device__ Chunk chunk(unsigned serial) const {
+    return {sample, corner(serial / kChunks), int(serial % kChunks)};
+  }
 };

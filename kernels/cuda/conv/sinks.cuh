@@ -32,7 +32,8 @@ struct ToMap {
     __device__ void take(const Product& sums, Pixel corner) {
       // Cells beyond the map have sums too, which must not count.
       const int own_pixel = Product::row(0) / (kGroup / kPixels);
-      const int columns = min((to.width - own_pixel + kPixels - 1) / kPixels - corner.x, kTileColumns);
+      const int columns =
+          min((to.width - own_pixel + kPixels - 1) / kPixels - corner.x, kTileColumns);
       Run runs[2][2];
 #pragma unroll
       for (int first = 0; first < kTileColumns; first += kStaged) {
@@ -49,7 +50,7 @@ struct ToMap {
           const int x = first + i / 2, lower = i % 2;
           const float2 pair = __half22float2(rounded[i / 2][lower]);
           if (x == 0) runs[lower][0] = {pair.x}, runs[lower][1] = {pair.y};
-          else if (x < columns && !(DRY & 1)) runs[lower][0].add(pair.x), runs[lower][1].add(pair.y);
+          else if (x < columns) runs[lower][0].add(pair.x), runs[lower][1].add(pair.y);
         }
       }
 #pragma unroll
@@ -71,7 +72,8 @@ struct ToMap {
         }
         const int row = group * kGroup + Product::row(lower);
         const size_t plane = size_t(sample) * kOutputs + row % kOutputs;
-        if (threadIdx.x % 4 == 0) to.partials[(plane * kPhases + row / kOutputs) * writers + writer] = own;
+        if (threadIdx.x % 4 == 0)
+          to.partials[(plane * kPhases + row / kOutputs) * writers + writer] = own;
       }
     }
 
@@ -97,9 +99,9 @@ struct ToMap {
       const int vector = threadIdx.x % kWarpgroup / kWarp * 2 + matrix % 2;
 #pragma unroll
       for (int x = 0; x < kStaged; x += 2) {
-        unsigned bits[4];
-        memcpy(bits, rounded[x], sizeof(bits));
-        store_transposed(&staging.cells[x + matrix / 2][y][vector ^ y], bits[0], bits[1], bits[2], bits[3]);
+        uint4 matrices;
+        memcpy(&matrices, rounded[x], sizeof(matrices));
+        store_transposed(&staging.cells[x + matrix / 2][y][vector ^ y], matrices);
       }
       publish_shared();
       sync_in_warpgroup();
@@ -158,11 +160,13 @@ struct ToPixels {
         float total[4] = {to.bias[c], to.bias[c], to.bias[c], to.bias[c]};
 #pragma unroll
         for (int pair = 0; pair < kTapPairs; ++pair) {
-          const auto part = *reinterpret_cast<const float4*>(&staging.sums[2 * pair + below][x + 2 * pair][c][y]);
+          const auto part =
+              *reinterpret_cast<const float4*>(&staging.sums[2 * pair + below][x + 2 * pair][c][y]);
           total[0] += part.x, total[1] += part.y, total[2] += part.z, total[3] += part.w;
         }
         const int top = 2 * (corner.y + y) + below;
-        unsigned char* out = to.pixels + ((size_t(sample) * to.height + top) * to.width + corner.x) * kRgb + byte;
+        unsigned char* out =
+            to.pixels + ((size_t(sample) * to.height + top) * to.width + corner.x) * kRgb + byte;
 #pragma unroll
         for (int i = 0; i < 4; ++i) {
           if (top + 2 * i < to.height && corner.x + x < to.width)

@@ -67,15 +67,17 @@ struct FromMap {
     const Pixel first = origin(chunk);
     landed.expect(kStrideY * kPatchColumns * kPhaseRows * kVectors * sizeof(uint4));
     for (int phase = 0; phase < kStrideY; ++phase)
-      x.copy_in(slot + place(phase, 0), chunk.channel(), first.y + phase, first.x, 0, chunk.sample, landed);
+      x.copy_in(slot + place(phase, 0), chunk.channel(), first.y + phase, first.x, 0, chunk.sample,
+                landed);
   }
 
   // Outside the map this gets any pixel of the sample. No sum that counts will meet it.
   __device__ Fetched fetch(const Chunk& chunk) const {
     Fetched skips{};
-    if constexpr (kAddsSkip && !(DRY & 16)) {
+    if constexpr (kAddsSkip) {
       const unsigned columns = width + 2, slots = (height + 2) * columns;
-      const Sample<const __half> in{skip + size_t(chunk.sample) * slots * kChannels + own_channel(chunk), kChannels};
+      const Sample<const __half> in{
+          skip + size_t(chunk.sample) * slots * kChannels + own_channel(chunk), kChannels};
       const unsigned first = chunk.corner.y * columns + chunk.corner.x;
 #pragma unroll
       for (int item = 0; item < kItems; ++item) {
@@ -87,16 +89,17 @@ struct FromMap {
     return skips;
   }
 
-  __device__ void finish(const Chunk& chunk, const Fetched& skips, const Coefficients& table, uint4* slot) const {
+  __device__ void finish(const Chunk& chunk, const Fetched& skips, const Coefficients& table,
+                         uint4* slot) const {
     if constexpr (kNormalises) {
-      normalise(chunk, skips, table, reinterpret_cast<Halves*>(slot) + finisher());
+      normalise(chunk, skips, table, slot + finisher());
       reflect(origin(chunk), slot);
     }
   }
 
   // Neighbouring patches overlap, and write the same values there.
   __device__ void keep(const Chunk& chunk, const uint4* slot) const {
-    if (kKeeps && !(DRY & 8)) kept.copy_out(slot, chunk.channel(), chunk.corner.y, chunk.corner.x, 0, chunk.sample);
+    kept.copy_out(slot, chunk.channel(), chunk.corner.y, chunk.corner.x, 0, chunk.sample);
   }
 
  private:
@@ -110,8 +113,11 @@ struct FromMap {
     return item + 1 < kItems || item + 1 == kItems && finisher() + item * kFinishers < kChunkSize;
   }
 
-  __device__ static void normalise(const Chunk& chunk, const Fetched& skips, const Coefficients& table, Halves* own) {
-    const auto of = [&](const __half* all) { return *reinterpret_cast<const Halves*>(all + own_channel(chunk)); };
+  __device__ static void normalise(const Chunk& chunk, const Fetched& skips,
+                                   const Coefficients& table, uint4* own) {
+    const auto of = [&](const __half* all) {
+      return *reinterpret_cast<const Halves*>(all + own_channel(chunk));
+    };
     const Halves mean = of(table.mean), scale = of(table.scale), shift = of(table.shift);
     const auto result = [&](uint4 bits, int item) {
       Halves z, added;
@@ -119,26 +125,26 @@ struct FromMap {
       if constexpr (kAddsSkip) memcpy(&added, &skips[item], sizeof(added));
 #pragma unroll
       for (int i = 0; i < kPairs; ++i) {
-        z.pairs[i] = activate(Activation{}, z.pairs[i] - mean.pairs[i], scale.pairs[i], shift.pairs[i]);
+        z.pairs[i] =
+            activate(Activation{}, z.pairs[i] - mean.pairs[i], scale.pairs[i], shift.pairs[i]);
         if constexpr (kAddsSkip) z.pairs[i] += added.pairs[i];
       }
       memcpy(&bits, &z, sizeof(z));
       return bits;
     };
-    uint4* vectors = reinterpret_cast<uint4*>(own);
 #pragma unroll
     for (int first = 0; first < kItems; first += kInRegisters) {
       uint4 raw[kInRegisters];
 #pragma unroll
       for (int i = 0; i < kInRegisters; ++i)
-        if (has(first + i)) raw[i] = vectors[(first + i) * kFinishers];
+        if (has(first + i)) raw[i] = own[(first + i) * kFinishers];
 #pragma unroll
       for (int i = 0; i < kInRegisters; ++i)
-        if (has(first + i)) vectors[(first + i) * kFinishers] = result(raw[i], first + i);
+        if (has(first + i)) own[(first + i) * kFinishers] = result(raw[i], first + i);
     }
   }
 
-  // Fills the border from within the patch: first index the rows above and below, then the sides.
+  // Fills the border from within the patch: `along` runs over a row of it, and then down a side.
   // Reflecting an upsampled map by a pixel is repeating the small map's edge.
   __device__ void reflect(Pixel first, uint4* slot) const {
     const Pixel end{first.y + kPatchRows, first.x + kPatchColumns};
@@ -148,13 +154,16 @@ struct FromMap {
     const auto at = [&](Pixel p) -> uint4& {
       return slot[swizzled<kVectors>(place(p.y - first.y, p.x - first.x, finisher() % kVectors))];
     };
-    const auto in_patch = [&](Pixel p) { return p.y >= first.y && p.y < end.y && p.x >= first.x && p.x < end.x; };
+    const auto in_patch = [&](Pixel p) {
+      return p.y >= first.y && p.y < end.y && p.x >= first.x && p.x < end.x;
+    };
 #pragma unroll 1
     for (unsigned i = finisher() / kVectors; i < 2 * kPad * kAround; i += kFinishers / kVectors) {
       const int along = i % kAround, depth = int(i / kAround) - kPad;
       const bool across = along < kPatchColumns;
       const int outside = depth < 0 ? depth : depth + (across ? height : width);
-      const Pixel p = across ? Pixel{outside, first.x + along} : Pixel{first.y + along - kPatchColumns, outside};
+      const Pixel p = across ? Pixel{outside, first.x + along}
+                             : Pixel{first.y + along - kPatchColumns, outside};
       const Pixel from{fold(p.y, height, !kUp), fold(p.x, width, !kUp)};
       if (in_patch(p) && in_patch(from) && (across || from.y == p.y)) at(p) = at(from);
     }
@@ -187,8 +196,8 @@ struct FromPixels {
 
   __device__ Fetched fetch(const Chunk& chunk) const {
     const int x = fold(2 * chunk.corner.x + finisher() - PAD, width, true);
-    const Sample<const unsigned char> column{pixels + (size_t(chunk.sample) * height * width + x) * kRgb,
-                                             unsigned(width) * kRgb};
+    const Sample<const unsigned char> column{
+        pixels + (size_t(chunk.sample) * height * width + x) * kRgb, unsigned(width) * kRgb};
     Fetched items;
 #pragma unroll
     for (int row = 0; row < sizeof(items) / sizeof(Item); ++row) {
@@ -198,11 +207,13 @@ struct FromPixels {
     return items;
   }
 
-  __device__ void finish(const Chunk&, const Fetched& items, const Coefficients&, uint4* slot) const {
+  __device__ void finish(const Chunk&, const Fetched& items, const Coefficients&,
+                         uint4* slot) const {
     if (finisher() >= 2 * kPatchColumns) return;
     // The half whose bits are those of 1024 with a byte added is 1024 plus that byte.
     constexpr unsigned k1024 = 0x64006400;
-    const __half2 offsets[2] = {__float2half2_rn(1024 + centre), __floats2half2_rn(1024 + centre, 1024)};
+    const __half2 offsets[2] = {__float2half2_rn(1024 + centre),
+                                __floats2half2_rn(1024 + centre, 1024)};
 #pragma unroll
     for (int row = 0; row < sizeof(items) / sizeof(Item); ++row) {
       const auto [red, green, blue, noise] = items[row];

@@ -2,9 +2,9 @@
 // number. The order is fixed, so results repeat bit for bit.
 #pragma once
 
-// THREADS, the size of every block, is defined by the host (styleforge/ops/sweep.py).
+#include "common/vector.cuh"
 
-constexpr int kWarp = 32;
+// THREADS, the size of every block, is defined by the host (styleforge/ops/sweep.py).
 
 // fetch(0) to fetch(count − 1), for a count of 1 to N. The time here is nearly all latency, so the
 // fetches are all in flight at once, and the merges form a tree.

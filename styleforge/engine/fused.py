@@ -1,0 +1,62 @@
+"""The fused backend for one set of convolutions: which kernels, and at once or in strips."""
+
+import functools
+import os
+from concurrent.futures import ThreadPoolExecutor
+
+import torch
+from torch import Tensor
+
+from styleforge.engine.catalogue import engine_kernels
+from styleforge.engine.graphs import GraphCache
+from styleforge.engine.plan import Plan
+from styleforge.engine.steps import FusedSteps
+from styleforge.engine.strips import paint_in_strips
+from styleforge.errors import StyleForgeError
+from styleforge.ops import conv
+from styleforge.runtime import cache
+from styleforge.runtime.devices import architecture, cores, limits
+from styleforge.runtime.memory import gpu_room
+from styleforge.styles.convolutions import Convolutions
+
+BYTES_PER_PIXEL = 170
+"""The most that either path holds, and a quarter more for the allocator's gaps."""
+STRIP_SHARE, KEPT_SHARE = 0.22, 0.6
+"""Of the free memory: for the strip that is being painted, and for the others' maps."""
+
+
+def fused_path(device: torch.device) -> str:
+    """The convolutions that run on this GPU: "hopper" for ours, or "portable" for cuDNN's."""
+    forced = os.environ.get("STYLEFORGE_PORTABLE") or "0"
+    if forced not in ("0", "1"):
+        raise StyleForgeError(f"STYLEFORGE_PORTABLE must be 0 or 1, not {forced!r}.")
+    return "hopper" if forced == "0" and architecture(device) == conv.ARCH else "portable"
+
+
+class Engine:
+    """Called as its plan is. Get it from `fused_engine`."""
+
+    def __init__(self, convolutions: Convolutions, device: torch.device, path: str) -> None:
+        # At their first launches they would be compiled one after another.
+        kernels = engine_kernels(convolutions.network, limits(device).shared_bytes, path)
+        with ThreadPoolExecutor(cores()) as pool:
+            list(pool.map(functools.partial(cache.fetch, arch=architecture(device)), kernels))
+        tiles = conv if path == "hopper" else None
+        self.plan = Plan(convolutions.build(), FusedSteps(), torch.float16, device, tiles)
+        self._graphs = GraphCache(self.plan, device)
+
+    def __call__(self, pixels: Tensor, style: Tensor, *remembered: Tensor) -> Tensor:
+        inputs, needed = (pixels, style, *remembered), pixels.numel() // 3 * BYTES_PER_PIXEL
+        # A graph has its memory already, and asking would take a good part of its time.
+        is_settled = self._graphs.holds(inputs) or torch.cuda.is_current_stream_capturing()
+        if is_settled or (room := gpu_room(pixels.device, needed)) >= needed:
+            return self._graphs(*inputs, updated=1 if remembered else 0)
+        room -= pixels.nbytes
+        rows = int(STRIP_SHARE * room / BYTES_PER_PIXEL / pixels.shape[2])
+        return paint_in_strips(self.plan, rows, KEPT_SHARE * room, *inputs)
+
+
+@functools.lru_cache(maxsize=4)
+def fused_engine(convolutions: Convolutions, device: torch.device, path: str) -> Engine:
+    """Shared by all styles on these convolutions, so that changing style keeps the graphs."""
+    return Engine(convolutions, device, path)
