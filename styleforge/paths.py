@@ -11,6 +11,7 @@ _ROOT = _PACKAGE / "_bundled" if (_PACKAGE / "_bundled").is_dir() else _PACKAGE.
 CUDA_SOURCES = _ROOT / "kernels" / "cuda"
 MODELS = _ROOT / "models"
 STYLE_LIST = MODELS / "styles.json"
+BENCHMARKS = _ROOT / "benchmarks"
 PHOTOS = _ROOT / "assets" / "photos"
 
 

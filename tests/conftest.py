@@ -40,7 +40,9 @@ def _why_no_nvrtc():
 
 def _why_not_hopper():
     device = choose_device(None)
-    return obstacle(device) or (None if architecture(device) == 90 else "This needs an H100 or H200.")
+    return obstacle(device) or (
+        None if architecture(device) == 90 else "This needs an H100 or H200."
+    )
 
 
 def _find_chromium():

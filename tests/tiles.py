@@ -3,8 +3,8 @@
 import torch
 from torch.nn import functional as F
 
-from styleforge.engine.steps import StockSteps
 from styleforge.engine import stock
+from styleforge.engine.steps import StockSteps
 from styleforge.ops.conv import Convolved
 from styleforge.ops.layout import BORDERED, Layout, Map, pack, unpack
 from styleforge.ops.sources import Photo
@@ -50,7 +50,9 @@ def convolved(x, conv):
 def to_map(source, conv, keeps, backwards):
     x = written_out(source)
     y = pack(convolved(x, conv), Layout())
-    return Convolved(y, STEPS.gather(y, y.channels)[:, :, None], pack(unpack(x), BORDERED) if keeps else None)
+    return Convolved(
+        y, STEPS.gather(y, y.channels)[:, :, None], pack(unpack(x), BORDERED) if keeps else None
+    )
 
 
 def to_pixels(source, conv, bias, height, width, backwards):

@@ -2,14 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from PIL import Image
 
 from styleforge.bench import ladder
-from styleforge.bench.timing import Timing, race
+from styleforge.bench.timing import Stopwatch, Timing, race
 from styleforge.engine.easel import Easel
 from styleforge.engine.stylizer import Painter
-from styleforge.media.pixels import psnr, to_batch
+from styleforge.media.pixels import psnr
 from styleforge.runtime.devices import device_name
 
 GPU_TIMING_SECONDS = 0.3
@@ -51,17 +52,23 @@ def rivals(easel: Easel, layer_swap: bool) -> list[str]:
     return [name for name in names if name != easel.backend]
 
 
-def time_painting(photo: Image.Image, easel: Easel, against: Sequence[str] = ()) -> Comparison:
+def time_painting(
+    photo: Image.Image, easel: Easel, against: Sequence[str] = (), watch: Stopwatch | None = None
+) -> Comparison:
     """The times and the PSNR are the network's own, which the controls could only flatter."""
-    controls, device = easel.controls, easel.device
+    device = easel.device
+    lap = partial((watch or Stopwatch()).lap, device=device)
+    lap("wait")
+    pixels = easel.send(photo, lap)
     painters: dict[str, Painter] = {easel.backend: easel.stylizer}
     painters |= ladder.contenders(against, easel.blend, easel.network, device)
-    seconds = GPU_TIMING_SECONDS * (device.type == "cuda")
-    outputs, spreads = race(painters, to_batch(controls.prepare(photo)).to(device), seconds)
+    outputs, spreads = race(painters, pixels, GPU_TIMING_SECONDS * (device.type == "cuda"))
     both = {"fused", "torch"} <= outputs.keys()
+    agreement = psnr(outputs["fused"], outputs["torch"]) if both else None
+    lap("network")
     return Comparison(
-        images={name: controls.finish(output, photo) for name, output in outputs.items()},
+        images={name: easel.receive(output, photo, lap) for name, output in outputs.items()},
         spreads=spreads,
-        psnr=psnr(outputs["fused"], outputs["torch"]) if both else None,
+        psnr=agreement,
         device=device_name(device),
     )

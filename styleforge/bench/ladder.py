@@ -9,12 +9,14 @@ from functools import partial
 import torch
 from torch import Tensor
 
+from styleforge.engine.fused import fused_path
 from styleforge.engine.graphs import Graph
 from styleforge.engine.plan import Plan
 from styleforge.engine.steps import InstanceNormSteps, StockSteps
 from styleforge.engine.stock import Stock
-from styleforge.engine.stylizer import Painter, Stylizer, mixed
+from styleforge.engine.stylizer import Painter, Stylizer, fused_painter, mixed
 from styleforge.networks import on_operators
+from styleforge.runtime.backends import obstacle
 from styleforge.styles.store import BlendLike, find_blend
 from styleforge.styles.style import Weights
 
@@ -24,10 +26,26 @@ LABELS = {
     "torch-fp16-channels-last": "PyTorch fp16, channels-last",
     "fuse-fp16": "PyTorch fp16 + fuse()",
     "compile": "torch.compile fp16 + CUDA graph",
+    "compile-autotune": "torch.compile max-autotune fp16 + CUDA graph",
     "compile-reindexed": "torch.compile fp16 + CUDA graph, re-indexed convolutions",
+    "fused-portable": "Fused kernels, portable path",
     "fused": "Fused kernels",
 }
-ON_KERNELS = ("fuse-fp16", "fused")
+ON_KERNELS = ("fuse-fp16", "fused-portable", "fused")
+
+
+def rungs(device: torch.device, with_compile: bool, with_autotune: bool) -> list[str]:
+    """The contenders that can run on `device`, and are not the same as another."""
+    if device.type != "cuda":
+        return ["torch"]
+    can_fuse = obstacle(device) is None
+    wanted = {
+        **dict.fromkeys(ON_KERNELS, can_fuse),
+        **dict.fromkeys(("compile", "compile-reindexed"), with_compile),
+        "compile-autotune": with_compile and with_autotune,
+        "fused-portable": can_fuse and fused_path(device) != "portable",
+    }
+    return [name for name in LABELS if wanted.get(name, True)]
 
 
 def contenders(
@@ -45,6 +63,8 @@ def _contender(name: str, style: BlendLike, network: str | None, device: torch.d
 
 def _variant(name: str, weights: Weights, device: torch.device) -> Painter:
     paint: Painter
+    if name == "fused-portable":
+        return fused_painter(weights, device, "portable")
     if name == "compile-reindexed":
         steps = InstanceNormSteps() if weights.convolutions.network == "classic" else StockSteps()
         plan = Plan(weights.build(), steps, torch.float16, device)
@@ -54,14 +74,15 @@ def _variant(name: str, weights: Weights, device: torch.device) -> Painter:
     else:
         layout = torch.contiguous_format if name == "torch-fp16" else torch.channels_last
         paint = Stock(weights.build(), device, torch.float16, layout)
-    return _Compiled(paint) if name.startswith("compile") else paint
+    mode = "max-autotune-no-cudagraphs" if name == "compile-autotune" else None
+    return _Compiled(paint, mode) if name.startswith("compile") else paint
 
 
 class _Compiled:
     """Compiled for the size of its first picture, and replayed as the engine's graphs are."""
 
-    def __init__(self, paint: Painter) -> None:
-        self._paint = torch.compile(paint, dynamic=False, fullgraph=True)
+    def __init__(self, paint: Painter, mode: str | None) -> None:
+        self._paint = torch.compile(paint, dynamic=False, fullgraph=True, mode=mode)
         self._graph: Graph | None = None
 
     @torch.no_grad()

@@ -1,5 +1,6 @@
 """The operators' rows in the benchmark: shapes from real networks, in float16."""
 
+import itertools
 from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
@@ -100,4 +101,7 @@ CASES = [
     Case("filtered_lrelu ↑2 ↓2", (1, 128, 270, 480), partial(_filtered_lrelu, 2, (11, 10))),
     Case("filtered_lrelu ↑2 ↓2", (4, 128, 278, 278), partial(_filtered_lrelu, 2, (9, 8))),
     Case("filtered_lrelu ↑4 ↓2", (4, 128, 278, 278), partial(_filtered_lrelu, 4, (-6, -9))),
+]
+ONE_OF_EACH = [
+    next(cases) for _, cases in itertools.groupby(CASES, lambda c: c.operator.split()[0])
 ]

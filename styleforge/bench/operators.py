@@ -7,26 +7,19 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from styleforge.bench.operator_cases import CASES, Call, Case
+from styleforge.bench.operator_cases import Call, Case
 from styleforge.bench.timing import race_graphs
 from styleforge.media.pixels import decibels, psnr
 
 Calls = dict[str, Callable[[], object]]
 
 
-def time_operators(
-    device: torch.device, with_compile: bool, say: Callable[[str], None]
-) -> list[dict[str, Any]]:
-    rows = []
-    with torch.cuda.device(device):
-        for case in CASES:
-            say(f"Timing {case.operator} {case.shape}.")
-            rows += [time_case(case, each, device, with_compile) for each in (False, True)]
-    return rows
-
-
 def time_case(
-    case: Case, channels_last: bool, device: torch.device, with_compile: bool
+    case: Case,
+    channels_last: bool,
+    device: torch.device,
+    with_compile: bool,
+    with_backward: bool = True,
 ) -> dict[str, Any]:
     call = case.call(channels_last, device)
     contenders = {"eager": call.stock, "fused": call.fused}
@@ -39,16 +32,18 @@ def time_case(
     # In a graph `copy_` becomes a memcpy node, which on some machines is half as slow again.
     forward: Calls = {"copy": partial(torch.neg, source, out=torch.empty_like(source))}
     forward |= {name: partial(run, *call.inputs) for name, run in contenders.items()}
-    dy = torch.randn_like(y)
-    both = {name: partial(_both_ways, run, call.inputs, dy) for name, run in contenders.items()}
-    return {
+    row = {
         "operator": case.operator,
         "shape": list(case.shape),
         "layout": "channels-last" if channels_last else "contiguous",
         "psnr_db": decibels(_psnr(y, call)),
         "forward_us": {name: spread._asdict() for name, spread in race_graphs(forward).items()},
-        "both_us": {name: spread._asdict() for name, spread in race_graphs(both).items()},
     }
+    if with_backward:
+        dy = torch.randn_like(y)
+        both = {name: partial(_both_ways, run, call.inputs, dy) for name, run in contenders.items()}
+        row["both_us"] = {name: spread._asdict() for name, spread in race_graphs(both).items()}
+    return row
 
 
 def _both_ways(run: Callable[..., Tensor], inputs: list[Tensor], dy: Tensor) -> object:

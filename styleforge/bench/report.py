@@ -4,7 +4,9 @@ import statistics
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from styleforge.bench.charts import main_size, size_name
 from styleforge.bench.ladder import LABELS
+from styleforge.bench.timing import STAGES
 
 OPERATOR_HEADS = {
     "copy": "Copy",
@@ -17,6 +19,7 @@ OPERATOR_HEADS = {
 def markdown(results: dict[str, Any]) -> str:
     parts = [f"{results['device']}, torch {results['torch']}, {results['date']}."]
     parts += _engine(results) if results["sizes"] else []
+    parts += [_big(results["big"])] if "big" in results else []
     parts += _operators(results["operators"]) if "operators" in results else []
     parts += _jobs(results["jobs"]) if "jobs" in results else []
     parts += _video(results["video"]) if "video" in results else []
@@ -26,7 +29,7 @@ def markdown(results: dict[str, Any]) -> str:
 
 def _engine(results: dict[str, Any]) -> list[str]:
     sizes = results["sizes"]
-    heads = [f"{size['width']}×{size['height']}" for size in sizes]
+    heads = [size_name(size) for size in sizes]
     rows = {name: [size["contenders"][name] for size in sizes] for name in sizes[0]["contenders"]}
 
     def ladder(title: str, cells: dict[str, list[str]]) -> str:
@@ -54,14 +57,42 @@ def _engine(results: dict[str, Any]) -> list[str]:
         }
         parts += [ladder("Fused speed-up over", speedups), ladder("PSNR against fp32", agreement)]
     first_calls = {n: [f"{cell['first_call_ms']:,.0f}" for cell in row] for n, row in rows.items()}
-    stages = (
-        [s, *(f"{size['stages_ms'][s]:.1f}" for size in sizes)] for s in sizes[0]["stages_ms"]
-    )
-    parts += [
-        ladder("First call, ms", first_calls),
-        _table(["Around the network, ms", *heads], stages),
-    ]
+    peaks = {n: [f"{size['peak_mb'][n]:,}" for size in sizes] for n in sizes[0]["peak_mb"]}
+    parts += [ladder("Peak memory, MB", peaks)] if peaks else []
+    parts += [ladder("First call, ms", first_calls), _request(sizes, heads), _layers(results)]
     return parts if results["why_not_fused"] else parts + _engine_facts(results)
+
+
+def _request(sizes: list[dict[str, Any]], heads: list[str]) -> str:
+    columns = [size["stages_ms"] for size in sizes]
+    rows = {STAGES[stage]: [each[stage] for each in columns] for stage in columns[0]}
+    rows["All but the PNG"] = [sum(each.values()) - each["encode"] for each in columns]
+    cells = ([name, *(f"{ms:,.1f}" for ms in row)] for name, row in rows.items())
+    return _table(["A request by stage, ms", *heads], cells)
+
+
+def _layers(results: dict[str, Any]) -> str:
+    ms = results["layers_ms"]
+    rows = (
+        [layer, *(f"{1000 * each[layer]:,.0f}" for each in ms.values())] for layer in ms["torch"]
+    )
+    return _table(
+        [f"Layers at {size_name(main_size(results))}, µs", *map(LABELS.__getitem__, ms)], rows
+    )
+
+
+def _big(big: dict[str, Any]) -> str:
+    def cells(name: str, row: dict[str, Any]) -> list[str]:
+        runs = ("{ms:,.0f} ms in {gib:.2f} GiB".format(**row[key]) for key in ("free", "capped"))
+        return [LABELS[name], *runs, _decibels(row["psnr_db"])]
+
+    head = [
+        size_name(big),
+        "With all memory",
+        f"Capped at {big['cap_gib']} GiB",
+        "PSNR between them",
+    ]
+    return _table(head, (cells(*row) for row in big["contenders"].items()))
 
 
 def _engine_facts(results: dict[str, Any]) -> list[str]:
@@ -74,7 +105,7 @@ def _engine_facts(results: dict[str, Any]) -> list[str]:
             ([LABELS[n], *(f"{ms[n]:.0f}" for ms in new.values())] for n in ("torch", "fused")),
         ),
         f"Compiling the engine's kernels, once for each machine, takes "
-        f"{set_up['compile_kernels_ms'] / 1000:.1f} s.",
+        f"{set_up['compile_kernels_ms'] / 1000:.1f} s on one core.",
         f"Over all {len(parity)} styles, the example photos and five sizes, the worst PSNR of "
         f"fused against fp32 is {_decibels(parity[worst])} ({worst}).",
     ]

@@ -39,6 +39,37 @@ class Spread(NamedTuple):
     p90: float
 
 
+STAGES = {
+    "decode": "Decoding",
+    "wait": "Waiting for a turn",
+    "prepare": "Preparing",
+    "upload": "Upload",
+    "network": "Network",
+    "download": "Download",
+    "finish": "Finishing",
+    "preview": "JPEG preview",
+    "encode": "PNG",
+}
+"""Of a request, in order."""
+
+
+class Stopwatch:
+    """A request's whole time by stage: each begins where the last one ended."""
+
+    def __init__(self) -> None:
+        self.stages_ms: dict[str, float] = {}
+        self._last = time.perf_counter()
+
+    def lap(self, stage: str, device: torch.device | None = None) -> None:
+        """With a `device`, the stage ends once that has done what this thread asked of it."""
+        if device is not None and device.type != "cpu":
+            torch.accelerator.current_stream(device).synchronize()
+        before, self._last = self._last, time.perf_counter()
+        self.stages_ms[stage] = round(
+            self.stages_ms.get(stage, 0) + 1000 * (self._last - before), 2
+        )
+
+
 def race(
     painters: Mapping[str, Painter], pixels: Tensor, seconds: float
 ) -> tuple[dict[str, Tensor], dict[str, Timing]]:
@@ -111,7 +142,7 @@ def _capture(call: Callable[[], object]) -> tuple[torch.cuda.CUDAGraph, int]:
     """A graph, and how often it repeats the call."""
     ms = min(_between_events(call, torch.cuda.current_stream())[1] for _ in range(WARM_UP_CALLS))
     graph, repeats = torch.cuda.CUDAGraph(), GRAPH_CALLS if ms < GRAPH_MS else 1
-    with torch.cuda.graph(graph):
+    with torch.cuda.graph(graph, capture_error_mode="thread_local"):
         for _ in range(repeats):
             call()
     return graph, repeats

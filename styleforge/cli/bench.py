@@ -10,10 +10,12 @@ from rich.markdown import Markdown
 
 from styleforge.bench import report, suite
 from styleforge.bench.jobs import time_jobs
+from styleforge.bench.operator_cases import CASES
 from styleforge.bench.video import time_video
 from styleforge.cli.common import Device, output, say
 from styleforge.errors import StyleForgeError
 from styleforge.files import write_atomically
+from styleforge.media.reading import Size
 from styleforge.runtime.devices import choose_device
 
 
@@ -27,6 +29,9 @@ def bench(
     with_compile: Annotated[
         bool, typer.Option("--compile/--no-compile", help="torch.compile takes minutes to start.")
     ] = True,
+    autotune: Annotated[
+        bool, typer.Option("--autotune", help="Time torch.compile's max-autotune mode too.")
+    ] = False,
     engine: Annotated[bool, typer.Option(help="Time the whole network.")] = True,
     operators: Annotated[
         bool | None,
@@ -38,6 +43,9 @@ def bench(
     video: Annotated[
         bool, typer.Option("--video", help="Measure flicker, and time whole clips, too.")
     ] = False,
+    big: Annotated[
+        bool, typer.Option("--big", help="Paint 48 megapixels in 4 GiB of a GPU, too.")
+    ] = False,
     network: Annotated[str, typer.Option(help="The one to time: classic or steady.")] = "classic",
     json_file: Annotated[Path | None, typer.Option("--json", help="Record the results.")] = None,
     device: Device = None,
@@ -47,10 +55,14 @@ def bench(
     default_sizes = suite.SIZES if chosen.type == "cuda" else suite.SIZES[:1]
     sizes = [_parse_size(text) for text in size] if size else default_sizes
     with_operators = not (size and engine) if operators is None else operators
-    if not (engine or with_operators or jobs or video):
+    if not (engine or with_operators or jobs or video or big):
         raise StyleForgeError("With --no-engine and --no-operators there is nothing to time.")
     sizes = sizes if engine else []
-    results = suite.run_suite(sizes, chosen, with_compile, say, with_operators, network)
+    cases = CASES if with_operators else []
+    run = suite.Suite(chosen, network, sizes, cases, with_compile, autotune, big)
+    for doing in run:
+        say(doing)
+    results = run.results
     if jobs:
         results["jobs"] = time_jobs(chosen, say)
     if video:
@@ -61,7 +73,7 @@ def bench(
         write_atomically(json_file, f"{json.dumps(results, indent=1)}\n".encode())
 
 
-def _parse_size(text: str) -> suite.Size:
+def _parse_size(text: str) -> Size:
     match = re.fullmatch(r"([1-9]\d{0,3})[x×]([1-9]\d{0,3})", text)
     if match is None:
         raise StyleForgeError(f"A size looks like 1920x1080, with sides under 10000, not {text!r}.")

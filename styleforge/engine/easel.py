@@ -1,18 +1,27 @@
 """A style with its controls: the way from any picture to its painting."""
 
 import functools
+from collections.abc import Callable
 
 from PIL import Image
+from torch import Tensor
 
+from styleforge.engine import transfers
 from styleforge.engine.memory import check_room
 from styleforge.engine.stylizer import Stylizer
 from styleforge.errors import StyleForgeError
 from styleforge.media.controls import Controls
-from styleforge.media.pixels import to_batch
 from styleforge.media.reading import ImageLike, Size, check_max_side, name_of, read_image
 from styleforge.runtime.backends import obstacle, planned_backend
 from styleforge.runtime.devices import DeviceLike, choose_device
 from styleforge.styles.store import BlendLike, find_blend
+
+Lap = Callable[[str], None]
+"""Told of each stage of the work as it ends."""
+
+
+def _unwatched(stage: str) -> None:
+    pass
 
 
 class Easel:
@@ -48,10 +57,28 @@ class Easel:
 
         return read_image(source, self.max_side, admit if self.controls.strength else None)
 
-    def paint(self, photo: Image.Image) -> Image.Image:
+    def paint(self, photo: Image.Image, lap: Lap = _unwatched) -> Image.Image:
         if self.controls.strength == 0:
             return photo
-        return self.controls.finish(self.stylizer(to_batch(self.controls.prepare(photo))), photo)
+        painted = self.stylizer(self.send(photo, lap))
+        lap("network")
+        return self.receive(painted, photo, lap)
+
+    def send(self, photo: Image.Image, lap: Lap = _unwatched) -> Tensor:
+        """The network's input, on the device."""
+        staged = transfers.stage(self.controls.prepare(photo), self.device)
+        lap("prepare")
+        pixels = transfers.upload(staged, self.device).contiguous()
+        lap("upload")
+        return pixels
+
+    def receive(self, painted: Tensor, photo: Image.Image, lap: Lap = _unwatched) -> Image.Image:
+        """The result, from the network's output."""
+        pixels = transfers.download(painted)()
+        lap("download")
+        result = self.controls.finish(pixels, photo)
+        lap("finish")
+        return result
 
 
 def about(source: ImageLike, error: StyleForgeError) -> StyleForgeError:

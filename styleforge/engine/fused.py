@@ -14,7 +14,9 @@ from styleforge.engine.steps import FusedSteps
 from styleforge.engine.strips import paint_in_strips
 from styleforge.errors import StyleForgeError
 from styleforge.ops import conv
+from styleforge.ops.conv_weights import Tiled
 from styleforge.runtime import cache
+from styleforge.runtime.compiler import Kernel
 from styleforge.runtime.devices import architecture, cores, limits
 from styleforge.runtime.memory import gpu_room
 from styleforge.styles.convolutions import Convolutions
@@ -37,13 +39,11 @@ class Engine:
     """Called as its plan is. Get it from `fused_engine`."""
 
     def __init__(self, convolutions: Convolutions, device: torch.device, path: str) -> None:
-        # At their first launches they would be compiled one after another.
-        kernels = engine_kernels(convolutions.network, limits(device).shared_bytes, path)
-        with ThreadPoolExecutor(cores()) as pool:
-            list(pool.map(functools.partial(cache.fetch, arch=architecture(device)), kernels))
         tiles = conv if path == "hopper" else None
         self.plan = Plan(convolutions.build(), FusedSteps(), torch.float16, device, tiles)
         self._graphs = GraphCache(self.plan, device)
+        if isinstance(first := self.plan.stages[0].conv, Tiled):
+            _compile_together(convolutions.network, conv.photo_kernel(first.shape), device)
 
     def __call__(self, pixels: Tensor, style: Tensor, *remembered: Tensor) -> Tensor:
         inputs, needed = (pixels, style, *remembered), pixels.numel() // 3 * BYTES_PER_PIXEL
@@ -54,6 +54,14 @@ class Engine:
         room -= pixels.nbytes
         rows = int(STRIP_SHARE * room / BYTES_PER_PIXEL / pixels.shape[2])
         return paint_in_strips(self.plan, rows, KEPT_SHARE * room, *inputs)
+
+
+def _compile_together(network: str, first: Kernel, device: torch.device) -> None:
+    """The convolutions take over a second each. Listing them takes two, so not at every start."""
+    if cache.lookup(first, conv.ARCH) is None:
+        kernels = engine_kernels(network, limits(device).shared_bytes, "hopper")
+        with ThreadPoolExecutor(cores()) as pool:
+            list(pool.map(functools.partial(cache.fetch, arch=conv.ARCH), kernels))
 
 
 @functools.lru_cache(maxsize=4)

@@ -51,7 +51,8 @@ class Tiles(Protocol):
     def to_map(self, source: Source, conv: Tiled, keeps: bool, backwards: bool, /) -> Convolved: ...
 
     def to_pixels(
-        self, source: Pending, conv: Tiled, bias: Tensor, height: int, width: int, backwards: bool, /
+        self, source: Pending, conv: Tiled, bias: Tensor, height: int, width: int, backwards: bool,
+        /,
     ) -> Tensor: ...  # fmt: skip
 
 

@@ -32,6 +32,8 @@ SUFFIXES = frozenset(
 )
 DECODING_BYTES_PER_PIXEL = 12
 """Three copies: as decoded, in sRGB, and upright."""
+DRAFT_GAP = 1.5
+"""How much of the shrinking is always left to Lanczos, which aliases less than a decoder."""
 DAMAGED = "it is cut short or damaged"
 
 
@@ -48,16 +50,27 @@ def read_image(
     with opened_image(source) as stored:
         if not has_room(torch.device("cpu"), DECODING_BYTES_PER_PIXEL * area(stored.size)):
             raise unreadable(source, "there is not enough memory; save a smaller copy")
+        size = within(stored.size, max_side)
         if admit:
-            admit(within(stored.size, max_side))
-        return shrink(as_shown(stored), max_side)
+            admit(size)
+        if stored is source or size == stored.size:
+            return shrink(as_shown(stored), max_side)
+        # A JPEG can be decoded at a half, a quarter or an eighth, and then ends within a pixel.
+        drafted = stored.draft(None, (round(DRAFT_GAP * size[0]), round(DRAFT_GAP * size[1])))
+        if drafted is None:
+            return shrink(as_shown(stored), max_side)
+        return as_shown(stored, lambda rgb: _resize(rgb, size, drafted[1]))
 
 
 def shrink(image: Image.Image, max_side: int | None) -> Image.Image:
     size = within(image.size, max_side)
-    if size == image.size:
-        return image
-    return image.resize(size, Image.Resampling.LANCZOS, reducing_gap=3)
+    return image if size == image.size else _resize(image, size)
+
+
+def _resize(
+    image: Image.Image, size: Size, box: tuple[float, float, float, float] | None = None
+) -> Image.Image:
+    return image.resize(size, Image.Resampling.LANCZOS, box, reducing_gap=3)
 
 
 def check_max_side(max_side: int | None) -> None:

@@ -4,6 +4,7 @@ import contextlib
 import functools
 import io
 import struct
+from collections.abc import Callable
 
 import numpy as np
 from PIL import ExifTags, Image, ImageCms
@@ -19,10 +20,12 @@ _TURNS = {
 }
 
 
-def as_shown(image: Image.Image) -> Image.Image:
+def as_shown(
+    image: Image.Image, before_turning: Callable[[Image.Image], Image.Image] = lambda rgb: rgb
+) -> Image.Image:
     """RGB or RGBA, without metadata. `image` is left as it is, and shares no pixels with it."""
     image.load()  # first, since Pillow turns a TIFF as it loads, and then drops its orientation
-    shown = _to_srgb(_to_bytes(image), image.info.get("icc_profile"))
+    shown = before_turning(_to_srgb(_to_bytes(image), image.info.get("icc_profile")))
     if (turn := _turn(image)) is not None:
         shown = shown.transpose(turn)
     shown.info = {}

@@ -35,9 +35,13 @@ class Convolved(NamedTuple):
     """The source, written out, if that was asked for."""
 
 
+def photo_kernel(shape: Shape) -> Kernel:
+    return _kernel(shape, "FromPixels")
+
+
 def kernel(source: Source, shape: Shape, keeps: bool = False) -> Kernel:
     if isinstance(source, Photo):
-        return _kernel(shape, "FromPixels")
+        return photo_kernel(shape)
     if isinstance(source, Map):
         return _kernel(shape, template("FromMap", False, "Identity", False, False))
     activation = ACTIVATIONS[source.activation].struct
@@ -155,4 +159,6 @@ def _patches(x: Tensor, shape: Shape) -> TensorMap:
     (samples, channels, height, width), (sample, _, row, pixel) = x.shape, x.stride()
     budget, step = shapes.budget(shape), shape.strides[0]
     box = budget.vectors * VECTOR, budget.phase_rows * step, shape.patch[1], 1, 1
-    return TensorMap(x, (channels, height, width, 1, samples), (row, pixel, sample, sample), box, step)
+    return TensorMap(
+        x, (channels, height, width, 1, samples), (row, pixel, sample, sample), box, step
+    )

@@ -55,7 +55,7 @@ class Map(NamedTuple):
         return self.data.shape[2] * self.data.shape[3] * self.layout.block**2
 
     def rows(self, top: int, bottom: int) -> "Map":
-        """A view of one sample's rows, from one that begins a block. Its border is the rows beside."""
+        """A view of one sample's rows, from one that begins a block, bordered by those beside."""
         first, height = top // self.layout.block, bottom - top
         data = self.data[:, :, first : first + self.layout.blocks(height)]
         return self._replace(data=data, height=height)

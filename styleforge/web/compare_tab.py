@@ -31,7 +31,10 @@ def build(studio: Studio) -> ResultTab:
 
     def render(upload: str, values: Values) -> Iterator[tuple[Any, ...]]:
         easel = studio.easel(values)
-        result = service.paint(upload, easel, rivals(easel, layer_swap=True)).save()
-        yield *(result.files[name] for name in names), readouts.race(result)
+        result = service.paint(upload, easel, rivals(easel, layer_swap=True))
+        images = {f"{result.stem}-{name}": result.comparison.images[name] for name in names}
+        yield *result.preview(images), readouts.race(result)
+        files = result.save().files
+        yield *(files[name] for name in names), gr.skip()
 
     return ResultTab(tab, render, blank, [*pictures, race], [*pictures], triggers=[again.click])

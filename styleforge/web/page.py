@@ -19,6 +19,7 @@ from styleforge.web import (
     readouts,
     service,
     sheet_tab,
+    speed_tab,
     video_tab,
 )
 from styleforge.web.endpoints import Page, add_endpoints
@@ -41,9 +42,8 @@ def build_page(device: torch.device) -> gr.Blocks:
                 studio.size.render()
                 with gr.Tabs():
                     results = [each.build(studio) for each in (paint_tab, compare_tab, sheet_tab)]
-                    others = [
-                        each.build(studio) for each in (video_tab, live_tab, many_tab, learn_tab)
-                    ]
+                    tabs = video_tab, live_tab, many_tab, learn_tab, speed_tab
+                    others = [each.build(studio) for each in tabs]
         studio.wire(page)
         in_view = gr.State(results[0].tab.label)
         for tab in [*(each.tab for each in results), *others]:

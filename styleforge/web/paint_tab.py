@@ -30,13 +30,12 @@ def build(studio: Studio) -> ResultTab:
     def render(upload: str, values: Values) -> Iterator[tuple[Any, ...]]:
         backend = values[toggle]
         result = service.paint(upload, studio.easel(values, backend))
-        before = service.publish_preview(result.photo, "photo")
-        if is_large := max(result.photo.size) > service.DEFAULT_SIDE:  # and its PNG slow to come
-            preview = service.publish_preview(result.comparison.images[backend], result.stem)
-            yield (before, preview), readouts.timer(result), blank()[2]
+        pair = result.preview(
+            {"photo": result.photo, result.stem: result.comparison.images[backend]}
+        )
+        yield pair, readouts.timer(result), blank()[2]
         png = result.save().files[backend]
-        pair = gr.skip() if is_large else (before, png)
-        yield pair, readouts.timer(result), gr.update(value=png, interactive=True)
+        yield gr.skip(), readouts.timer(result), gr.update(value=png, interactive=True)
 
     outputs = [slider, timer, download]
     return ResultTab(tab, render, blank, outputs, [slider], [toggle], [toggle.input, again.click])

@@ -3,7 +3,7 @@
 from html import escape
 
 from styleforge.bench.ladder import LABELS, ON_KERNELS
-from styleforge.bench.timing import Timing
+from styleforge.bench.timing import STAGES, Timing
 from styleforge.engine import video
 from styleforge.engine.easel import Easel
 from styleforge.media.pixels import decibels
@@ -29,14 +29,12 @@ def header(device: str, why_not_fused: str | None) -> str:
 
 def timer(result: Result) -> str:
     comparison = result.comparison
-    timing, encode_ms = comparison.spreads[comparison.backend], result.stages_ms.get("encode")
-    png = "the PNG is on its way" if encode_ms is None else f"writing the PNG {duration(encode_ms)}"
+    timing = comparison.spreads[comparison.backend]
     return (
         f'<div class="timer"><strong>{duration(timing.median_ms)}</strong><div>'
         f"<p><b>{LABELS[comparison.backend]}</b> on {escape(comparison.device)}</p>"
-        f'<p class="note">{_method(result, timing)} '
-        f"Reading the photo took {duration(result.stages_ms['decode'])}, and {png}.</p>"
-        f"{_adjustments(result.easel)}</div></div>"
+        f"{note(_method(result, timing))}{_adjustments(result.easel)}</div></div>"
+        f"{_stages(result.watch.stages_ms, timing)}"
     )
 
 
@@ -102,6 +100,18 @@ def duration(ms: float) -> str:
     if ms >= 1000:
         return f"{ms / 1000:.2f} s"
     return f"{ms:.{2 if ms < 10 else 1 if ms < 100 else 0}f} ms"
+
+
+def _stages(stages_ms: dict[str, float], timing: Timing) -> str:
+    labels = STAGES | ({"network": "Network, set-up and all runs"} if timing.runs > 1 else {})
+    shown = sum(ms for stage, ms in stages_ms.items() if stage != "encode")
+    png = stages_ms.get("encode")
+    later = "the PNG is on its way" if png is None else f"the PNG after {duration(shown + png)}"
+    items = "".join(
+        f"<li>{labels[stage]} <b>{duration(ms)}</b></li>" for stage, ms in stages_ms.items()
+    )
+    whole = note(f"On the server the picture was ready after {duration(shown)}, and {later}.")
+    return f'<div class="stages">{whole}<ul>{items}</ul></div>'
 
 
 def _time_left(seconds: float, share: float) -> str:

@@ -3,6 +3,7 @@
 import contextlib
 import html
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -13,18 +14,17 @@ from gradio.utils import get_upload_folder
 from PIL import Image
 
 from styleforge.bench.comparison import Comparison, time_painting
-from styleforge.bench.timing import wall_clock
+from styleforge.bench.timing import Stopwatch
 from styleforge.engine.easel import Easel
+from styleforge.engine.fused import fused_path
 from styleforge.errors import StyleForgeError
 from styleforge.files import slug
 from styleforge.media.pixels import decibels
-from styleforge.media.reading import shrink
-from styleforge.media.writing import encode_image
+from styleforge.media.writing import encode_image, encode_preview
 from styleforge.runtime.backends import obstacle
 from styleforge.web import worker
 
 DEFAULT_SIDE = 1024
-PREVIEW_SIDE = 2048
 QUEUE = "painting"
 """Single pictures share one queue. Long jobs have another, so that they hold none up."""
 
@@ -35,7 +35,7 @@ class Result:
     upload: str
     photo: Image.Image
     comparison: Comparison
-    stages_ms: dict[str, float]
+    watch: Stopwatch
     files: dict[str, str] = field(default_factory=dict)
     """Once saved, a PNG for each of "fused" and "torch" that ran."""
 
@@ -47,22 +47,28 @@ class Result:
     def stem(self) -> str:
         return f"{photo_stem(self.upload)}-{slug(self.easel.blend.name, 'style')}"
 
+    def preview(self, images: dict[str, Image.Image]) -> list[str]:
+        """Files to show while the lossless ones are written, from pictures by their stems."""
+        with ThreadPoolExecutor(len(images)) as pool:
+            files = list(pool.map(publish_preview, images.values(), images))
+        self.watch.lap("preview")
+        return files
+
     def save(self) -> "Result":
         images = {n: each for n, each in self.comparison.images.items() if n in ("fused", "torch")}
         alone = len(self.comparison.images) == 1
-        self.files, ms = wall_clock(
-            lambda: {
-                name: publish(image, f"{self.stem}.png" if alone else f"{self.stem}-{name}.png")
-                for name, image in images.items()
-            }
-        )
-        self.stages_ms["encode"] = round(ms, 1)
+        self.files = {
+            name: publish(image, f"{self.stem}.png" if alone else f"{self.stem}-{name}.png")
+            for name, image in images.items()
+        }
+        self.watch.lap("encode")
         return self
 
     def report(self) -> dict[str, Any]:
         comparison = self.comparison
         return {
             "backend": comparison.backend,
+            "path": fused_path(self.easel.device) if "fused" in comparison.images else None,
             "device": comparison.device,
             "why_not_fused": self.why_not_fused,
             "style": self.easel.blend.name,
@@ -73,16 +79,19 @@ class Result:
             "spreads": {name: timing._asdict() for name, timing in comparison.spreads.items()},
             "speedups": comparison.speedups,
             "psnr": decibels(comparison.psnr),
-            "stages_ms": self.stages_ms,
+            "stages_ms": self.watch.stages_ms,
+            "total_ms": round(sum(self.watch.stages_ms.values()), 2),
         }
 
 
 def paint(upload: str | None, easel: Easel, against: Sequence[str] = ()) -> Result:
     if upload is None:
         raise StyleForgeError("Choose a photo first.")
-    photo, decode_ms = wall_clock(lambda: easel.read(upload, "torch" if against else None))
-    comparison = worker.run(time_painting, photo, easel, against)
-    return Result(easel, upload, photo, comparison, {"decode": round(decode_ms, 1)})
+    watch = Stopwatch()
+    photo = easel.read(upload, "torch" if against else None)
+    watch.lap("decode")
+    comparison = worker.run(time_painting, photo, easel, against, watch)
+    return Result(easel, upload, photo, comparison, watch)
 
 
 def photo_stem(upload: str) -> str:
@@ -94,8 +103,8 @@ def publish(image: Image.Image, name: str) -> str:
 
 
 def publish_preview(image: Image.Image, stem: str) -> str:
-    suffix = "png" if image.mode == "RGBA" else "jpg"
-    return publish(shrink(image, PREVIEW_SIDE), f"{stem}-preview.{suffix}")
+    data, suffix = encode_preview(image)
+    return publish_bytes(data, f"{stem}-preview{suffix}")
 
 
 def publish_bytes(data: bytes, name: str) -> str:

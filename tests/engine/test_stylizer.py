@@ -13,7 +13,6 @@ from styleforge.runtime import cache, launch
 from styleforge.runtime.devices import limits
 from styleforge.styles.store import bundled_styles
 
-
 ON_KERNELS = [pytest.param(portable, marks=pytest.mark.gpu) for portable in ("0", "1")]
 
 

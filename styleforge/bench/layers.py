@@ -1,0 +1,106 @@
+"""Where a network's time goes: each convolution, with all that happens since the one before it."""
+
+import itertools
+import statistics
+import time
+from collections.abc import Callable
+
+import torch
+from torch import Tensor
+
+from styleforge.engine.fused import fused_engine, fused_path
+from styleforge.engine.stages import stages_of
+from styleforge.engine.stock import stock_network
+from styleforge.networks import Network
+from styleforge.networks.layers import Conv
+from styleforge.styles.style import Weights
+
+GPU_RUNS, CPU_RUNS = 7, 3
+HEAD_START_CYCLES = 50_000_000
+"""The GPU idles this long first, so that it never has to wait for the host within a run."""
+
+Run = Callable[[Callable[[], None]], None]
+"""Paints once, and calls its argument after each convolution."""
+
+
+def time_layers(weights: Weights, pixels: Tensor, with_fused: bool) -> dict[str, dict[str, float]]:
+    """Median milliseconds by contender and layer."""
+    runs = {"torch": _stock(weights, pixels)}
+    if with_fused:
+        runs["fused"] = _fused(weights, pixels)
+    network = weights.build()
+    names = {module: name for name, module in network.named_modules()}
+    labels = [_label(names[conv], conv) for conv in _convolutions(network)]
+    return {
+        name: dict(zip(labels, _medians(run, pixels.is_cuda), strict=True))
+        for name, run in runs.items()
+    }
+
+
+def _convolutions(network: Network) -> list[Conv]:
+    return [*(stage.conv for stage in stages_of(network)), network.last]
+
+
+def _label(name: str, conv: Conv) -> str:
+    outputs, inputs, size, _ = conv.conv2d.weight.shape
+    return f"{name}: {size}×{size}, {inputs}→{outputs}"
+
+
+def _stock(weights: Weights, pixels: Tensor) -> Run:
+    stock = stock_network(weights, pixels.device)
+    assert isinstance(stock.network, Network)
+    *convolutions, _ = _convolutions(stock.network)
+
+    def run(mark: Callable[[], None]) -> None:
+        hooks = [conv.register_forward_hook(lambda *_: mark()) for conv in convolutions]
+        stock(pixels)
+        mark()
+        for hook in hooks:
+            hook.remove()
+
+    return run
+
+
+def _fused(weights: Weights, pixels: Tensor) -> Run:
+    plan = fused_engine(weights.convolutions, pixels.device, fused_path(pixels.device)).plan
+    style = plan.pack_style(weights.norms)
+
+    def run(mark: Callable[[], None]) -> None:
+        work = plan.begin(pixels)
+        for ready in plan.stages:
+            plan.convolve(work)
+            mark()
+            plan.normalise(work, plan.settle(ready, plan.gather(work), None, None), style)
+        plan.finish(work, pixels.shape[1], pixels.shape[2])
+        mark()
+
+    return run
+
+
+def _medians(run: Run, on_gpu: bool) -> list[float]:
+    run(lambda: None)
+    laps = [
+        _gpu_laps(run) if on_gpu else _cpu_laps(run)
+        for _ in range(GPU_RUNS if on_gpu else CPU_RUNS)
+    ]
+    return [round(statistics.median(layer), 4) for layer in zip(*laps, strict=True)]
+
+
+def _gpu_laps(run: Run) -> list[float]:
+    events: list[torch.cuda.Event] = []
+
+    def mark() -> None:
+        events.append(torch.cuda.Event(enable_timing=True))
+        events[-1].record()
+
+    torch.cuda._sleep(HEAD_START_CYCLES)
+    mark()
+    run(mark)
+    events[-1].synchronize()
+    return [start.elapsed_time(end) for start, end in itertools.pairwise(events)]
+
+
+def _cpu_laps(run: Run) -> list[float]:
+    times = [time.perf_counter()]
+    run(lambda: times.append(time.perf_counter()))
+    return [1000 * (end - start) for start, end in itertools.pairwise(times)]

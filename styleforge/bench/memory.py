@@ -1,0 +1,81 @@
+"""How much memory a painting takes, and how a very large one fares in little."""
+
+import statistics
+from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor, wait
+from functools import partial
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from styleforge.bench.timing import wall_clock
+from styleforge.engine.fused import fused_engine, fused_path
+from styleforge.engine.stylizer import Painter, fused_painter
+from styleforge.media.pixels import decibels, psnr
+from styleforge.runtime.memory import resident_memory
+from styleforge.styles.style import Weights
+
+SAMPLE_SECONDS = 0.002
+CAP_BYTES = 3.5 * 2**30
+"""On PyTorch's allocator. It leaves CUDA itself half a GiB on a card of 4."""
+
+
+def peak_megabytes(
+    painters: Mapping[str, Painter], weights: Weights, pixels: Tensor
+) -> dict[str, int]:
+    """What one more call of each adds. A graph hides that, so the engine goes without its own."""
+    calls = {name: painters[name] for name in ("torch", "torch-fp16") if name in painters}
+    for name in filter(painters.__contains__, ("fused-portable", "fused")):
+        plan = fused_engine(weights.convolutions, pixels.device, _path(name, pixels.device)).plan
+        calls[name] = partial(plan, style=plan.pack_style(weights.norms))
+    if not pixels.is_cuda and resident_memory() is None:
+        return {}
+    peak = _gpu_peak if pixels.is_cuda else _host_peak
+    return {name: round(peak(partial(call, pixels)) / 1e6) for name, call in calls.items()}
+
+
+def time_in_little_memory(weights: Weights, pixels: Tensor, names: list[str]) -> dict[str, Any]:
+    """Each of the engine's paths with all of the current GPU's memory, and then under the cap."""
+    rows = {}
+    for name in names:
+        paint = partial(fused_painter(weights, pixels.device, _path(name, pixels.device)), pixels)
+        whole, free = _under(1.0, paint)
+        in_strips, capped = _under(CAP_BYTES / torch.cuda.mem_get_info()[1], paint)
+        rows[name] = {"free": free, "capped": capped, "psnr_db": decibels(psnr(in_strips, whole))}
+    _, height, width, _ = pixels.shape
+    return {"width": width, "height": height, "cap_gib": CAP_BYTES / 2**30, "contenders": rows}
+
+
+def _path(name: str, device: torch.device) -> str:
+    return fused_path(device) if name == "fused" else "portable"
+
+
+def _under(fraction: float, paint: Callable[[], Tensor]) -> tuple[Tensor, dict[str, float]]:
+    before, device = torch.cuda.get_per_process_memory_fraction(), torch.device("cuda")
+    torch.cuda.empty_cache()
+    torch.cuda.reset_peak_memory_stats()
+    torch.cuda.set_per_process_memory_fraction(min(fraction, before))
+    try:
+        painted = paint().cpu()
+        ms = statistics.median(wall_clock(paint, device)[1] for _ in range(3))
+    finally:
+        torch.cuda.set_per_process_memory_fraction(before)
+    return painted, {"ms": round(ms, 1), "gib": round(torch.cuda.max_memory_reserved() / 2**30, 2)}
+
+
+def _gpu_peak(call: Callable[[], object]) -> int:
+    torch.cuda.reset_peak_memory_stats()
+    before = torch.cuda.memory_allocated()
+    call()
+    return torch.cuda.max_memory_allocated() - before
+
+
+def _host_peak(call: Callable[[], object]) -> int:
+    samples = [resident_memory() or 0]
+    with ThreadPoolExecutor(1) as pool:
+        painting = pool.submit(call)
+        while wait([painting], SAMPLE_SECONDS).not_done:
+            samples.append(resident_memory() or 0)
+        painting.result()
+    return max(samples) - samples[0]

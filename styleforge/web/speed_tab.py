@@ -1,0 +1,103 @@
+"""The Speed tab: the benchmark, run here, beside the results that we have recorded."""
+
+import functools
+import json
+from collections.abc import Callable, Iterator
+from html import escape
+from typing import Any
+
+import gradio as gr
+
+from styleforge import paths
+from styleforge.bench import charts, suite
+from styleforge.runtime.backends import obstacle
+from styleforge.web import events, readouts, service, worker
+from styleforge.web.studio import Studio
+
+RECORDED = {"classic": "h100", "steady": "h100-steady"}
+RECORDED_OPERATORS = "h200-operators"
+
+SECTIONS: list[tuple[str, str, str, Callable[[charts.Results], str]]] = [
+    ("The ladder", "From what people run today to the fused engine: the same weights and photo, "
+     "uint8 to uint8, the median of runs that take turns.", "sizes", charts.ladder),
+    ("By size", "Both axes are logarithmic.", "sizes", charts.sweep),
+    ("By layer", "Each convolution with all that happens since the one before it: PyTorch fp32 in "
+     "grey, fused in orange. Marking the layers adds a little to the fused total.", "layers_ms",
+     charts.layers),
+    ("Peak memory", "What one painting adds: to the tensors on a GPU, to the process on a CPU.",
+     "sizes", charts.memory),
+    ("The five operators", "Forward in fp16, each on a scale of its own.", "operators",
+     charts.operators),
+]  # fmt: skip
+"""A title, a note, the part of the results that it needs, and its chart."""
+
+
+def build(studio: Studio) -> gr.Tab:
+    on_gpu = studio.device.type == "cuda"
+    hint = readouts.note("Measuring takes about half a minute. It uses an example photo.")
+    with gr.Tab("Speed") as tab:
+        with gr.Row(elem_classes="actions"):
+            network = gr.Radio(
+                list(RECORDED), value="classic", label="Network", container=False,
+                elem_id="speed-network", elem_classes="toggle",
+            )  # fmt: skip
+            start = gr.Button("Measure here", variant="primary", elem_id="measure")
+            cancel = gr.Button("Cancel", interactive=False, elem_id="stop-measuring")
+            download = gr.DownloadButton("Download JSON", interactive=False, elem_id="speed-json")
+        with_compile = gr.Checkbox(
+            label="Time torch.compile too, which takes minutes", container=False, visible=on_gpu
+        )
+        status = gr.HTML(hint, padding=False, elem_id="speed-status")
+        board = gr.HTML(_board("classic", None, studio), padding=False, elem_id="speed")
+    measured = gr.State({})
+    """The results by network, and their files."""
+
+    def show(name: str, known: dict[str, Any]) -> tuple[Any, ...]:
+        results, file = known.get(name, (None, None))
+        return _board(name, results, studio), gr.update(value=file, interactive=bool(file))
+
+    def measure(name: str, compiles: bool, known: dict[str, Any]) -> Iterator[tuple[Any, ...]]:
+        with service.as_messages("Could not measure"):
+            run = suite.Suite.brief(studio.device, name, compiles)
+            for done, doing in enumerate(worker.in_turns(run)):
+                partial = {name: (run.results, None)}
+                yield readouts.progress(done, len(run), doing), *show(name, partial), gr.skip()
+        data = json.dumps(run.results, indent=1).encode()
+        known = {**known, name: (run.results, service.publish_bytes(data, f"speed-{name}.json"))}
+        yield readouts.note("Measured.", *run.results["left_out"]), *show(name, known), known
+
+    inputs, outputs = [network, with_compile, measured], [board, download]
+    job = events.long_job(start, cancel, measure, inputs, status, [*outputs, measured])
+    events.then(job.failure, lambda: readouts.note("Stopped.") + hint, None, status)
+    events.on([start.click], lambda: gr.update(interactive=False), None, network)
+    for end in (job.success, job.failure):
+        events.then(end, lambda: gr.update(interactive=True), None, network)
+    events.on([network.input], show, [network, measured], outputs)
+    return tab
+
+
+@functools.cache
+def recorded(name: str) -> dict[str, Any]:
+    return json.loads((paths.BENCHMARKS / f"{name}.json").read_bytes())
+
+
+def _board(network: str, live: charts.Results | None, studio: Studio) -> str:
+    parts = []
+    for title, about, key, chart in SECTIONS:
+        theirs = recorded(RECORDED_OPERATORS if key == "operators" else RECORDED[network])
+        if live and live.get(key):
+            ours = _panel("Measured here", live, chart)
+        else:
+            why_not = obstacle(studio.device) if key == "operators" else None
+            ours = f'<div class="empty">{readouts.note(why_not or "Not measured here yet.")}</div>'
+        pair = f'<div class="pair">{ours}{_panel("Recorded", theirs, chart)}</div>'
+        parts.append(f"<h3>{title}</h3>{readouts.note(about)}{pair}")
+    return "".join(parts)
+
+
+def _panel(kind: str, results: charts.Results, chart: Callable[[charts.Results], str]) -> str:
+    facts = [results["device"], results["date"]]
+    if chart not in (charts.sweep, charts.operators):
+        facts.insert(0, charts.size_name(charts.main_size(results)))
+    caption = f'<p class="note"><b>{kind}:</b> {escape(", ".join(facts))}</p>'
+    return f"<div>{caption}{chart(results)}</div>"
