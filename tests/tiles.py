@@ -7,7 +7,7 @@ from styleforge.engine import stock
 from styleforge.engine.steps import StockSteps
 from styleforge.ops.conv import Convolved
 from styleforge.ops.layout import BORDERED, Layout, Map, pack, unpack
-from styleforge.ops.sources import Photo
+from styleforge.ops.sources import Chunks, Photo, as_map
 
 STEPS = StockSteps()
 
@@ -15,7 +15,13 @@ STEPS = StockSteps()
 def written_out(source):
     if isinstance(source, Map):
         return source
-    return (STEPS.load if isinstance(source, Photo) else STEPS.normalise)(*source, Layout())
+    if isinstance(source, Photo):
+        return STEPS.load(*source, Layout())
+    return STEPS.normalise(*source[:-1], source.skip and as_map(source.skip), Layout())
+
+
+def in_chunks(x):
+    return Chunks(pack(x, BORDERED).data.unflatten(1, (-1, 32)).transpose(2, 4).contiguous())
 
 
 def padded(x, shape):
@@ -51,7 +57,7 @@ def to_map(source, conv, keeps, backwards):
     x = written_out(source)
     y = pack(convolved(x, conv), Layout())
     return Convolved(
-        y, STEPS.gather(y, y.channels)[:, :, None], pack(unpack(x), BORDERED) if keeps else None
+        y, STEPS.gather(y, y.channels)[:, :, None], in_chunks(unpack(x)) if keeps else None
     )
 
 

@@ -23,8 +23,9 @@ from styleforge.styles.convolutions import Convolutions
 
 BYTES_PER_PIXEL = 170
 """The most that either path holds, and a quarter more for the allocator's gaps."""
-STRIP_SHARE, KEPT_SHARE = 0.22, 0.6
-"""Of the free memory: for the strip that is being painted, and for the others' maps."""
+STRIP_SHARE, STRIP_MARGIN = 0.22, 1.8
+"""Of the free memory, for the strip that is being painted. The others' maps may have what is left
+after that many times as much: they lie scattered in it."""
 
 
 def fused_path(device: torch.device) -> str:
@@ -51,9 +52,9 @@ class Engine:
         is_settled = self._graphs.holds(inputs) or torch.cuda.is_current_stream_capturing()
         if is_settled or (room := gpu_room(pixels.device, needed)) >= needed:
             return self._graphs(*inputs, updated=1 if remembered else 0)
-        room -= pixels.nbytes
-        rows = int(STRIP_SHARE * room / BYTES_PER_PIXEL / pixels.shape[2])
-        return paint_in_strips(self.plan, rows, KEPT_SHARE * room, *inputs)
+        room, row = room - pixels.nbytes, pixels.shape[2] * BYTES_PER_PIXEL
+        rows = max(int(STRIP_SHARE * room / row), 3 * self.plan.reach)
+        return paint_in_strips(self.plan, rows, room - STRIP_MARGIN * rows * row, *inputs)
 
 
 def _compile_together(network: str, first: Kernel, device: torch.device) -> None:

@@ -21,7 +21,7 @@ from styleforge.networks.layers import Conv, Filter
 from styleforge.ops.conv_shapes import Shape
 from styleforge.ops.conv_weights import Tiled, tiled
 from styleforge.ops.layout import BORDERED, Layout, Map
-from styleforge.ops.sources import Pending, Photo, Source, as_grain
+from styleforge.ops.sources import Chunks, Pending, Photo, Source, as_grain, as_map
 
 
 class Ready(NamedTuple):
@@ -41,7 +41,7 @@ class Work:
     x: Source
     done: int = 0
     """The stages whose convolution has run."""
-    skip: Map | None = None
+    skip: Map | Chunks | None = None
     partials: Tensor | None = None
     """Moments of x, if its convolution gathered them."""
 
@@ -112,7 +112,7 @@ class Plan:
         if weigh:
             assert work.skip
             self._write_out(work, weigh.reads)
-            work.x = self.steps.aggregate(work.skip, self._convolve(work.map, weigh))
+            work.x = self.steps.aggregate(as_map(work.skip), self._convolve(work.map, weigh))
         if isinstance(conv, Tiled):
             assert self._tiles
             backwards = work.done % 2 == 1
@@ -169,7 +169,8 @@ class Plan:
         if isinstance(work.x, Photo):
             work.x = self.steps.load(*work.x, layout)
         elif isinstance(work.x, Pending):
-            work.x = self.steps.normalise(*work.x, layout)
+            skip = work.x.skip and as_map(work.x.skip)
+            work.x = self.steps.normalise(*work.x[:-1], skip, layout)
 
     def _convolve(self, x: Map, conv: Reindexed) -> Map:
         data = self.steps.convolve(x.data, conv.weight, conv.stride)

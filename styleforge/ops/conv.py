@@ -1,7 +1,8 @@
 """Our own convolutions, for Hopper, in float16: each applies the norm before it as it loads, and
 gathers the moments for the norm after it.
 
-No map may be in blocks. A skip, and a `Map` by itself, must have a border of one pixel.
+No map may be in blocks, and a `Map` by itself must have a border of one pixel. Only a 3×3 on a
+`Pending` can keep its source or add a skip, which must be one that was kept.
 """
 
 import functools
@@ -16,8 +17,8 @@ from styleforge.ops import norm
 from styleforge.ops.activations import ACTIVATIONS
 from styleforge.ops.conv_shapes import GROUP, RGB, TILE_ROWS, VECTOR, Shape
 from styleforge.ops.conv_weights import Tiled
-from styleforge.ops.layout import BORDERED, Layout, Map, empty_map
-from styleforge.ops.sources import Pending, Photo, Source
+from styleforge.ops.layout import Layout, Map
+from styleforge.ops.sources import Chunks, Pending, Photo, Source
 from styleforge.ops.tensors import template
 from styleforge.runtime.arguments import Argument, Divisor, TensorMap
 from styleforge.runtime.compiler import Kernel
@@ -31,7 +32,7 @@ class Convolved(NamedTuple):
     y: Map
     partials: Tensor
     """Moments of y, as `norm.merge` takes them."""
-    kept: Map | None
+    kept: Chunks | None
     """The source, written out, if that was asked for."""
 
 
@@ -82,7 +83,7 @@ def to_pixels(
     return pixels
 
 
-def results(source: Source, shape: Shape, keeps: bool) -> tuple[Map, Map | None]:
+def results(source: Source, shape: Shape, keeps: bool) -> tuple[Map, Chunks | None]:
     """Room for y, whose rows end in a spare pixel if a cell needs it, and for what is kept."""
     x = source.x if isinstance(source, Pending) else source
     if isinstance(x, Photo):
@@ -92,11 +93,10 @@ def results(source: Source, shape: Shape, keeps: bool) -> tuple[Map, Map | None]
     height, width = shape.output_side(height), shape.output_side(width)
     stored = samples, height, width + -width % shape.cell[1], shape.outputs
     y = Map(like.new_empty(stored).permute(0, 3, 1, 2), height, width, Layout())
-    if not keeps or isinstance(x, Photo):
+    if not keeps:
         return y, None
-    if x is source:
-        return y, x
-    return y, empty_map((samples, x.channels, x.height, x.width), BORDERED, like.dtype, like.device)
+    wide = shapes.budget(shape).vectors * VECTOR
+    return y, Chunks(like.new_empty((samples, shape.inputs // wide, width + 2, height + 2, wide)))
 
 
 @functools.cache
@@ -127,7 +127,7 @@ def _tiles(
 
 
 def _launch(
-    source: Source, conv: Tiled, kept: Map | None, sink: Argument, tiles: Argument, walks: int
+    source: Source, conv: Tiled, kept: Chunks | None, sink: Argument, tiles: Argument, walks: int
 ) -> None:
     shape = conv.shape
     load(kernel(source, shape, kept is not None), conv.weight.device).launch(
@@ -136,7 +136,7 @@ def _launch(
     )  # fmt: skip
 
 
-def _source_struct(source: Source, shape: Shape, kept: Map | None) -> Argument:
+def _source_struct(source: Source, shape: Shape, kept: Chunks | None) -> Argument:
     if isinstance(source, Photo):
         pixels, grain, centre = source
         _, height, width, _ = pixels.shape
@@ -145,13 +145,21 @@ def _source_struct(source: Source, shape: Shape, kept: Map | None) -> Argument:
         patches, no_norm = _patches(source.data, shape), norm.Style(source.data, None, None, 0)
         return patches, patches, None, None, Divisor(1), no_norm.struct, 0, 0
     x, moments, weight, bias, eps, _, skip = source
+    assert not isinstance(skip, Map)
     pad = x.layout.pad
     patches = _patches(x.data[:, :, pad : pad + x.height, pad : pad + x.width], shape)
     return (
-        patches, _patches(kept.data, shape) if kept else patches, skip.data if skip else None,
+        patches, _chunks(kept, shape) if kept else patches, skip.data if skip else None,
         moments, Divisor(x.channels // moments.shape[1]),
         norm.Style(x.data, weight, bias, eps).struct, x.height, x.width,
     )  # fmt: skip
+
+
+def _chunks(x: Chunks, shape: Shape) -> TensorMap:
+    (samples, chunks, columns, rows, wide), strides = x.data.shape, x.data.stride()[3::-1]
+    return TensorMap(
+        x.data, (wide, rows, columns, chunks, samples), strides, (wide, *shape.patch, 1, 1)
+    )
 
 
 def _patches(x: Tensor, shape: Shape) -> TensorMap:

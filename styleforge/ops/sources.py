@@ -5,7 +5,7 @@ from typing import NamedTuple, TypeAlias
 from torch import Tensor
 from torch.nn import functional as F
 
-from styleforge.ops.layout import Map
+from styleforge.ops.layout import BORDERED, Map
 
 
 class Photo(NamedTuple):
@@ -14,6 +14,20 @@ class Photo(NamedTuple):
     pixels: Tensor
     grain: Tensor
     centre: float
+
+
+class Chunks(NamedTuple):
+    """A map with a border of one pixel, as `ops.conv` keeps it for a skip."""
+
+    data: Tensor
+    """(samples, chunks, columns, rows, the channels of a chunk)"""
+
+
+def as_map(x: Map | Chunks) -> Map:
+    if isinstance(x, Map):
+        return x
+    data = x.data.permute(0, 3, 2, 1, 4).contiguous().flatten(3).permute(0, 3, 1, 2)
+    return Map(data, data.shape[2] - 2, data.shape[3] - 2, BORDERED)
 
 
 class Pending(NamedTuple):
@@ -25,7 +39,7 @@ class Pending(NamedTuple):
     bias: Tensor
     eps: float
     activation: str
-    skip: Map | None
+    skip: Map | Chunks | None
 
 
 Source: TypeAlias = Photo | Pending | Map

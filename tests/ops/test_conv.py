@@ -56,7 +56,7 @@ def source_for(form, shape, samples, height, width):
     if form == "bordered":
         return Map(x.contiguous(memory_format=torch.channels_last), height, width, BORDERED)
     x = pack(x[:, :, 2:, 2:], BORDERED if samples == 3 else Layout())
-    skip = pack(skip[:, :, 2:, 2:], BORDERED)
+    skip = tiles.in_chunks(skip[:, :, 2:, 2:])
     x.data.add_(torch.randn(samples, shape.inputs, 1, 1, device="cuda"))
     weight, bias = torch.randn(2, shape.inputs, device="cuda")
     found = moments.stock_gather(unpack(x), shape.inputs // (1 if form == "relu" else 4))
@@ -99,7 +99,7 @@ def test_to_a_map(form, shape, keeps, size):
     torch.testing.assert_close(found, own, rtol=1e-4, atol=1e-4)
     assert (kept is not None) == keeps
     if keeps:
-        torch.testing.assert_close(kept.data, pack(x.data, BORDERED).data, rtol=3e-3, atol=1e-2)
+        torch.testing.assert_close(kept.data, tiles.in_chunks(x.data).data, rtol=3e-3, atol=1e-2)
 
 
 @pytest.mark.hopper

@@ -13,11 +13,12 @@ struct Barrier {
     asm volatile("mbarrier.init.shared.b64 [%0], %1;" ::"r"(shared_address(this)), "r"(arrivals));
   }
 
-  // One arrival for all the threads of a warp.
   __device__ void arrive() {
+    asm volatile("mbarrier.arrive.shared.b64 _, [%0];" ::"r"(shared_address(this)) : "memory");
+  }
+  __device__ void arrive_as_warp() {
     __syncwarp();
-    if (threadIdx.x % kWarp == 0)
-      asm volatile("mbarrier.arrive.shared.b64 _, [%0];" ::"r"(shared_address(this)) : "memory");
+    if (threadIdx.x % kWarp == 0) arrive();
   }
 
   // One arrival, of a thread that is about to `copy_in`.

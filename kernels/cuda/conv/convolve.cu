@@ -35,7 +35,7 @@ struct Shared {
     for (Barrier& each : finished) each.reset(kFinishers / kWarp);
     for (Barrier& each : weights_landed) each.reset(1);
     for (Barrier& each : turn) each.reset(kWarps);
-    table_written.reset(kMultipliers * kWarps);
+    table_written.reset(kMultipliers * kWarpgroup);
     publish_shared();
     // Chunk by chunk, so that the first tile need not wait for them all.
     for (int chunk = 0; chunk < kChunks; ++chunk) {
@@ -73,7 +73,7 @@ struct Pipeline {
       shared.landed[slot].wait(serial / kRing);
       source.finish(chunk, fetched, shared.table, shared.ring[slot]);
       publish_shared();
-      shared.finished[slot].arrive();
+      shared.finished[slot].arrive_as_warp();
     }
   }
 
@@ -89,7 +89,7 @@ struct Pipeline {
       Product sums{};
       if (kTakeTurns) shared.turn[multiplier].wait((job - 1) >> 1);
       multiply(sums, step, group);
-      if (kTakeTurns) shared.turn[1 - multiplier].arrive();
+      if (kTakeTurns) shared.turn[1 - multiplier].arrive_as_warp();
       sums.wait();
       vacate((step + 1) * kChunks - 1);
       writer.take(sums, walk.corner(step));
@@ -130,7 +130,7 @@ struct Pipeline {
 
   __device__ void vacate(unsigned serial) const {
     if (Source::kKeepsChunks && leads()) wait_for_copies_out();
-    shared.vacant[serial % kRing].arrive();
+    shared.vacant[serial % kRing].arrive_as_warp();
   }
 };
 

@@ -23,7 +23,7 @@ constexpr int kSlices = kGroups / kHeld;
 // A patch is the input that a tile needs. It passes through a ring in chunks of a few channels.
 constexpr int kPatchRows = PATCH_ROWS, kPatchColumns = PATCH_COLUMNS;
 constexpr int kVectors = VECTORS;  // of each pixel, in one chunk
-constexpr int kChunks = kChannels / (kVectors * kVector);
+constexpr int kWide = kVectors * kVector, kChunks = kChannels / kWide;
 constexpr int kRing = RING;
 
 // Where a vector lies in a chunk, before the swizzle: column by column, and with a stride of two,
@@ -54,7 +54,7 @@ struct Chunk {
   Pixel corner;  // the tile's first cell
   int index;
 
-  __device__ int channel() const { return index * kVectors * kVector; }
+  __device__ int channel() const { return index * kWide; }
 };
 
 // What one block does: every so-many-th tile of one sample, for one slice of the groups.

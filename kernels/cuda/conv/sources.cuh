@@ -31,7 +31,8 @@ __device__ inline __half2 activate(Relu, __half2 x, __half2 scale, __half2 shift
 
 // Reads   x        as (channels, rows, columns, 1, samples), fastest first
 //         moments  (samples, kChannels / group)
-//         skip     (samples, height + 2, width + 2, kChannels), if kAddsSkip
+//         skip     (samples, kChunks, width + 2, height + 2, kWide), if kAddsSkip: in the order of
+//                  the ring, so that a warp's load takes half as many lines of L1
 // Gives   activation(normalised x) + skip, reflected; or x itself, unless kNormalises, in which
 //         case it has its border already
 // Writes  kept     like skip: what it gives, if kKeeps, to be a later convolution's skip
@@ -71,18 +72,19 @@ struct FromMap {
                 landed);
   }
 
-  // Outside the map this gets any pixel of the sample. No sum that counts will meet it.
+  // Outside the map this gets any pixel of the plane. No sum that counts will meet it.
   __device__ Fetched fetch(const Chunk& chunk) const {
     Fetched skips{};
     if constexpr (kAddsSkip) {
-      const unsigned columns = width + 2, slots = (height + 2) * columns;
-      const Sample<const __half> in{
-          skip + size_t(chunk.sample) * slots * kChannels + own_channel(chunk), kChannels};
-      const unsigned first = chunk.corner.y * columns + chunk.corner.x;
+      const unsigned rows = height + 2, slots = rows * (width + 2);
+      const size_t plane = size_t(chunk.sample) * kChunks + chunk.index;
+      const Sample<const __half> in{skip + plane * slots * kWide + own_channel(chunk) % kWide,
+                                    kWide};
+      const unsigned first = chunk.corner.x * rows + chunk.corner.y;
 #pragma unroll
       for (int item = 0; item < kItems; ++item) {
         const unsigned pixel = (finisher() + item * kFinishers) / kVectors;
-        const unsigned offset = pixel % kPhaseRows * columns + pixel / kPhaseRows;
+        const unsigned offset = pixel / kPhaseRows * rows + pixel % kPhaseRows;
         if (has(item)) skips[item] = load_once<kVector>(in[min(first + offset, slots - 1)]);
       }
     }
@@ -99,7 +101,7 @@ struct FromMap {
 
   // Neighbouring patches overlap, and write the same values there.
   __device__ void keep(const Chunk& chunk, const uint4* slot) const {
-    kept.copy_out(slot, chunk.channel(), chunk.corner.y, chunk.corner.x, 0, chunk.sample);
+    kept.copy_out(slot, 0, chunk.corner.y, chunk.corner.x, chunk.index, chunk.sample);
   }
 
  private:
