@@ -51,7 +51,7 @@ class Engine:
         # A graph has its memory already, and asking would take a good part of its time.
         is_settled = self._graphs.holds(inputs) or torch.cuda.is_current_stream_capturing()
         if is_settled or (room := gpu_room(pixels.device, needed)) >= needed:
-            return self._graphs(*inputs, updated=1 if remembered else 0)
+            return self._graphs(*inputs, updated=1 if remembered else 0, constant=style)
         room, row = room - pixels.nbytes, pixels.shape[2] * BYTES_PER_PIXEL
         rows = max(int(STRIP_SHARE * room / row), 3 * self.plan.reach)
         return paint_in_strips(self.plan, rows, room - STRIP_MARGIN * rows * row, *inputs)

@@ -29,7 +29,8 @@ class Graph:
         """Capture on `stream`. The function must have run in this thread, for cuDNN's sake."""
         self._inputs = [x.clone(memory_format=torch.contiguous_format) for x in inputs]
         self._graph = torch.cuda.CUDAGraph()
-        self._finished = torch.cuda.Event()
+        self._constant: Tensor | None = None
+        self._finished = torch.Event(stream.device)
         self._finished.record()
         # Not torch.cuda.graph, which first waits for the GPU and empties the allocator's cache.
         with torch.cuda.stream(stream):
@@ -39,12 +40,15 @@ class Graph:
             finally:
                 self._graph.capture_end()
 
-    def __call__(self, *inputs: Tensor, updated: int = 0) -> Tensor:
-        """The function changes the last `updated` of its inputs in place."""
-        stream = torch.cuda.current_stream(self._output.device)
+    def __call__(self, *inputs: Tensor, updated: int = 0, constant: Tensor | None = None) -> Tensor:
+        """The function changes the last `updated` inputs in place; nothing changes `constant`."""
+        # The GPU idles until the replay, which a small picture feels.
+        stream = torch.accelerator.current_stream(self._output.device.index)
         stream.wait_event(self._finished)  # the last call may still be running, on another stream
         for static, x in zip(self._inputs, inputs, strict=True):
-            static.copy_(x)
+            if x is not self._constant:
+                static.copy_(x)
+        self._constant = constant
         self._graph.replay()
         output = self._output.clone()
         for index in range(-updated, 0):
@@ -74,14 +78,14 @@ class GraphCache:
     def holds(self, inputs: tuple[Tensor, ...]) -> bool:
         return tuple(x.shape for x in inputs) in self._graphs
 
-    def __call__(self, *inputs: Tensor, updated: int = 0) -> Tensor:
+    def __call__(self, *inputs: Tensor, updated: int = 0, constant: Tensor | None = None) -> Tensor:
         key = tuple(x.shape for x in inputs)
         with self._lock, torch.cuda.device(self._device.index):
             if torch.cuda.is_current_stream_capturing():
                 return self._function(*inputs)
             if key in self._graphs:
                 self._graphs.move_to_end(key)
-                return self._graphs[key](*inputs, updated=updated)
+                return self._graphs[key](*inputs, updated=updated, constant=constant)
             output = self._function(*inputs)
             if key in self._seen:
                 del self._seen[key]

@@ -110,7 +110,7 @@ class Plan:
     def convolve(self, work: Work) -> None:
         stage, weigh, conv, *_ = self.stages[work.done]
         if weigh:
-            assert work.skip
+            assert work.skip is not None
             self._write_out(work, weigh.reads)
             work.x = self.steps.aggregate(as_map(work.skip), self._convolve(work.map, weigh))
         if isinstance(conv, Tiled):
@@ -169,7 +169,7 @@ class Plan:
         if isinstance(work.x, Photo):
             work.x = self.steps.load(*work.x, layout)
         elif isinstance(work.x, Pending):
-            skip = work.x.skip and as_map(work.x.skip)
+            skip = None if work.x.skip is None else as_map(work.x.skip)
             work.x = self.steps.normalise(*work.x[:-1], skip, layout)
 
     def _convolve(self, x: Map, conv: Reindexed) -> Map:

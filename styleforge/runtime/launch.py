@@ -103,7 +103,8 @@ class Function:
     def _call(self, function: Any, *arguments: Any) -> Any:
         status, *results = function(*arguments)
         if status:
-            raise RuntimeError(f"{function.__name__} failed for {self._name}: {status.name}")
+            what = function.__name__.lstrip("_")
+            raise RuntimeError(f"{what} failed for {self._name}: {status.name}")
         return results[0] if results else None
 
 

@@ -50,6 +50,14 @@ def test_the_total_size_is_bounded(cache, monkeypatch):
     assert len(cache) == 1
 
 
+def test_a_constant_is_copied_whenever_it_is_another():
+    cache = graphs.GraphCache(torch.add, torch.device("cuda", 0))
+    first, second = torch.randn(2, 4, device="cuda")
+    for constant in (first, first, first, first, second, second, first):
+        x = torch.randn(4, device="cuda")
+        assert torch.equal(cache(x, constant, constant=constant), x + constant)
+
+
 def test_a_graph_from_inference_mode_works_outside_it(cache):
     with torch.inference_mode():
         assert all(doubles(cache, 3) for _ in range(3))

@@ -82,3 +82,10 @@ def test_so_it_does_on_pytorchs_own_instance_norm(batch):
     plan = Plan(weights.build(), InstanceNormSteps(), torch.float32, CPU)
     painted = plan(batch(50, 33), plan.pack_style(weights.norms))
     assert psnr(painted, Stock(weights.build(), CPU)(batch(50, 33))) > 70
+
+
+def test_torch_compile_can_trace_the_plan_whole(network):
+    plan = Plan(network, StockSteps(), torch.float32, CPU)
+    inputs = torch.randint(256, (1, 33, 50, 3)).byte(), plan.pack_style(network.state_dict())
+    traced = torch.compile(plan, backend="eager", fullgraph=True)
+    assert torch.equal(traced(*inputs), plan(*inputs))

@@ -50,7 +50,7 @@ def test_can_be_loaded_and_launched_during_a_capture(kernel, out):
 
 
 def test_mistakes_raise(fill):
-    with pytest.raises(RuntimeError, match="cuLaunchKernelEx failed for fill<float>: CUDA_ERROR"):
+    with pytest.raises(RuntimeError, match="launch failed for fill<float>: CUDA_ERROR"):
         fill(threads=4096)
     with pytest.raises(ValueError, match="got a tensor on cpu"):
         fill(to=torch.zeros(4))

@@ -32,7 +32,7 @@ struct Shared {
     constexpr int kWarps = kWarpgroup / kWarp, kBytes = sizeof(weights[0][0]);
     for (Barrier& each : vacant) each.reset(kHeld * kWarps);
     for (Barrier& each : landed) each.reset(1);
-    for (Barrier& each : finished) each.reset(kFinishers / kWarp);
+    for (Barrier& each : finished) each.reset(kFinishers);
     for (Barrier& each : weights_landed) each.reset(1);
     for (Barrier& each : turn) each.reset(kWarps);
     table_written.reset(kMultipliers * kWarpgroup);
@@ -73,7 +73,7 @@ struct Pipeline {
       shared.landed[slot].wait(serial / kRing);
       source.finish(chunk, fetched, shared.table, shared.ring[slot]);
       publish_shared();
-      shared.finished[slot].arrive_as_warp();
+      shared.finished[slot].arrive();
     }
   }
 
