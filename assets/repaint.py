@@ -1,5 +1,6 @@
-"""Paint the gallery's thumbnails and the README's pictures again. `make pictures` runs this."""
+"""Make the gallery's thumbnails and the manual's pictures again. `make pictures` runs this."""
 
+import json
 import math
 from pathlib import Path
 
@@ -7,6 +8,7 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageOps
 
 from styleforge import paths, stylize
+from styleforge.bench.charts import poster
 from styleforge.engine.easel import Easel
 from styleforge.engine.reel import Reel
 from styleforge.engine.thumbnail import paint_thumbnail
@@ -47,6 +49,8 @@ def pan(network: str) -> list[Image.Image]:
 
 
 if __name__ == "__main__":
+    recorded = json.loads((paths.BENCHMARKS / "h100.json").read_bytes())
+    Path(__file__).with_name("speed.svg").write_text(poster(recorded), "utf-8")
     for each in bundled_styles():
         paint_thumbnail(each).save(paths.thumbnail(each.name), quality=82)
     strip = Image.new("RGB", (len(STRIP) * PANEL[0], PANEL[1]))

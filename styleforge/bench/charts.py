@@ -87,7 +87,8 @@ def sweep(results: Results) -> str:
     ]
     for power in range(low, high + 1):
         parts.append(f'<path d="M62 {y(power):.1f}H{WIDTH}" stroke="{STOCK}" opacity=".35"/>')
-        parts.append(_text(56, y(power) + 4, f"{10**power:,g} ms", 11, "end"))
+        time = f"{10**power:g} ms" if power < 3 else f"{10 ** (power - 3)} s"
+        parts.append(_text(56, y(power) + 4, time, 11, "end"))
     for index, name in enumerate(names):
         points = [(x, y(math.log10(each))) for x, each in zip(xs, ms[name], strict=True)]
         colour, line = COLOURS.get(name, STOCK), " ".join(f"{a:.1f},{b:.1f}" for a, b in points)

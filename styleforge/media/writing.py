@@ -10,9 +10,8 @@ from PIL import Image
 from styleforge.errors import StyleForgeError
 from styleforge.files import write_atomically
 from styleforge.media.pixels import on_white
-from styleforge.media.reading import shrink
 
-PREVIEW_SIDE = 2048
+PREVIEW_SIDE = 2560
 
 # Brush strokes are fine coloured detail, which chroma subsampling would smear.
 _JPEG = {"format": "JPEG", "quality": 95, "subsampling": 0}
@@ -50,7 +49,8 @@ def encode_image(image: Image.Image, name: str) -> bytes:
 def encode_preview(image: Image.Image) -> tuple[bytes, str]:
     """A file that is quick to make and to send, and its suffix."""
     suffix = ".png" if image.mode == "RGBA" else ".jpg"
-    return encode_image(shrink(image, PREVIEW_SIDE), f"preview{suffix}"), suffix
+    small = image.reduce(-(-max(image.size) // PREVIEW_SIDE))  # far quicker than Lanczos
+    return encode_image(small, f"preview{suffix}"), suffix
 
 
 def write_image(image: Image.Image, path: Path) -> None:

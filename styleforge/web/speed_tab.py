@@ -49,8 +49,7 @@ def build(studio: Studio) -> gr.Tab:
         )
         status = gr.HTML(hint, padding=False, elem_id="speed-status")
         board = gr.HTML(_board("classic", None, studio), padding=False, elem_id="speed")
-    measured = gr.State({})
-    """The results by network, and their files."""
+        measured = gr.State({})  # the results by network, and their files
 
     def show(name: str, known: dict[str, Any]) -> tuple[Any, ...]:
         results, file = known.get(name, (None, None))

@@ -5,6 +5,7 @@ from statistics import median
 
 import pytest
 
+from styleforge.bench.charts import poster
 from styleforge.bench.report import markdown
 
 
@@ -19,7 +20,7 @@ def readme(root):
 
 
 @pytest.mark.parametrize(
-    "name", ["h200", "h200-operators", "h100-steady", "h100-video", "h100-jobs", "cpu-jobs"]
+    "name", ["h100", "h200-operators", "h100-steady", "h100-video", "h100-jobs", "cpu-jobs"]
 )
 def test_the_manuals_tables(root, recorded, name):
     assert markdown(recorded(name)) in (root / "docs/performance.md").read_text("utf-8")
@@ -57,12 +58,18 @@ def test_the_readmes_video(readme, recorded):
 
 
 def test_the_readmes_headline(readme, recorded):
-    (rows,) = (size["contenders"] for size in recorded("h200")["sizes"] if size["height"] == 1080)
+    (rows,) = (size["contenders"] for size in recorded("h100")["sizes"] if size["height"] == 1080)
     fused = rows["fused"]["median_ms"]
     assert f"takes {fused:.2f} ms" in readme
+    assert f"path, which takes {rows['fused-portable']['median_ms']:.2f} ms" in readme
     for name, words in (
         ("torch", "faster than PyTorch fp32"),
-        ("compile", "faster than torch.compile"),
-        ("compile-reindexed", "behind at 1080p"),
+        ("compile-autotune", "faster than torch.compile"),
+        ("compile-reindexed", "behind"),
     ):
         assert f"{rows[name]['median_ms'] / fused:.1f}× {words}" in readme
+
+
+def test_the_chart(root, recorded):
+    drawn = (root / "assets/speed.svg").read_text("utf-8")
+    assert drawn == poster(recorded("h100")), "Run `make pictures`."

@@ -11,7 +11,8 @@ from PIL import Image
 
 from styleforge import StyleForgeError
 from styleforge.media import limits
-from styleforge.media.reading import find_images, peek, read_image
+from styleforge.media.pixels import psnr, to_batch
+from styleforge.media.reading import find_images, peek, read_image, shrink
 from styleforge.runtime import memory
 
 
@@ -130,3 +131,19 @@ def test_finding_images_leaves_out_hidden_and_other_files(tmp_path):
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).touch()
     assert find_images(tmp_path) == [tmp_path / "a/c.heic", tmp_path / "b.JPG"]
+
+
+@pytest.mark.parametrize("orientation", [1, 3, 6, 7])
+@pytest.mark.parametrize("max_side", [90, 200, 417])
+def test_a_jpeg_decoded_small_is_the_whole_one_shrunk(photo, orientation, max_side):
+    exif = Image.Exif()
+    exif[0x0112] = orientation
+    file = encoded(photo(1301, 867), "JPEG", exif=exif, quality=95)
+    quick, whole = (read_image(io.BytesIO(file.getvalue()), side) for side in (max_side, None))
+    assert psnr(to_batch(quick), to_batch(shrink(whole, max_side))) > 40
+
+
+def test_the_callers_own_jpeg_keeps_its_size(photo):
+    with Image.open(encoded(photo(640, 480), "JPEG")) as image:
+        assert read_image(image, 64).size == (64, 48)
+        assert image.size == (640, 480)

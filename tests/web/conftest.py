@@ -75,5 +75,5 @@ def page(visit):
 def studio(page, photo_file):
     """The page with a small photo, painted once."""
     page.locator("#photo input[type=file]").set_input_files(photo_file)
-    page.locator("#slider img[src$='photo-starry-night.png']").wait_for(timeout=90_000)
+    page.locator("#slider img[src$='photo-starry-night-preview.jpg']").wait_for(timeout=90_000)
     return page

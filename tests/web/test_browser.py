@@ -7,6 +7,7 @@ from PIL import Image
 from playwright.sync_api import expect
 
 from styleforge import stylize
+from styleforge.bench.timing import STAGES
 from styleforge.media.reading import read_image
 from tests.web.browser import download, upload
 
@@ -24,7 +25,7 @@ def copy(page, png):
 def test_one_click_paints_on_a_first_visit(page):
     page.locator("#styles input").first.click()
     expect(page.locator("#timer")).to_contain_text("1024×750")
-    expect(page.locator("#slider img[src$='bridge-starry-night.png']")).to_be_visible()
+    expect(page.locator("#slider img[src$='bridge-starry-night-preview.jpg']")).to_be_visible()
     if not torch.cuda.is_available():
         expect(page.locator(".status")).to_contain_text("Painting with stock PyTorch")
         expect(page.locator("#timer")).to_contain_text("PyTorch fp32 on")
@@ -35,7 +36,7 @@ def test_upload_paint_and_download(page, photo_file):
     upload(page, photo_file)
     expect(page.locator("#timer")).to_contain_text("70×45")
     page.get_by_text("The Great Wave").click()
-    expect(page.locator("#slider img[src$='photo-great-wave.png']")).to_be_visible()
+    expect(page.locator("#slider img[src$='photo-great-wave-preview.jpg']")).to_be_visible()
     saved = download(page)
     assert saved.suggested_filename == "photo-great-wave.png"
     assert np.array_equal(read_image(saved.path()), stylize(photo_file, "great-wave"))
@@ -46,7 +47,7 @@ def test_an_example_at_another_size(page):
     page.get_by_role("option", name="512 px").click()
     expect(page.locator("#timer")).to_contain_text("512×375")
     page.locator("#examples button").nth(2).click()
-    expect(page.locator("#slider img[src$='bee-starry-night.png']")).to_be_visible()
+    expect(page.locator("#slider img[src$='bee-starry-night-preview.jpg']")).to_be_visible()
     assert read_image(download(page).path()).width == 512
 
 
@@ -67,7 +68,7 @@ def test_a_photo_from_the_camera(page):
     page.get_by_text("Click to Access Webcam").click()
     page.wait_for_function("document.querySelector('#photo video').currentTime > 0")
     page.get_by_label("capture photo").click()
-    expect(page.locator("#slider img[src$='-starry-night.png']")).to_be_visible()
+    expect(page.locator("#slider img[src$='-starry-night-preview.jpg']")).to_be_visible()
 
 
 def test_compare_follows_the_style(page, photo_file):
@@ -112,13 +113,13 @@ def test_an_upload_is_shown_and_painted_as_the_library_reads_it(page, photo, hei
 
 
 def test_a_large_result_has_a_small_preview_and_a_whole_download(page, photo, tmp_path):
-    photo(2500, 20).save(file := tmp_path / "été wide.png")
+    photo(2600, 20).save(file := tmp_path / "été wide.png")
     upload(page, file)
     expect(page.locator("#timer")).to_contain_text("1024×8")
     page.get_by_label("Output size").click()
     page.get_by_role("option", name="Full size").click()
     preview = page.locator("#slider img[src$='starry-night-preview.jpg']")
-    expect(preview).to_have_js_property("naturalWidth", 2048)
+    expect(preview).to_have_js_property("naturalWidth", 1300)
     saved = download(page)
     assert saved.suggested_filename == "été-wide-starry-night.png"
     assert read_image(saved.path()) == stylize(file, "starry-night")
@@ -126,7 +127,7 @@ def test_a_large_result_has_a_small_preview_and_a_whole_download(page, photo, tm
 
 def test_the_arrow_keys_move_through_the_gallery(studio):
     studio.locator("#styles input").first.press("ArrowRight")
-    expect(studio.locator("#slider img[src$='photo-great-wave.png']")).to_be_visible()
+    expect(studio.locator("#slider img[src$='photo-great-wave-preview.jpg']")).to_be_visible()
 
 
 def test_nothing_sticks_out_on_a_phone(page):
@@ -134,3 +135,9 @@ def test_nothing_sticks_out_on_a_phone(page):
     for part in ("header", "#photo", "#styles", "#slider", "#backend", "#download"):
         box = page.locator(part).first.bounding_box()
         assert 0 <= box["x"] < box["x"] + box["width"] <= 375, part
+    expect(page.locator("#results").get_by_role("tab")).to_have_count(8)
+
+
+def test_the_timer_accounts_for_the_whole_request(studio):
+    expect(studio.locator("#timer")).to_contain_text("and the PNG after")
+    expect(studio.locator("#timer li")).to_contain_text(list(STAGES.values()))

@@ -79,7 +79,7 @@ def test_a_drawn_mask(studio, photo_file):
     assert np.array_equal(inside[:, 8:20], whole[:, 8:20])
     assert np.array_equal(inside[:, 30:], photo[:, 30:])
     studio.get_by_label("Paint the rest").check()
-    shown = studio.locator("#slider img[src$='.png']")
+    shown = studio.locator("#slider img[src$='night-preview.jpg']")
     studio.get_by_role("button", name="Clear", exact=True).last.click()
     expect(studio.locator("#timer")).not_to_contain_text("a mask")
     unmasked = shown.get_attribute("src")

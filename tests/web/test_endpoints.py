@@ -10,6 +10,7 @@ from gradio_client.exceptions import AppError
 from PIL import Image
 
 from styleforge import paths, stylize
+from styleforge.bench.timing import STAGES
 from styleforge.media.reading import read_image
 from styleforge.styles.store import style_file
 
@@ -38,6 +39,8 @@ def test_stylize_returns_the_librarys_picture_of_the_original_bytes(client, tmp_
     file, report = client.predict(image=handle_file(upload), style="kiss", api_name="/stylize")
     assert Path(file).name == "16-bit-kiss.png"
     assert np.array_equal(read_image(file), stylize(upload, "kiss"))
+    assert list(report["stages_ms"]) == [stage for stage in STAGES if stage != "preview"]
+    assert report["total_ms"] == pytest.approx(sum(report["stages_ms"].values()), abs=0.01)
     assert list(report["timings"]) == [report["backend"]]
 
 

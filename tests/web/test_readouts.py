@@ -13,7 +13,7 @@ def test_a_race_shows_bars_to_scale_and_a_loss_as_a_loss():
     times = {"fused": 2.0, "torch": 16.0, "torch-fp16": 1.0, "fuse-fp16": 0.25}
     spreads = {name: Timing(ms, ms, ms, 9, 50) for name, ms in times.items()}
     comparison = Comparison(dict.fromkeys(times, photo), spreads, 61.23, "<GPU>")
-    html = readouts.race(Result(Easel("kiss", Controls()), "photo.png", photo, comparison, {}))
+    html = readouts.race(Result(Easel("kiss", Controls()), "a.png", photo, comparison, None))
     for part in ("8.0× faster", "2.0× slower", "61.2 dB", "width:12.5%", "9 runs", "&lt;GPU&gt;"):
         assert part in html
     assert "<b>4.0× faster</b> than PyTorch fp16" in html

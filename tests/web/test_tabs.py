@@ -25,7 +25,8 @@ def studio(tmp_path, monkeypatch, network):
 
 def shown(studio, tab, *own):
     values = {each: each.value for each in studio.inputs} | {studio.gallery.choice: "kiss"}
-    return list(tab.render(CAT, values | dict(zip(tab.inputs, own, strict=True))))[-1]
+    early, late = tab.render(CAT, values | dict(zip(tab.inputs, own, strict=True)))
+    return [a if b == gr.skip() else b for a, b in zip(early, late, strict=True)]
 
 
 @pytest.mark.parametrize(
