@@ -1,6 +1,8 @@
 """Writing files so that a reader, a crash or a full disk never meets half of one."""
 
 import contextlib
+import functools
+import hashlib
 import os
 import re
 import secrets
@@ -40,6 +42,15 @@ def check_writable(folder: Path) -> None:
         tempfile.TemporaryFile(dir=nearest).close()
     except OSError as error:
         raise StyleForgeError(f"Cannot write in {folder}: {cause(error)}.") from error
+
+
+@functools.cache
+def hash_tree(folder: Path) -> str:
+    """Of the names and contents of its files, as they were when this was first asked."""
+    digest = hashlib.sha256()
+    for file in sorted(filter(Path.is_file, folder.rglob("*"))):
+        digest.update(f"{file.relative_to(folder).as_posix()}\0".encode() + file.read_bytes())
+    return digest.hexdigest()
 
 
 def slug(text: str, default: str) -> str:

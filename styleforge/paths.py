@@ -9,6 +9,7 @@ _PACKAGE = Path(__file__).resolve().parent
 _ROOT = _PACKAGE / "_bundled" if (_PACKAGE / "_bundled").is_dir() else _PACKAGE.parent
 
 CUDA_SOURCES = _ROOT / "kernels" / "cuda"
+CPU_SOURCES = _ROOT / "kernels" / "cpu"
 MODELS = _ROOT / "models"
 STYLE_LIST = MODELS / "styles.json"
 BENCHMARKS = _ROOT / "benchmarks"

@@ -5,7 +5,7 @@ from torch.nn import functional as F
 
 from styleforge.engine import stock
 from styleforge.engine.steps import StockSteps
-from styleforge.ops.conv import Convolved
+from styleforge.ops.conv import Convolved, prepare  # noqa: F401
 from styleforge.ops.layout import BORDERED, Layout, Map, pack, unpack
 from styleforge.ops.sources import Chunks, Photo, as_map
 

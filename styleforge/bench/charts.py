@@ -11,12 +11,13 @@ WIDTH, BAR_ROOM = 420, 300
 """Narrow enough for a phone, and for two side by side."""
 STOCK = "#a8a29e"
 COLOURS = {
-    "fused": "#ea580c",
     "fused-portable": "#fb923c",
-    "fuse-fp16": "#fdba74",
-    "compile": "#78716c",
+    "fused": "#ea580c",
+    "fuse": "#fdba74",
+    **dict.fromkeys(("compile", "onnxruntime", "openvino"), "#78716c"),
 }
-SWEPT = ("torch", "compile", "fused-portable", "fused")
+"""By how a contender's name begins."""
+SWEPT = ("torch", "compile", "compile-fp32", "fused-portable", "fused")
 
 Results = Mapping[str, Any]
 Bar = tuple[str, float, str]
@@ -91,7 +92,7 @@ def sweep(results: Results) -> str:
         parts.append(_text(56, y(power) + 4, time, 11, "end"))
     for index, name in enumerate(names):
         points = [(x, y(math.log10(each))) for x, each in zip(xs, ms[name], strict=True)]
-        colour, line = COLOURS.get(name, STOCK), " ".join(f"{a:.1f},{b:.1f}" for a, b in points)
+        colour, line = _colour(name), " ".join(f"{a:.1f},{b:.1f}" for a, b in points)
         parts.append(f'<polyline points="{line}" fill="none" stroke="{colour}" stroke-width="2"/>')
         parts += [f'<circle cx="{a:.1f}" cy="{b:.1f}" r="3.5" fill="{colour}"/>' for a, b in points]
         words = f"{LABELS[name]}: {' · '.join(map(_number, ms[name]))} ms"
@@ -137,12 +138,13 @@ def _bars(groups: Mapping[str, list[Bar]]) -> str:
 
 
 def _bar(x: float, y: float, width: float, height: int, name: str, words: str, size: int) -> str:
-    width, colour = (
-        max(width, 1.5),
-        COLOURS.get(name.replace("-autotune", "").replace("-reindexed", ""), STOCK),
-    )
+    width, colour = max(width, 1.5), _colour(name)
     box = f'<rect x="{x}" y="{y}" width="{width:.1f}" height="{height}" rx="2" fill="{colour}"/>'
     return box + _text(x + width + 5, y + height / 2 + size / 3, words, size)
+
+
+def _colour(name: str) -> str:
+    return next((each for start, each in COLOURS.items() if name.startswith(start)), STOCK)
 
 
 def _text(x: float, y: float, words: str, size: int, anchor: str = "start") -> str:

@@ -47,8 +47,10 @@ class Comparison:
 
 def rivals(easel: Easel, layer_swap: bool) -> list[str]:
     """The contenders that the easel's own backend is compared with."""
-    names = ["torch", "torch-fp16"] if easel.device.type == "cuda" else ["torch"]
-    names += ["fuse-fp16"] if layer_swap and easel.backend == "fused" else []
+    on_gpu = easel.device.type == "cuda"
+    names = ["torch", "torch-fp16"] if on_gpu else ["torch"]
+    if layer_swap and easel.backend == "fused":
+        names.append("fuse-fp16" if on_gpu else "fuse-fp32")
     return [name for name in names if name != easel.backend]
 
 

@@ -22,7 +22,7 @@ from styleforge.media.batch import plan_jobs
 from styleforge.media.controls import Controls
 from styleforge.media.reading import Size, find_images, read_image
 from styleforge.media.writing import ENCODINGS
-from styleforge.runtime.backends import obstacle
+from styleforge.runtime.backends import reason_against
 from styleforge.runtime.devices import cores
 from styleforge.styles.store import bundled_styles
 from styleforge.training.lesson import default_pace, plan_lesson
@@ -82,7 +82,7 @@ def time_learning(device: torch.device, steps: int | None = None) -> dict[str, A
 
 
 def _backends(device: torch.device) -> list[str]:
-    return ["torch"] if obstacle(device) else ["torch", "fused"]
+    return ["torch"] if reason_against("auto", device, trains=True) else ["torch", "fused"]
 
 
 def _fill(folder: Path, size: Size, files: int) -> None:

@@ -9,18 +9,19 @@ from functools import partial
 import torch
 from torch import Tensor
 
+from styleforge.bench import runtimes
 from styleforge.engine.fused import fused_path
 from styleforge.engine.graphs import Graph
 from styleforge.engine.plan import Plan
 from styleforge.engine.steps import InstanceNormSteps, StockSteps
-from styleforge.engine.stock import Stock
+from styleforge.engine.stock import Stock, stock_layout
 from styleforge.engine.stylizer import Painter, Stylizer, fused_painter, mixed
 from styleforge.networks import on_operators
 from styleforge.runtime.backends import obstacle
 from styleforge.styles.store import BlendLike, find_blend
 from styleforge.styles.style import Weights
 
-LABELS = {
+GPU_LADDER = {
     "torch": "PyTorch fp32",
     "torch-fp16": "PyTorch fp16",
     "torch-fp16-channels-last": "PyTorch fp16, channels-last",
@@ -31,21 +32,36 @@ LABELS = {
     "fused-portable": "Fused kernels, portable path",
     "fused": "Fused kernels",
 }
-ON_KERNELS = ("fuse-fp16", "fused-portable", "fused")
+CPU_LADDER = {
+    "torch": GPU_LADDER["torch"],
+    "fuse-fp32": "PyTorch fp32 + fuse()",
+    "compile-fp32": "torch.compile fp32",
+    "compile-fp32-reindexed": "torch.compile fp32, re-indexed convolutions",
+    "onnxruntime": "ONNX Runtime fp32",
+    "openvino": "OpenVINO fp32",
+    "fused": GPU_LADDER["fused"],
+}
+LABELS = GPU_LADDER | CPU_LADDER
+ON_KERNELS = ("fuse-fp16", "fuse-fp32", "fused-portable", "fused")
 
 
 def rungs(device: torch.device, with_compile: bool, with_autotune: bool) -> list[str]:
-    """The contenders that can run on `device`, and are not the same as another."""
-    if device.type != "cuda":
-        return ["torch"]
+    """The contenders that can run on `device`, and are not the same as another.
+
+    Those that must be compiled for each size come only `with_compile`.
+    """
     can_fuse = obstacle(device) is None
     wanted = {
         **dict.fromkeys(ON_KERNELS, can_fuse),
-        **dict.fromkeys(("compile", "compile-reindexed"), with_compile),
+        **{name: with_compile for name in LABELS if name.startswith("compile")},
+        **{name: with_compile and runtimes.is_installed(name) for name in runtimes.NEEDS},
         "compile-autotune": with_compile and with_autotune,
-        "fused-portable": can_fuse and fused_path(device) != "portable",
+        "fused-portable": can_fuse and fused_path(device) == "hopper",
     }
-    return [name for name in LABELS if wanted.get(name, True)]
+    if device.type == "cpu" and not can_fuse:  # torch.compile needs the same compiler
+        wanted |= {name: False for name in LABELS if name.startswith("compile")}
+    ladder = {"cuda": [*GPU_LADDER], "cpu": [*CPU_LADDER]}.get(device.type, ["torch"])
+    return [name for name in ladder if wanted.get(name, True)]
 
 
 def contenders(
@@ -63,30 +79,39 @@ def _contender(name: str, style: BlendLike, network: str | None, device: torch.d
 
 def _variant(name: str, weights: Weights, device: torch.device) -> Painter:
     paint: Painter
+    dtype = torch.float32 if name in CPU_LADDER else torch.float16
     if name == "fused-portable":
         return fused_painter(weights, device, "portable")
-    if name == "compile-reindexed":
+    if name in runtimes.NEEDS:
+        return runtimes.Exported(name, Stock(weights.build(), device))
+    if name.endswith("reindexed"):
         steps = InstanceNormSteps() if weights.convolutions.network == "classic" else StockSteps()
-        plan = Plan(weights.build(), steps, torch.float16, device)
+        plan = Plan(weights.build(), steps, dtype, device)
         paint = partial(plan, style=plan.pack_style(weights.norms))
-    elif name == "fuse-fp16":
-        paint = Stock(on_operators(weights.build(), "fused"), device, torch.float16)
+    elif name.startswith("fuse-"):
+        layout = stock_layout(weights, device)
+        paint = Stock(on_operators(weights.build(), "fused"), device, dtype, layout)
     else:
         layout = torch.contiguous_format if name == "torch-fp16" else torch.channels_last
-        paint = Stock(weights.build(), device, torch.float16, layout)
-    mode = "max-autotune-no-cudagraphs" if name == "compile-autotune" else None
-    return _Compiled(paint, mode) if name.startswith("compile") else paint
+        paint = Stock(weights.build(), device, dtype, layout)
+    return _Compiled(paint, name) if name.startswith("compile") else paint
 
 
 class _Compiled:
-    """Compiled for the size of its first picture, and replayed as the engine's graphs are."""
+    """Compiled for the size of its first picture; on a GPU, replayed as the engine's graphs are."""
 
-    def __init__(self, paint: Painter, mode: str | None) -> None:
+    def __init__(self, paint: Painter, name: str) -> None:
+        mode = "max-autotune-no-cudagraphs" if name == "compile-autotune" else None
         self._paint = torch.compile(paint, dynamic=False, fullgraph=True, mode=mode)
         self._graph: Graph | None = None
 
     @torch.no_grad()
     def __call__(self, pixels: Tensor) -> Tensor:
+        if pixels.is_cpu:
+            from torch._inductor import config
+
+            with config.patch(freezing=True):  # lets it pack the weights for oneDNN, once
+                return self._paint(pixels)
         if self._graph is None:
             for _ in range(2):
                 self._paint(pixels)

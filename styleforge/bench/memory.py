@@ -13,6 +13,7 @@ from styleforge.bench.timing import wall_clock
 from styleforge.engine.fused import fused_engine, fused_path
 from styleforge.engine.stylizer import Painter, fused_painter
 from styleforge.media.pixels import decibels, psnr
+from styleforge.runtime import host_maps
 from styleforge.runtime.memory import resident_memory
 from styleforge.styles.style import Weights
 
@@ -72,6 +73,7 @@ def _gpu_peak(call: Callable[[], object]) -> int:
 
 
 def _host_peak(call: Callable[[], object]) -> int:
+    host_maps.release()
     samples = [resident_memory() or 0]
     with ThreadPoolExecutor(1) as pool:
         painting = pool.submit(call)

@@ -1,4 +1,4 @@
-"""The operators' rows in the benchmark: shapes from real networks, in float16."""
+"""The operators' rows in the benchmark: shapes from real networks."""
 
 import itertools
 from collections.abc import Callable
@@ -28,7 +28,8 @@ class Case(NamedTuple):
 
     def call(self, channels_last: bool, device: torch.device) -> Call:
         layout = torch.channels_last if channels_last else torch.contiguous_format
-        x = torch.empty(self.shape, dtype=torch.float16, device=device, memory_format=layout)
+        dtype = torch.float16 if device.type == "cuda" else torch.float32
+        x = torch.empty(self.shape, dtype=dtype, device=device, memory_format=layout)
         return self.bind(x.normal_())
 
 
@@ -105,3 +106,11 @@ CASES = [
 ONE_OF_EACH = [
     next(cases) for _, cases in itertools.groupby(CASES, lambda c: c.operator.split()[0])
 ]
+CPU_SHAPES = [(1, 32, 384, 384), (2, 320, 64, 64), (1, 32, 384, 384), *[(1, 128, 64, 64)] * 2]
+CPU_CASES = [case._replace(shape=s) for case, s in zip(ONE_OF_EACH, CPU_SHAPES, strict=True)]
+
+
+def cases_for(device: torch.device, one_of_each: bool = False) -> list[Case]:
+    if device.type != "cuda":
+        return CPU_CASES
+    return ONE_OF_EACH if one_of_each else CASES

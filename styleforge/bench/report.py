@@ -17,10 +17,12 @@ OPERATOR_HEADS = {
 
 
 def markdown(results: dict[str, Any]) -> str:
-    parts = [f"{results['device']}, torch {results['torch']}, {results['date']}."]
+    facts = results["device"], results.get("vectors"), f"torch {results['torch']}", results["date"]
+    parts = [f"{', '.join(filter(None, facts))}."]
     parts += _engine(results) if results["sizes"] else []
     parts += [_big(results["big"])] if "big" in results else []
-    parts += _operators(results["operators"]) if "operators" in results else []
+    parts += [_photos(results["photos"])] if "photos" in results else []
+    parts += _operators(results) if "operators" in results else []
     parts += _jobs(results["jobs"]) if "jobs" in results else []
     parts += _video(results["video"]) if "video" in results else []
     parts += [results["why_not_fused"]] if results["why_not_fused"] else []
@@ -95,9 +97,21 @@ def _big(big: dict[str, Any]) -> str:
     return _table(head, (cells(*row) for row in big["contenders"].items()))
 
 
+def _photos(photos: list[dict[str, Any]]) -> str:
+    def cells(photo: dict[str, Any]) -> list[str]:
+        megapixels, seconds = photo["width"] * photo["height"] / 1e6, photo["seconds"]
+        gib = f"{photo['gib']:.2f}" if photo["gib"] else ""
+        return [size_name(photo), f"{megapixels:.0f}", f"{seconds:.1f}",
+                f"{seconds / megapixels:.2f}", gib]  # fmt: skip
+
+    head = ["A whole photo", "Megapixels", "Seconds", "For each megapixel", "Process's peak, GiB"]
+    return _table(head, map(cells, photos))
+
+
 def _engine_facts(results: dict[str, Any]) -> list[str]:
     set_up, parity = results["set_up"], results["parity_db"]
     new = set_up["first_call_at_a_new_size_ms"]
+    on_cpu = results["path"] == "cpu"
     worst = min(parity, key=lambda style: parity[style] or float("inf"))
     return [
         _table(
@@ -105,13 +119,15 @@ def _engine_facts(results: dict[str, Any]) -> list[str]:
             ([LABELS[n], *(f"{ms[n]:.0f}" for ms in new.values())] for n in ("torch", "fused")),
         ),
         f"Compiling the engine's kernels, once for each machine, takes "
-        f"{set_up['compile_kernels_ms'] / 1000:.1f} s on one core.",
-        f"Over all {len(parity)} styles, the example photos and five sizes, the worst PSNR of "
-        f"fused against fp32 is {_decibels(parity[worst])} ({worst}).",
+        f"{set_up['compile_kernels_ms'] / 1000:.1f} s{'' if on_cpu else ' on one core'}.",
+        f"Over all {len(parity)} styles, the example photos and {'four' if on_cpu else 'five'} "
+        f"sizes, the worst PSNR of fused against fp32 is {_decibels(parity[worst])} ({worst}).",
     ]
 
 
-def _operators(rows: list[dict[str, Any]]) -> list[str]:
+def _operators(results: dict[str, Any]) -> list[str]:
+    rows, on_cpu = results["operators"], results.get("path") == "cpu"
+
     def table(title: str, key: str) -> str:
         cells = [_operator_cells(row[key]) for row in rows]
         lines = (
@@ -122,10 +138,10 @@ def _operators(rows: list[dict[str, Any]]) -> list[str]:
 
     worst = min(rows, key=lambda row: row["psnr_db"] or float("inf"))
     return [
-        "The operators in float16. Each cell is contiguous / channels-last, and the speed-up is "
-        "over the quickest stock column.",
+        f"The operators in {'float32' if on_cpu else 'float16'}. Each cell is contiguous / "
+        "channels-last, and the speed-up is over the quickest stock column.",
         table("Forward, median µs", "forward_us"),
-        table("Forward and backward, median µs", "both_us"),
+        *([] if on_cpu else [table("Forward and backward, median µs", "both_us")]),
         f"The operators' worst PSNR against fp32 is {_decibels(worst['psnr_db'])} "
         f"({worst['operator']}).",
     ]
@@ -197,7 +213,8 @@ def _operator_cells(spreads: dict[str, dict[str, float]]) -> dict[str, str]:
 
 
 def _spread(timing: dict[str, float]) -> str:
-    return "{median_ms:.2f} ({p10_ms:.2f}–{p90_ms:.2f})".format(**timing)
+    digits = 2 if timing["median_ms"] < 150 else 0
+    return "{median_ms:,.{0}f} ({p10_ms:,.{0}f}–{p90_ms:,.{0}f})".format(digits, **timing)
 
 
 def _decibels(psnr: float | None) -> str:

@@ -4,6 +4,7 @@ docs/performance.md gives the method.
 """
 
 import datetime
+import itertools
 import statistics
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
@@ -20,8 +21,9 @@ from styleforge.bench import ladder
 from styleforge.bench.charts import main_size
 from styleforge.bench.layers import time_layers
 from styleforge.bench.memory import peak_megabytes, time_in_little_memory
-from styleforge.bench.operator_cases import ONE_OF_EACH, Case
+from styleforge.bench.operator_cases import Case, cases_for
 from styleforge.bench.operators import time_case
+from styleforge.bench.photos import time_photos
 from styleforge.bench.timing import Stopwatch, race, wall_clock
 from styleforge.engine.catalogue import engine_kernels
 from styleforge.engine.easel import Easel
@@ -32,6 +34,7 @@ from styleforge.media.pixels import decibels, psnr, to_batch
 from styleforge.media.reading import Size, find_images, read_image
 from styleforge.media.writing import encode_image, encode_preview
 from styleforge.networks import check_network
+from styleforge.runtime import cpu_build
 from styleforge.runtime.backends import obstacle
 from styleforge.runtime.compiler import compile_kernel
 from styleforge.runtime.devices import architecture, device_name, limits, tuned_convolutions
@@ -44,9 +47,11 @@ BRIEF_SIZES = {
 }
 ODD_SIZES = [(1023, 767), (641, 338), (334, 1001), (1917, 1079)]
 """With SIZES, they leave every remainder by four on each axis."""
+CPU_ODD_SIZES = [(256, 192), (161, 87), (86, 253), (199, 150)]
 BIG_SIZE = 8000, 6000
 PHOTO = paths.PHOTOS / "bridge.jpg"
-RACE_SECONDS, BRIEF_SECONDS = 20, 0.5
+RACE_SECONDS = {"cuda": (20, 0.5), "cpu": (240, 3)}
+"""For each size: in full, and in brief."""
 
 
 @dataclass
@@ -66,11 +71,12 @@ class Suite:
     @classmethod
     def brief(cls, device: torch.device, network: str, with_compile: bool) -> "Suite":
         sizes = BRIEF_SIZES.get(device.type, BRIEF_SIZES["cpu"])
-        return cls(device, network, sizes, ONE_OF_EACH, with_compile, is_brief=True)
+        return cls(device, network, sizes, cases_for(device, True), with_compile, is_brief=True)
 
     def __post_init__(self) -> None:
         check_network(self.network)
         self._fuses = obstacle(self.device) is None
+        self._on_cpu = self.device.type == "cpu"
         self._style = bundled_styles()[0]
         self._weights = self._style.weights(self.network)
         self._names = ladder.rungs(self.device, self.with_compile, self.with_autotune)
@@ -82,6 +88,7 @@ class Suite:
             "cudnn": torch.backends.cudnn.version() if self.device.type == "cuda" else None,
             "why_not_fused": obstacle(self.device),
             "path": fused_path(self.device) if self._fuses else None,
+            "vectors": cpu_build.toolchain().vectors if self._fuses and self._on_cpu else None,
             "network": self.network,
             "sizes": [],
             "left_out": [],
@@ -121,7 +128,7 @@ class Suite:
         if self.with_compile:
             torch.compiler.reset()
         painters = ladder.contenders(self._names, self._style, self.network, self.device)
-        seconds = BRIEF_SECONDS if self.is_brief else RACE_SECONDS
+        seconds = RACE_SECONDS.get(self.device.type, RACE_SECONDS["cpu"])[self.is_brief]
         with tuned_convolutions(self.device):  # stock PyTorch at its best; the engine ignores this
             outputs, timings = race(painters, pixels, seconds)
             peaks = peak_megabytes(painters, self._weights, pixels)
@@ -163,16 +170,17 @@ class Suite:
                 self.results["layers_ms"] = time_layers(self._weights, pixels, self._fuses)
 
     def _big(self) -> None:
+        if self._on_cpu:
+            self.results["photos"] = time_photos(PHOTO, self.network)
+            return
         names = [name for name in self._names if name.startswith("fused")]
         self.results["big"] = time_in_little_memory(self._weights, self._pixels(BIG_SIZE), names)
 
     def _set_up(self) -> None:
-        arch, shared = architecture(self.device), limits(self.device).shared_bytes
-        kernels = engine_kernels(self.network, shared, self.results["path"])
-        _, compile_ms = wall_clock(lambda: [compile_kernel(each, arch) for each in kernels])
+        _, compile_ms = wall_clock(self._compiling())
         painters = ladder.contenders(["torch", "fused"], self._style, self.network, self.device)
         new_sizes = {}
-        for size in ODD_SIZES:
+        for size in self._odd_sizes:
             _, timings = race(painters, self._pixels(size), 0)
             new_sizes["{}x{}".format(*size)] = {
                 n: round(t.first_call_ms, 1) for n, t in timings.items()
@@ -182,10 +190,27 @@ class Suite:
             "first_call_at_a_new_size_ms": new_sizes,
         }
 
+    def _compiling(self) -> Callable[[], object]:
+        def build() -> None:
+            with tempfile.TemporaryDirectory() as folder:
+                cpu_build.build(Path(folder))
+
+        if self._on_cpu:
+            return build
+        arch, shared = architecture(self.device), limits(self.device).shared_bytes
+        kernels = engine_kernels(self.network, shared, self.results["path"])
+        return lambda: [compile_kernel(each, arch) for each in kernels]
+
+    @property
+    def _odd_sizes(self) -> list[Size]:
+        return CPU_ODD_SIZES if self._on_cpu else ODD_SIZES
+
     def _parity(self) -> None:
-        """Each style's worst PSNR of fused against stock fp32, over the examples and five sizes."""
+        """Each style's worst PSNR of fused against stock fp32, over the examples and some sizes."""
         files = find_images(paths.PHOTOS)
-        photos = [self._pixels(size, file) for file in files for size in [SIZES[0], *ODD_SIZES]]
+        pairs = itertools.product([SIZES[0], *ODD_SIZES], files)
+        chosen = zip(itertools.cycle(CPU_ODD_SIZES), files) if self._on_cpu else pairs
+        photos = [self._pixels(*each) for each in chosen]
         self.results["parity_db"] = worst = {}
         for style in bundled_styles():
             pair = ladder.contenders(["torch", "fused"], style, self.network, self.device)
@@ -194,7 +219,8 @@ class Suite:
 
     def _operator(self, case: Case) -> None:
         for channels_last in (False,) if self.is_brief else (False, True):
-            row = time_case(case, channels_last, self.device, self.with_compile, not self.is_brief)
+            backward = not (self.is_brief or self._on_cpu)
+            row = time_case(case, channels_last, self.device, self.with_compile, backward)
             self.results.setdefault("operators", []).append(row)
 
     def _pixels(self, size: Size, file: Path = PHOTO) -> torch.Tensor:

@@ -20,6 +20,7 @@ MAX_TURNS = 6
 GRAPH_CALLS, GRAPH_MS = 20, 4
 """A graph repeats a short call, so that its own launch is a small part of its time."""
 MIN_GRAPH_TURNS, MAX_GRAPH_TURNS, GRAPH_SECONDS = 3, 15, 1
+CALL_TURNS = 7
 
 
 class Timing(NamedTuple):
@@ -77,6 +78,7 @@ def race(
 
     With no `seconds` to spend each is called once. Otherwise all warm up, and then take at
     least one turn, and more until that time is over. The picture is that of the last timed run.
+    A CPU's runs are long, so one is a warm-up and one is a turn.
     """
     outputs: dict[str, Tensor] = {}
     times: dict[str, list[float]] = {name: [] for name in painters}
@@ -87,7 +89,8 @@ def race(
                 outputs[name], ms = _time_call(paint, pixels)
                 times[name].append(ms)
 
-    warm_up, runs = (WARM_UP_CALLS, RUNS_PER_TURN) if seconds else (0, 1)
+    warm_up, runs = (1, 1) if pixels.is_cpu else (WARM_UP_CALLS, RUNS_PER_TURN)
+    warm_up, runs = (warm_up, runs) if seconds else (0, 1)
     take_turns(warm_up)
     deadline = time.perf_counter() + seconds
     for _ in range(MAX_TURNS):
@@ -110,6 +113,12 @@ def race_graphs(calls: Mapping[str, Callable[[], object]]) -> dict[str, Spread]:
             _, ms = _between_events(graph.replay, torch.cuda.current_stream())
             times[name].append(1000 * ms / repeats)
     return {name: _spread(each, 2) for name, each in times.items()}
+
+
+def race_calls(calls: Mapping[str, Callable[[], object]]) -> dict[str, Spread]:
+    """The same on a CPU, by the wall clock, after a turn of warm-up."""
+    turns = [[1000 * wall_clock(call)[1] for call in calls.values()] for _ in range(1 + CALL_TURNS)]
+    return {name: _spread([turn[i] for turn in turns[1:]], 2) for i, name in enumerate(calls)}
 
 
 def wall_clock(action: Callable[[], T], device: torch.device | None = None) -> tuple[T, float]:

@@ -10,7 +10,7 @@ from rich.markdown import Markdown
 
 from styleforge.bench import report, suite
 from styleforge.bench.jobs import time_jobs
-from styleforge.bench.operator_cases import CASES
+from styleforge.bench.operator_cases import cases_for
 from styleforge.bench.video import time_video
 from styleforge.cli.common import Device, output, say
 from styleforge.errors import StyleForgeError
@@ -27,7 +27,12 @@ def bench(
         ),
     ] = None,
     with_compile: Annotated[
-        bool, typer.Option("--compile/--no-compile", help="torch.compile takes minutes to start.")
+        bool,
+        typer.Option(
+            "--compile/--no-compile",
+            help="The rivals that take minutes to start: torch.compile, and on a CPU "
+            "ONNX Runtime and OpenVINO if they are installed.",
+        ),
     ] = True,
     autotune: Annotated[
         bool, typer.Option("--autotune", help="Time torch.compile's max-autotune mode too.")
@@ -44,7 +49,7 @@ def bench(
         bool, typer.Option("--video", help="Measure flicker, and time whole clips, too.")
     ] = False,
     big: Annotated[
-        bool, typer.Option("--big", help="Paint 48 megapixels in 4 GiB of a GPU, too.")
+        bool, typer.Option("--big", help="Time very large photos, and their memory, too.")
     ] = False,
     network: Annotated[str, typer.Option(help="The one to time: classic or steady.")] = "classic",
     json_file: Annotated[Path | None, typer.Option("--json", help="Record the results.")] = None,
@@ -58,7 +63,7 @@ def bench(
     if not (engine or with_operators or jobs or video or big):
         raise StyleForgeError("With --no-engine and --no-operators there is nothing to time.")
     sizes = sizes if engine else []
-    cases = CASES if with_operators else []
+    cases = cases_for(chosen) if with_operators else []
     run = suite.Suite(chosen, network, sizes, cases, with_compile, autotune, big)
     for doing in run:
         say(doing)

@@ -1,6 +1,7 @@
 """`styleforge kernels`"""
 
 import re
+import shlex
 from concurrent.futures import ThreadPoolExecutor
 from typing import Annotated
 
@@ -13,7 +14,7 @@ from styleforge.engine.catalogue import all_kernels, engine_kernels
 from styleforge.engine.fused import fused_path
 from styleforge.errors import StyleForgeError
 from styleforge.networks import NETWORKS
-from styleforge.runtime import cache, compiler
+from styleforge.runtime import cache, compiler, cpu_build
 from styleforge.runtime.backends import obstacle
 from styleforge.runtime.devices import architecture, choose_device, device_name, limits
 
@@ -38,7 +39,11 @@ def status(context: typer.Context, device: Device = None) -> None:
         "NVRTC": _nvrtc(),
         "Cache": str(paths.kernel_cache()),
     }
-    if reason is None:
+    if reason is None and chosen.type == "cpu":
+        tools = cpu_build.toolchain()
+        facts["Path"] = f"cpu: our own convolutions, on {tools.vectors}."
+        facts["Compiled"] = f"by {shlex.join(tools.command)}"
+    elif reason is None:
         arch, shared = architecture(chosen), limits(chosen).shared_bytes
         path = fused_path(chosen)
         facts["Path"] = PATHS[path]
@@ -58,7 +63,10 @@ def build(
 ) -> None:
     """Compile the engine's kernels, and a sample of the operators'. --arch needs no GPU."""
     if not arch and not torch.cuda.is_available():
-        raise StyleForgeError("There is no GPU here, so name an architecture, as in --arch sm_90.")
+        raise StyleForgeError(
+            "There is no GPU here, so name an architecture, as in --arch sm_90. "
+            "`styleforge kernels` builds those for the CPU."
+        )
     archs = [_parse_arch(text) for text in arch] if arch else [architecture(choose_device("cuda"))]
     jobs = [(kernel, each) for each in archs for kernel in all_kernels(each)]
     with progress_bar(len(jobs)) as show, ThreadPoolExecutor(torch.get_num_threads()) as pool:

@@ -48,6 +48,8 @@ def all_kernels(arch: int) -> list[Kernel]:
 class _Notes(StockSteps):
     """Steps and tiles that note which kernel each would launch, and give only a result's shape."""
 
+    prepare = staticmethod(conv.prepare)
+
     def __init__(self, shared_bytes: int) -> None:
         self.kernels: list[Kernel] = []
         self._shared_bytes = shared_bytes

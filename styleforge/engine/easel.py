@@ -12,7 +12,7 @@ from styleforge.engine.stylizer import Stylizer
 from styleforge.errors import StyleForgeError
 from styleforge.media.controls import Controls
 from styleforge.media.reading import ImageLike, Size, check_max_side, name_of, read_image
-from styleforge.runtime.backends import obstacle, planned_backend
+from styleforge.runtime.backends import planned_backend, reason_against
 from styleforge.runtime.devices import DeviceLike, choose_device
 from styleforge.styles.store import BlendLike, find_blend
 
@@ -36,7 +36,7 @@ class Easel:
         self.network, self.max_side = network, max_side
         self.first_network = self.blend.parts(network)[0][0].convolutions.network
         self.device = choose_device(device)
-        self.backend = planned_backend(backend, obstacle(self.device))
+        self.backend = planned_backend(backend, reason_against(backend, self.device))
         self.asked_for = backend
 
     @functools.cached_property

@@ -8,10 +8,11 @@ import torch
 from torch import Tensor
 
 from styleforge.engine.catalogue import engine_kernels
+from styleforge.engine.cpu_engine import CpuEngine
 from styleforge.engine.graphs import GraphCache
 from styleforge.engine.plan import Plan
 from styleforge.engine.steps import FusedSteps
-from styleforge.engine.strips import paint_in_strips
+from styleforge.engine.strips import paint_within
 from styleforge.errors import StyleForgeError
 from styleforge.ops import conv
 from styleforge.ops.conv_weights import Tiled
@@ -22,21 +23,20 @@ from styleforge.runtime.memory import gpu_room
 from styleforge.styles.convolutions import Convolutions
 
 BYTES_PER_PIXEL = 170
-"""The most that either path holds, and a quarter more for the allocator's gaps."""
-STRIP_SHARE, STRIP_MARGIN = 0.22, 1.8
-"""Of the free memory, for the strip that is being painted. The others' maps may have what is left
-after that many times as much: they lie scattered in it."""
+"""The most that either path holds on a GPU, and a quarter more for the allocator's gaps."""
 
 
 def fused_path(device: torch.device) -> str:
-    """The convolutions that run on this GPU: "hopper" for ours, or "portable" for cuDNN's."""
+    """The convolutions that run here: ours for "hopper" and "cpu", and cuDNN's for "portable"."""
+    if device.type == "cpu":
+        return "cpu"
     forced = os.environ.get("STYLEFORGE_PORTABLE") or "0"
     if forced not in ("0", "1"):
         raise StyleForgeError(f"STYLEFORGE_PORTABLE must be 0 or 1, not {forced!r}.")
     return "hopper" if forced == "0" and architecture(device) == conv.ARCH else "portable"
 
 
-class Engine:
+class GpuEngine:
     """Called as its plan is. Get it from `fused_engine`."""
 
     def __init__(self, convolutions: Convolutions, device: torch.device, path: str) -> None:
@@ -52,9 +52,7 @@ class Engine:
         is_settled = self._graphs.holds(inputs) or torch.cuda.is_current_stream_capturing()
         if is_settled or (room := gpu_room(pixels.device, needed)) >= needed:
             return self._graphs(*inputs, updated=1 if remembered else 0, constant=style)
-        room, row = room - pixels.nbytes, pixels.shape[2] * BYTES_PER_PIXEL
-        rows = max(int(STRIP_SHARE * room / row), 3 * self.plan.reach)
-        return paint_in_strips(self.plan, rows, room - STRIP_MARGIN * rows * row, *inputs)
+        return paint_within(self.plan, room, BYTES_PER_PIXEL, *inputs)
 
 
 def _compile_together(network: str, first: Kernel, device: torch.device) -> None:
@@ -66,6 +64,8 @@ def _compile_together(network: str, first: Kernel, device: torch.device) -> None
 
 
 @functools.lru_cache(maxsize=4)
-def fused_engine(convolutions: Convolutions, device: torch.device, path: str) -> Engine:
+def fused_engine(
+    convolutions: Convolutions, device: torch.device, path: str
+) -> GpuEngine | CpuEngine:
     """Shared by all styles on these convolutions, so that changing style keeps the graphs."""
-    return Engine(convolutions, device, path)
+    return CpuEngine(convolutions) if path == "cpu" else GpuEngine(convolutions, device, path)

@@ -8,8 +8,12 @@ from styleforge.errors import StyleForgeError
 from styleforge.media.reading import Size, area
 from styleforge.runtime.memory import free_memory, has_room
 
-CPU_BYTES_PER_PIXEL = {"classic": 950, "steady": 650}
-"""Stock PyTorch's peak, most of it the last upsampled map and its copies."""
+CPU_BYTES_PER_PIXEL = {
+    "classic": {"torch": 950, "fused": 40},
+    "steady": {"torch": 650, "fused": 100},
+}
+"""Stock PyTorch's peak, most of it the last upsampled map and its copies. For the fused backend,
+the photo and the result, and the thinnest strip of a picture of ordinary shape."""
 GPU_BYTES_PER_PIXEL = {
     "classic": {"torch": 640, "fused": 6},
     "steady": {"torch": 520, "fused": 6},
@@ -25,8 +29,7 @@ def check_room(
 ) -> None:
     if backend == "torch":
         _check_indices(size, device, pictures)
-    on_gpu = device.type == "cuda"
-    each = GPU_BYTES_PER_PIXEL[network][backend] if on_gpu else CPU_BYTES_PER_PIXEL[network]
+    each = (GPU_BYTES_PER_PIXEL if device.type == "cuda" else CPU_BYTES_PER_PIXEL)[network][backend]
     if not has_room(device, each * pictures * area(size)):
         raise no_room(size, device, free_memory(device) / each)
 

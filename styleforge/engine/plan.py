@@ -19,7 +19,7 @@ from styleforge.engine.steps import Steps, Tiles
 from styleforge.networks import Network
 from styleforge.networks.layers import Conv, Filter
 from styleforge.ops.conv_shapes import Shape
-from styleforge.ops.conv_weights import Tiled, tiled
+from styleforge.ops.conv_weights import Tiled
 from styleforge.ops.layout import BORDERED, Layout, Map
 from styleforge.ops.sources import Chunks, Pending, Photo, Source, as_grain, as_map
 
@@ -61,9 +61,10 @@ class Plan:
         def ready(conv: Conv, gain: float = 1) -> Reindexed | Tiled:
             outputs, inputs, size, _ = conv.conv2d.weight.shape
             shape = Shape(inputs, outputs, size, conv.conv2d.stride[0], conv.up)
-            if tiles and shape.fits:
-                return tiled(shape, gain * conv.conv2d.weight, dtype, device)
-            return reindex(conv, dtype, device, gain)
+            tiled = (
+                tiles.prepare(shape, gain * conv.conv2d.weight, dtype, device) if tiles else None
+            )
+            return tiled or reindex(conv, dtype, device, gain)
 
         self.steps, self._tiles, self.reach = steps, tiles, reach_of(network)
         self._statistics = statistics_of(network, device)
@@ -151,8 +152,11 @@ class Plan:
         work.x = Pending(work.map, moments, weight, bias, statistics.eps, stage.activation, skip)
         work.skip = None if stage.closes_block else work.skip
         if filter:
-            self._write_out(work, Layout(1, filter.border))
-            filtered = self.steps.filter(filter, work.map.data)
+            if self.steps.filters_pending:
+                filtered = self.steps.filter(filter, work.x)
+            else:
+                self._write_out(work, Layout(1, filter.border))
+                filtered = self.steps.filter(filter, work.map.data)
             work.x = Map(filtered, filter.output_side(height), filter.output_side(width), BORDERED)
 
     def finish(self, work: Work, height: int, width: int) -> Tensor:

@@ -7,14 +7,10 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor
-from torch.nn import functional as F
 
 from styleforge.networks.layers import Conv
-from styleforge.ops.conv_weights import upsampled
+from styleforge.ops.conv_weights import RGB_BLOCK, on_blocks, upsampled
 from styleforge.ops.layout import Layout
-
-RGB_BLOCK = 4
-"""Turns 3 channels into 48, and the reach of a 9×9 filter into exactly one block each way."""
 
 
 class Reindexed(NamedTuple):
@@ -37,23 +33,10 @@ def reindex(conv: Conv, dtype: torch.dtype, device: torch.device, gain: float = 
         weight = upsampled(weight).flip(0, 1).flatten(0, 2)
         reads, writes = Layout(1, 1, "replicate"), Layout(2, 1)
     elif 3 in weight.shape[:2]:
-        weight, reads, writes = _on_blocks(weight), Layout(RGB_BLOCK, pad), Layout(RGB_BLOCK)
+        weight, reads, writes = on_blocks(weight), Layout(RGB_BLOCK, pad), Layout(RGB_BLOCK)
     elif pad == 0:  # around SKA, whose maps have a border; cropping it would cost a copy
         reads = writes = Layout(1, 1)
     else:
         reads, writes = Layout(1, pad), Layout()
     weight = weight.to(dtype).contiguous(memory_format=torch.channels_last).to(device)
     return Reindexed(weight, conv.conv2d.stride[0], conv.up, reads, writes)
-
-
-def _on_blocks(weight: Tensor) -> Tensor:
-    """9×9 on pixels as 3×3 on 4×4 blocks, or 5×5 as 2×2.
-
-    Each place in a block gets the filter, shifted to it.
-    """
-    outputs, inputs, size = weight.shape[:3]
-    b = RGB_BLOCK
-    k = size // b + 1
-    shifted = [F.pad(weight, [x, b - 1 - x, y, b - 1 - y]) for y in range(b) for x in range(b)]
-    taps = torch.cat(shifted).reshape(b * b * outputs, inputs, k, b, k, b)
-    return taps.permute(0, 3, 5, 1, 2, 4).reshape(b * b * outputs, b * b * inputs, k, k)

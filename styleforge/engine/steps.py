@@ -1,6 +1,6 @@
 """The steps that a plan is made of: on the fused kernels, and in stock PyTorch."""
 
-from typing import Protocol
+from typing import Any, Protocol
 
 import torch
 from torch import Tensor
@@ -13,6 +13,7 @@ from styleforge.networks.layers import Aggregate, Filter
 from styleforge.ops import map_norm, moments, norm, pixels, ska
 from styleforge.ops.activations import ACTIVATIONS
 from styleforge.ops.conv import Convolved
+from styleforge.ops.conv_shapes import Shape
 from styleforge.ops.conv_weights import Tiled
 from styleforge.ops.instance_norm import reference as stock_instance_norm
 from styleforge.ops.layout import Layout, Map, pack, unpack
@@ -20,6 +21,9 @@ from styleforge.ops.sources import Pending, Source
 
 
 class Steps(Protocol):
+    filters_pending: bool
+    """Whether `filter` applies a norm itself. If not, it takes the map written out and padded."""
+
     def load(self, photo: Tensor, grain: Tensor, centre: float, layout: Layout, /) -> Map: ...
 
     def convolve(self, x: Tensor, weight: Tensor, stride: int, /) -> Tensor: ...
@@ -37,7 +41,7 @@ class Steps(Protocol):
         skip: Map | None, layout: Layout, /,
     ) -> Map: ...  # fmt: skip
 
-    def filter(self, layer: Filter, padded: Tensor, /) -> Tensor: ...
+    def filter(self, layer: Filter, x: Any, /) -> Tensor: ...
 
     def aggregate(self, x: Map, weights: Map, /) -> Map:
         """Both have a border of one pixel. That of the result is finite, but means nothing."""
@@ -46,7 +50,12 @@ class Steps(Protocol):
 
 
 class Tiles(Protocol):
-    """What `ops.conv` does."""
+    """What `ops.conv` and `ops.cpu.conv` do."""
+
+    def prepare(
+        self, shape: Shape, weight: Tensor, dtype: torch.dtype, device: torch.device, /
+    ) -> Tiled | None:
+        """None for a convolution that it has no way to run."""
 
     def to_map(self, source: Source, conv: Tiled, keeps: bool, backwards: bool, /) -> Convolved: ...
 
@@ -59,6 +68,7 @@ class Tiles(Protocol):
 class FusedSteps:
     """float16 on an NVIDIA GPU: cuDNN for the convolutions, our kernels for all the rest."""
 
+    filters_pending = False
     load = staticmethod(pixels.load_pixels)
     gather = staticmethod(map_norm.moments)
     merge = staticmethod(norm.merge)
@@ -84,6 +94,7 @@ class FusedSteps:
 class StockSteps:
     """The reference for FusedSteps, and the way to give torch.compile the same convolutions."""
 
+    filters_pending = False
     remember = staticmethod(moments.stock_remember)
 
     def load(self, photo: Tensor, grain: Tensor, centre: float, layout: Layout) -> Map:

@@ -28,10 +28,13 @@ class Stock(nn.Module):
 
 def stock_network(weights: Weights, device: torch.device) -> Stock:
     """In float32, and in the layout in which it is quickest."""
+    return Stock(weights.build(), device, memory_format=stock_layout(weights, device))
+
+
+def stock_layout(weights: Weights, device: torch.device) -> torch.memory_format:
     # A CPU's depthwise convolutions, of which steady's filters are made, want channels-last.
     last = weights.convolutions.network == "steady" and device.type == "cpu"
-    layout = torch.channels_last if last else torch.contiguous_format
-    return Stock(weights.build(), device, memory_format=layout)
+    return torch.channels_last if last else torch.contiguous_format
 
 
 def to_planes(pixels: Tensor, dtype: torch.dtype, memory_format: torch.memory_format) -> Tensor:

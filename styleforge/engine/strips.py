@@ -15,6 +15,11 @@ from styleforge.engine.plan import Plan, Work
 
 STEP = 4
 """Strips begin on a row of the smallest maps."""
+LEAST_REACHES = 3
+"""The rows of the thinnest strip: a third of them are its own."""
+STRIP_SHARE, STRIP_MARGIN = 0.22, 1.8
+"""Of the free memory, for the strip that is being painted. The others' maps may have what is left
+after that many times as much: they lie scattered in it."""
 
 
 class Strip(NamedTuple):
@@ -33,6 +38,15 @@ def cut(height: int, rows: int, reach: int) -> list[Strip]:
         Strip(max(top - reach, 0), top, min(top + own, height), min(top + own + reach, height))
         for top in range(0, height, own)
     ]
+
+
+def paint_within(
+    plan: Plan, room: float, bytes_a_pixel: int, pixels: Tensor, *others: Tensor
+) -> Tensor:
+    """What `plan` makes of the tensors, in `room` bytes. At once it would take `bytes_a_pixel`."""
+    room, row = room - pixels.nbytes, pixels.shape[2] * bytes_a_pixel
+    rows = max(int(STRIP_SHARE * room / row), LEAST_REACHES * plan.reach)
+    return paint_in_strips(plan, rows, room - STRIP_MARGIN * rows * row, pixels, *others)
 
 
 def paint_in_strips(

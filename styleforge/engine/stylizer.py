@@ -12,7 +12,7 @@ from styleforge.engine.stock import stock_network
 from styleforge.errors import StyleForgeError
 from styleforge.networks import NETWORKS
 from styleforge.ops.layout import MAX_SLOTS
-from styleforge.runtime.backends import choose_backend, obstacle
+from styleforge.runtime.backends import choose_backend, reason_against
 from styleforge.runtime.devices import DeviceLike, choose_device
 from styleforge.styles.store import BlendLike, find_blend
 from styleforge.styles.style import Weights
@@ -40,7 +40,7 @@ class Stylizer:
         parts = blend.parts(network)
         self.network = parts[0][0].convolutions.network
         self.device = choose_device(device)
-        self.backend = choose_backend(backend, obstacle(self.device))
+        self.backend = choose_backend(backend, reason_against(backend, self.device))
         self._paint = mixed(parts, self._painter)
 
     def __call__(self, pixels: Tensor) -> Tensor:
@@ -97,7 +97,7 @@ def paint_any_size(paint: Painter, min_side: int, pixels: Tensor) -> Tensor:
         return paint_any_size(paint, min_side, grown)[:, :height, :width].contiguous()
     try:
         return paint(pixels)
-    except torch.OutOfMemoryError as error:
+    except (torch.OutOfMemoryError, MemoryError) as error:
         raise no_room((width, height), pixels.device) from error
 
 

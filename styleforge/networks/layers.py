@@ -50,7 +50,7 @@ class Filter(nn.Module):
         self.register_buffer("taps", low_pass())
 
     def forward(self, x: Tensor) -> Tensor:
-        run = self.fused if runs_fused(self.backend, x.device) else self.stock
+        run = self.fused if runs_fused(self.backend, x) else self.stock
         return run(F.pad(x, [self.border] * 4, mode="reflect"))
 
     def fused(self, padded: Tensor) -> Tensor:
@@ -90,7 +90,7 @@ class Aggregate(nn.Module):
 
     def forward(self, x: Tensor, weights: Tensor) -> Tensor:
         padded = F.pad(x, [1] * 4, mode="reflect")
-        if runs_fused(self.backend, x.device):
+        if runs_fused(self.backend, x, weights):
             spread = F.pad(weights, [1] * 4).unflatten(1, (-1, 9))
             return ops.ska(padded, spread, backend="fused")[:, :, 1:-1, 1:-1]
         return self.stock(padded, weights)

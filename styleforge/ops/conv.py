@@ -16,7 +16,7 @@ from styleforge.ops import conv_shapes as shapes
 from styleforge.ops import norm
 from styleforge.ops.activations import ACTIVATIONS
 from styleforge.ops.conv_shapes import GROUP, RGB, TILE_ROWS, VECTOR, Shape
-from styleforge.ops.conv_weights import Tiled
+from styleforge.ops.conv_weights import Tiled, tiled
 from styleforge.ops.layout import Layout, Map
 from styleforge.ops.sources import Chunks, Pending, Photo, Source
 from styleforge.ops.tensors import template
@@ -32,8 +32,12 @@ class Convolved(NamedTuple):
     y: Map
     partials: Tensor
     """Moments of y, as `norm.merge` takes them."""
-    kept: Chunks | None
+    kept: Map | Chunks | None
     """The source, written out, if that was asked for."""
+
+
+def prepare(shape: Shape, weight: Tensor, dtype: torch.dtype, device: torch.device) -> Tiled | None:
+    return tiled(shape, weight, dtype, device) if shape.fits else None
 
 
 def photo_kernel(shape: Shape) -> Kernel:
@@ -146,8 +150,7 @@ def _source_struct(source: Source, shape: Shape, kept: Chunks | None) -> Argumen
         return patches, patches, None, None, Divisor(1), no_norm.struct, 0, 0
     x, moments, weight, bias, eps, _, skip = source
     assert not isinstance(skip, Map)
-    pad = x.layout.pad
-    patches = _patches(x.data[:, :, pad : pad + x.height, pad : pad + x.width], shape)
+    patches = _patches(x.inside, shape)
     return (
         patches, _chunks(kept, shape) if kept else patches, skip.data if skip else None,
         moments, Divisor(x.channels // moments.shape[1]),

@@ -1,4 +1,4 @@
-"""A convolution's weights rewritten, exactly, as the rows of the cells that a `Shape` describes."""
+"""A convolution's weights rewritten exactly: for blocks, for phases, or for Hopper's cells."""
 
 from typing import NamedTuple
 
@@ -8,14 +8,18 @@ from torch.nn import functional as F
 
 from styleforge.ops.conv_shapes import GROUP, RGB, VECTOR, Shape
 
+RGB_BLOCK = 4
+"""Turns 3 channels into 48, and the reach of a 9×9 filter into exactly one block each way."""
+
 
 class Tiled(NamedTuple):
     shape: Shape
     weight: Tensor
-    """(groups, vectors of the channels × taps across × taps down, 64, 8), with an even second."""
+    """As the kernel wants it."""
 
 
 def tiled(shape: Shape, weight: Tensor, dtype: torch.dtype, device: torch.device) -> Tiled:
+    """(groups, vectors of the channels × taps across × taps down, 64, 8), with an even second."""
     rows = _rows(shape, weight.detach().double())
     vectors = rows.unflatten(1, (-1, VECTOR)).unflatten(0, (-1, GROUP))
     terms = vectors.permute(0, 2, 5, 4, 1, 3).flatten(1, 3)
@@ -30,6 +34,19 @@ def upsampled(weight: Tensor) -> Tensor:
     """
     meets = weight.new_tensor([[[1, 0, 0], [0, 1, 1]], [[1, 1, 0], [0, 0, 1]]])  # phase, pixel, tap
     return torch.einsum("pia,qjb,ocab->pqocij", meets, meets, weight)
+
+
+def on_blocks(weight: Tensor) -> Tensor:
+    """9×9 on pixels as 3×3 on 4×4 blocks, or 5×5 as 2×2.
+
+    Each place in a block gets the filter, shifted to it.
+    """
+    outputs, inputs, size = weight.shape[:3]
+    b = RGB_BLOCK
+    k = size // b + 1
+    shifted = [F.pad(weight, [x, b - 1 - x, y, b - 1 - y]) for y in range(b) for x in range(b)]
+    taps = torch.cat(shifted).reshape(b * b * outputs, inputs, k, b, k, b)
+    return taps.permute(0, 3, 5, 1, 2, 4).reshape(b * b * outputs, b * b * inputs, k, k)
 
 
 def _rows(shape: Shape, weight: Tensor) -> Tensor:

@@ -14,6 +14,8 @@ from torch.nn import functional as F
 
 from styleforge.errors import StyleForgeError
 from styleforge.ops import checks
+from styleforge.ops.cpu import filters
+from styleforge.ops.cpu.operator import with_gradients_of
 from styleforge.ops.filtered_lrelu_kernels import fused
 from styleforge.ops.resampling import axes
 from styleforge.ops.tensors import dense, is_channels_last, nothing, real_type
@@ -47,7 +49,7 @@ def filtered_lrelu(
     _check(x, fu, fd, b, up, down, gain, slope, clamp)
     up, down = int(up), int(down)
     shape = _output_shape(x, fu, fd, up, down, sides)
-    run = fused if runs_fused(backend, x.device) else reference
+    run = (_on_cpu if x.is_cpu else fused) if runs_fused(backend, x, b) else reference
     if x.numel() == 0:
         return nothing(shape, x, b)
     b = None if b is None else b.to(x.dtype)
@@ -84,6 +86,9 @@ def reference(
         t = gain * F.leaky_relu(up**2 * convolve(s, fu, 1), slope)
         y = convolve(t.clamp(-clamp, clamp), fd, down)
     return dense(y.to(x.dtype), is_channels_last(x))
+
+
+_on_cpu = with_gradients_of(reference)(filters.filtered_lrelu)
 
 
 def _four_sides(padding: int | Sequence[int]) -> list[int]:

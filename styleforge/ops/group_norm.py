@@ -9,6 +9,7 @@ from torch.nn import functional as F
 from styleforge.errors import StyleForgeError
 from styleforge.ops import checks, norm, sweep
 from styleforge.ops.activations import ACTIVATIONS
+from styleforge.ops.cpu import norms as cpu_norms
 from styleforge.ops.sweep import THREADS, Batch
 from styleforge.ops.tensors import dense, empty, is_channels_last, nothing, real_type
 from styleforge.runtime.arguments import Divisor
@@ -41,7 +42,7 @@ def group_norm(
         )
     checks.check_style(x, weight, bias, eps)
     checks.check_activation(activation)
-    run = fused if runs_fused(backend, x.device) else reference
+    run = fused if runs_fused(backend, x, weight, bias) else reference
     if x.numel() == 0:
         return nothing(x.shape, x, weight, bias)
     return run(x, int(num_groups), weight, bias, float(eps), activation)
@@ -61,6 +62,8 @@ def reference(
 def fused(
     x: Tensor, groups: int, weight: Tensor | None, bias: Tensor | None, eps: float, activation: str
 ) -> Tensor:
+    if x.is_cpu:
+        return cpu_norms.group_norm(x, groups, weight, bias, eps, activation)
     weight, bias = norm.in_one_form(x, weight, bias)
     return _forward(x, groups, weight, bias, eps, activation)[0]
 

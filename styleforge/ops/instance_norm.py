@@ -28,7 +28,7 @@ def instance_norm(
     checks.check_planes(x)
     checks.check_style(x, weight, bias, eps)
     checks.check_activation(activation)
-    on_kernels = runs_fused(backend, x.device)
+    on_kernels = runs_fused(backend, x, weight, bias)
     if x.numel() == 0:
         return nothing(x.shape, x, weight, bias)
     if on_kernels:

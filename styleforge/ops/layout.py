@@ -54,6 +54,12 @@ class Map(NamedTuple):
         """The pixels stored for one sample, border and spare ones included."""
         return self.data.shape[2] * self.data.shape[3] * self.layout.block**2
 
+    @property
+    def inside(self) -> Tensor:
+        """A view without the border, of a map that is not in blocks."""
+        pad = self.layout.pad
+        return self.data[:, :, pad : pad + self.height, pad : pad + self.width]
+
     def rows(self, top: int, bottom: int) -> "Map":
         """A view of one sample's rows, from one that begins a block, bordered by those beside."""
         first, height = top // self.layout.block, bottom - top

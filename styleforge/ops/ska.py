@@ -15,6 +15,8 @@ from torch.nn import functional as F
 
 from styleforge.errors import StyleForgeError
 from styleforge.ops import checks
+from styleforge.ops.cpu.operator import with_gradients_of
+from styleforge.ops.cpu.ska import ska as cpu_ska
 from styleforge.ops.tensors import (
     dense,
     empty,
@@ -44,11 +46,13 @@ def ska(x: Tensor, w: Tensor, *, backend: str = "auto") -> Tensor:
     Channel c uses weight channel c mod Cw. Pixels outside the image are zero.
     """
     _check(x, w)
-    on_kernels = runs_fused(backend, x.device)
+    on_kernels = runs_fused(backend, x, w)
     if x.numel() == 0:
         return nothing(x.shape, x, w)
     w = w.to(x.dtype)
-    return _aggregate(x, w, is_channels_last(x), False) if on_kernels else reference(x, w)
+    if not on_kernels:
+        return reference(x, w)
+    return _on_cpu(x, w) if x.is_cpu else _aggregate(x, w, is_channels_last(x), False)
 
 
 def reference(x: Tensor, w: Tensor) -> Tensor:
@@ -61,6 +65,9 @@ def reference(x: Tensor, w: Tensor) -> Tensor:
         weights = shared[:, :, a * size + b].repeat(1, copies, 1, 1)[:, :channels]
         y = y + padded[:, :, a : a + height, b : b + width] * weights
     return dense(y.to(x.dtype), is_channels_last(x))
+
+
+_on_cpu = with_gradients_of(reference)(cpu_ska)
 
 
 @functools.cache

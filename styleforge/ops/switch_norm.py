@@ -5,11 +5,13 @@ variant is that of Luo et al., "Differentiable Learning-to-Normalize via Switcha
 """
 
 from numbers import Real
+from types import ModuleType
 
 from torch import Tensor
 
 from styleforge.errors import StyleForgeError
 from styleforge.ops import checks, switch_kernels, switch_reference
+from styleforge.ops.cpu import norms as cpu_norms
 from styleforge.ops.tensors import nothing
 from styleforge.runtime.backends import runs_fused
 
@@ -41,7 +43,7 @@ def switch_norm(
     given = running_mean is not None or running_var is not None
     needed = uses_batch and (given or not training)
     running = _running(x, running_mean, running_var) if needed else []
-    steps = switch_kernels if runs_fused(backend, x.device) else switch_reference
+    steps = _steps(backend, x, weight, bias, mean_weight, var_weight)
     if x.numel() == 0:
         return nothing(x.shape, x, weight, bias, mean_weight, var_weight)
     mixing = [mean_weight, var_weight]
@@ -74,13 +76,19 @@ def switch_norm_abs(
     for name, each in (("w_in", w_in), ("w_ln", w_ln), ("w_bn", w_bn)):
         checks.check_parameter(name, each, x, x.shape[1:2])
     running = _running(x, running_mean, running_var)
-    steps = switch_kernels if runs_fused(backend, x.device) else switch_reference
+    steps = _steps(backend, x, weight, bias, w_in, w_ln, w_bn)
     if x.numel() == 0:
         return nothing(x.shape, x, weight, bias, w_in, w_ln, w_bn)
     y, batch = steps.normalise(x, weight, bias, [w_in, w_ln, w_bn], running, eps)
     if momentum is not None:
         steps.track(*running, batch, momentum)
     return y
+
+
+def _steps(backend: str, x: Tensor, *parameters: Tensor | None) -> ModuleType:
+    if not runs_fused(backend, x, *parameters):
+        return switch_reference
+    return cpu_norms if x.is_cpu else switch_kernels
 
 
 def _check(

@@ -15,16 +15,27 @@ def normalise(
     `mixing` is two tensors for the softmax variant and three for abs. `running` is the batch
     scope's mean and variance, or empty to take this batch's own.
     """
-    is_abs, dtype = len(mixing) == 3, real_type(x.dtype)
-    planes = x.to(dtype).flatten(2)
+    planes = x.to(real_type(x.dtype)).flatten(2)
     variance, mean = torch.var_mean(planes, 2)
+    centre, spread, batch = blend(mean, variance, planes.shape[2], mixing, running)
+    y = (planes - centre[..., None]) * (spread[..., None] + eps).rsqrt()
+    y = y if weight is None else y * weight[..., None]
+    y = y if bias is None else y + bias[..., None]
+    return dense(y.to(x.dtype).reshape(x.shape), is_channels_last(x)), batch
+
+
+def blend(
+    mean: Tensor, variance: Tensor, pixels: int, mixing: list[Tensor], running: list[Tensor]
+) -> tuple[Tensor, Tensor, Tensor]:
+    """From each plane's mean and unbiased variance to those that it goes by, and the batch's."""
+    is_abs, dtype = len(mixing) == 3, mean.dtype
 
     def pool(axis: int) -> list[Tensor]:
         pooled = mean.mean(axis, keepdim=True)
         within, between = (v.mean(axis, keepdim=True) for v in (variance, (mean - pooled) ** 2))
         if not is_abs:
             return [pooled, within + between]
-        pixels, members = planes.shape[2], planes.shape[axis]
+        members = mean.shape[axis]
         return [pooled, ((pixels - 1) * within + pixels * between) / (pixels - 1 / members)]
 
     layer, batch = pool(1), pool(0)
@@ -39,11 +50,7 @@ def normalise(
         of_means, of_variances = shares.softmax(1)[..., None, None]
         centre = (of_means * means[: len(of_means)]).sum(0)
         spread = (of_variances * variances[: len(of_means)]).sum(0)
-
-    y = (planes - centre[..., None]) * (spread[..., None] + eps).rsqrt()
-    y = y if weight is None else y * weight[..., None]
-    y = y if bias is None else y + bias[..., None]
-    return dense(y.to(x.dtype).reshape(x.shape), is_channels_last(x)), torch.cat(batch).detach()
+    return centre, spread, torch.cat(batch).detach()
 
 
 def track(mean: Tensor, variance: Tensor, batch: Tensor, momentum: float | None) -> None:

@@ -5,10 +5,11 @@ import logging
 from typing import Literal
 
 import torch
+from torch import Tensor
 from torch.autograd import forward_ad
 
 from styleforge.errors import StyleForgeError
-from styleforge.runtime import compiler
+from styleforge.runtime import compiler, cpu
 from styleforge.runtime.devices import architecture
 
 log = logging.getLogger(__name__)
@@ -18,16 +19,27 @@ BACKENDS = ("auto", "fused", "torch")
 
 @functools.cache
 def obstacle(device: torch.device) -> str | None:
-    """Why the fused kernels cannot run on `device`, as a sentence; None if they can."""
-    if device.type != "cuda" or torch.version.hip:
-        if torch.cuda.is_available() and not torch.version.hip:
-            return f"The fused kernels need an NVIDIA GPU, and the device is {device}."
-        return "The fused kernels need an NVIDIA GPU, and PyTorch finds none here."
+    """Why the fused kernels cannot run on `device`, as a sentence; None if they can.
+
+    For a CPU the only way to know is to build them, which takes some seconds the first time.
+    """
     try:
-        compiler.check_arch(architecture(device))
+        if device.type == "cpu":
+            cpu.library()
+        elif device.type == "cuda" and not torch.version.hip:
+            compiler.check_arch(architecture(device))
+        else:
+            return f"The fused kernels need a CPU or an NVIDIA GPU, and the device is {device}."
     except StyleForgeError as error:
         return str(error)
     return None
+
+
+def reason_against(backend: str, device: torch.device, trains: bool = False) -> str | None:
+    """The obstacle, if `backend` needs to know; or that `auto` does better without the kernels."""
+    if backend == "auto" and trains and device.type == "cpu":
+        return "The fused CPU kernels gain nothing while gradients are recorded."
+    return None if backend == "torch" else obstacle(device)
 
 
 def check_backend(backend: str) -> None:
@@ -51,9 +63,14 @@ def choose_backend(backend: str, why_not_fused: str | None) -> Literal["fused", 
     return planned
 
 
-def runs_fused(backend: str, device: torch.device) -> bool:
-    """Whether an operator that is called here and now runs on the kernels."""
-    reason = obstacle(device)
+def runs_fused(backend: str, x: Tensor, *others: Tensor | None) -> bool:
+    """Whether an operator that is called here and now, on these inputs, runs on the kernels."""
+    wanted = any(each is not None and each.requires_grad for each in (x, *others))
+    return _runs_fused(backend, x.device, wanted and torch.is_grad_enabled())
+
+
+def _runs_fused(backend: str, device: torch.device, trains: bool) -> bool:
+    reason = reason_against(backend, device, trains)
     if torch._C._are_functorch_transforms_active() or forward_ad._current_level >= 0:
         reason = reason or "The fused operators do not support torch.func or forward-mode AD."
     return choose_backend(backend, reason) == "fused"
@@ -61,7 +78,7 @@ def runs_fused(backend: str, device: torch.device) -> bool:
 
 # What torch.compiler.assume_constant_result does, without its second of imports: torch.compile
 # calls the function while it traces, instead of tracing into NVRTC and the logger.
-runs_fused._dynamo_marked_constant = True  # type: ignore[attr-defined]
+_runs_fused._dynamo_marked_constant = True  # type: ignore[attr-defined]
 
 
 @functools.cache

@@ -43,7 +43,7 @@ def fetch(kernel: Kernel, arch: int, *, must_store: bool = False) -> Binary:
     except StyleForgeError:
         if must_store:
             raise
-        _warn_unwritable(paths.kernel_cache())
+        warn_unwritable(paths.kernel_cache())
     return binary
 
 
@@ -52,7 +52,7 @@ def _entry(kernel: Kernel, arch: int) -> Path:
 
 
 @functools.cache
-def _warn_unwritable(folder: Path) -> None:
+def warn_unwritable(folder: Path) -> None:
     log.warning(
         "Cannot write to %s, so every start compiles the kernels again; "
         "set STYLEFORGE_CACHE to a writable folder.",

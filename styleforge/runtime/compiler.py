@@ -3,11 +3,11 @@
 import functools
 import hashlib
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from styleforge import paths
 from styleforge.errors import StyleForgeError
+from styleforge.files import hash_tree
 
 OLDEST_ARCH = 75
 
@@ -70,7 +70,7 @@ def check_arch(arch: int) -> None:
 
 def fingerprint(kernel: Kernel, arch: int) -> str:
     """A hash of everything that the machine code depends on."""
-    inputs = (kernel, _options(kernel, arch), toolchain().version, _hash_tree(paths.CUDA_SOURCES))
+    inputs = (kernel, _options(kernel, arch), toolchain().version, hash_tree(paths.CUDA_SOURCES))
     return hashlib.sha256(repr(inputs).encode()).hexdigest()
 
 
@@ -112,11 +112,3 @@ def _options(kernel: Kernel, arch: int) -> list[str]:
         # NVRTC's own cache starts the driver, after which a forked process cannot use the GPU.
         options.append("--no-cache")
     return options
-
-
-@functools.cache
-def _hash_tree(folder: Path) -> str:
-    digest = hashlib.sha256()
-    for file in sorted(folder.rglob("*.cu*")):
-        digest.update(f"{file.relative_to(folder).as_posix()}\0".encode() + file.read_bytes())
-    return digest.hexdigest()

@@ -6,6 +6,7 @@ A GPU that runs out of memory says so, but the host's system would rather kill t
 import contextlib
 import math
 import os
+import re
 from pathlib import Path
 
 import torch
@@ -68,4 +69,12 @@ def resident_memory() -> int | None:
     """What this process holds of the host's, where the system tells."""
     with contextlib.suppress(OSError):
         return int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE")
+    return None
+
+
+def peak_resident_memory() -> int | None:
+    """The most that it has held. `getrusage` would count what its parent held, too."""
+    with contextlib.suppress(OSError):
+        if found := re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text()):
+            return 1024 * int(found[1])
     return None

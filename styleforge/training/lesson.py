@@ -17,7 +17,7 @@ from styleforge.engine.graphs import Graph
 from styleforge.errors import StyleForgeError
 from styleforge.media.reading import ImageLike, read_image
 from styleforge.networks import Network, on_operators
-from styleforge.runtime.backends import choose_backend, obstacle, planned_backend
+from styleforge.runtime.backends import choose_backend, planned_backend, reason_against
 from styleforge.runtime.devices import DeviceLike, choose_device
 from styleforge.styles.store import bundled_styles, find_blend
 from styleforge.styles.style import Style, Weights, check_name
@@ -73,7 +73,7 @@ def plan_lesson(
     if steps is not None and (not isinstance(steps, numbers.Integral) or steps < 1):
         raise StyleForgeError(f"steps must be a whole number above 0, not {steps!r}.")
     chosen = choose_device(device)
-    planned_backend(backend, obstacle(chosen))
+    planned_backend(backend, reason_against(backend, chosen, trains=True))
     pace = default_pace(chosen)
     ((start, _),) = find_blend(dict.fromkeys(bundled_styles(), 1)).parts(network)
     picture = as_painting(read_image(painting, MAX_SIDE), RECIPE.size)
@@ -90,7 +90,7 @@ class Lesson:
         self, name: str, painting: Image.Image, photos: Tensor, start: Weights,
         loss_network: LossNetwork, pace: Pace, backend: str, device: torch.device,
     ) -> None:  # fmt: skip
-        self.backend = choose_backend(backend, obstacle(device))
+        self.backend = choose_backend(backend, reason_against(backend, device, trains=True))
         self.device, self._name, self._pace = device, name, pace
         self.steps, self._done = pace.steps, 0
         self._graph: Graph | None = None

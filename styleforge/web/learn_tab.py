@@ -49,8 +49,8 @@ def build(studio: Studio) -> gr.Tab:
             cancel = gr.Button("Cancel", interactive=False, elem_id="cancel", elem_classes="cancel")
             add = gr.UploadButton("Add a style file or a .pth checkpoint", elem_id="add-style")
         status = gr.HTML(hint, elem_id="lesson-status")
+        learned = gr.State(None)
     painting.wire()
-    learned = gr.State(None)
 
     def learn(values: events.Values) -> Iterator[tuple[Any, ...]]:
         with service.as_messages("Could not learn"):

@@ -54,10 +54,9 @@ def race(result: Result) -> str:
         stock = {name: r for name, r in comparison.speedups.items() if name not in ON_KERNELS}
         figures = [_figure(_ratio(ratio), f"than {LABELS[name]}") for name, ratio in stock.items()]
         verdict = f'<div class="figures">{"".join(figures)}{_agreement(comparison.psnr)}</div>'
-        method += (
-            " All get the same weights and pixels, and take turns. The fused kernels store fp16."
-            " Small print: 10th–90th percentile."
-        )
+        method += " All get the same weights and pixels, and take turns."
+        if "torch-fp16" in comparison.spreads:
+            method += " The fused kernels store fp16. Small print: 10th–90th percentile."
     return (
         f'{verdict}<div class="bars">{bars}</div>{_layer_swap(comparison.timings)}'
         f'<p class="note">{escape(comparison.device)}. {method}</p>{_adjustments(result.easel)}'
@@ -152,12 +151,14 @@ def _spread(timing: Timing) -> str:
 
 
 def _layer_swap(timings: dict[str, float]) -> str:
-    if "fuse-fp16" not in timings:
+    swapped, stock = (
+        ("fuse-fp32", "torch") if "fuse-fp32" in timings else ("fuse-fp16", "torch-fp16")
+    )
+    if swapped not in timings:
         return ""
-    ratio = _ratio(timings["torch-fp16"] / timings["fuse-fp16"])
     return (
-        "<p><code>fuse()</code> only swaps the norm layers, and works on any model. "
-        f"Here that alone is <b>{ratio}</b> than {LABELS['torch-fp16']}.</p>"
+        "<p><code>fuse()</code> only swaps the norm layers, and works on any model. Here that "
+        f"alone is <b>{_ratio(timings[stock] / timings[swapped])}</b> than {LABELS[stock]}.</p>"
     )
 
 

@@ -26,15 +26,14 @@ SECTIONS: list[tuple[str, str, str, Callable[[charts.Results], str]]] = [
      charts.layers),
     ("Peak memory", "What one painting adds: to the tensors on a GPU, to the process on a CPU.",
      "sizes", charts.memory),
-    ("The five operators", "Forward in fp16, each on a scale of its own.", "operators",
+    ("The five operators", "Forward, in fp16 on a GPU, and each on a scale of its own.", "operators",
      charts.operators),
 ]  # fmt: skip
 """A title, a note, the part of the results that it needs, and its chart."""
 
 
 def build(studio: Studio) -> gr.Tab:
-    on_gpu = studio.device.type == "cuda"
-    hint = readouts.note("Measuring takes about half a minute. It uses an example photo.")
+    hint = readouts.note("Measuring takes up to a minute. It uses an example photo.")
     with gr.Tab("Speed") as tab:
         with gr.Row(elem_classes="actions"):
             network = gr.Radio(
@@ -45,7 +44,7 @@ def build(studio: Studio) -> gr.Tab:
             cancel = gr.Button("Cancel", interactive=False, elem_id="stop-measuring")
             download = gr.DownloadButton("Download JSON", interactive=False, elem_id="speed-json")
         with_compile = gr.Checkbox(
-            label="Time torch.compile too, which takes minutes", container=False, visible=on_gpu
+            label="Time the compilers too, which takes minutes", container=False
         )
         status = gr.HTML(hint, padding=False, elem_id="speed-status")
         board = gr.HTML(_board("classic", None, studio), padding=False, elem_id="speed")

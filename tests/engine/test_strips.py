@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from styleforge import Stylizer
-from styleforge.engine import fused
+from styleforge.engine import fused, strips
 from styleforge.engine.frames import FrameStylizer
 from styleforge.engine.plan import Plan
 from styleforge.engine.statistics import blank_memory
@@ -75,7 +75,7 @@ def test_the_fused_backend_takes_to_strips(network, path, batch, monkeypatch, ki
     calls = []
     with monkeypatch.context() as patch:
         patch.setattr(fused, "gpu_room", lambda device, needed: room)
-        patch.setattr(fused, "paint_in_strips", lambda *a: calls.append(1) or paint_in_strips(*a))
+        patch.setattr(strips, "paint_in_strips", lambda *a: calls.append(1) or paint_in_strips(*a))
         painted = stylizer(pixels)
     assert calls
     assert psnr(painted, stylizer(pixels)) >= 50

@@ -1,0 +1,37 @@
+"""Ever larger photos on a CPU: their time, and the memory of the whole process."""
+
+import multiprocessing
+from collections.abc import Sequence
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+from typing import Any
+
+from PIL import ImageOps
+
+from styleforge.bench.timing import wall_clock
+from styleforge.engine.easel import Easel
+from styleforge.media.controls import Controls
+from styleforge.media.reading import Size, read_image
+from styleforge.runtime.memory import peak_resident_memory
+from styleforge.styles.store import bundled_styles
+
+SIZES = [(2000, 1500), (2828, 2121), (4000, 3000), (5656, 4242)]
+
+
+def time_photos(file: Path, network: str, sizes: Sequence[Size] = SIZES) -> list[dict[str, Any]]:
+    """Each from a decoded photo to its picture, in a new process."""
+    rows = []
+    for size in sizes:
+        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+            rows.append(process.submit(_paint, file, network, size).result())
+    return rows
+
+
+def _paint(file: Path, network: str, size: Size) -> dict[str, Any]:
+    easel = Easel(bundled_styles()[0], Controls(), network, "fused", "cpu")
+    easel.paint(read_image(file, 64))
+    photo = ImageOps.fit(read_image(file), size)
+    _, ms = wall_clock(lambda: easel.paint(photo))
+    peak = peak_resident_memory()
+    gib = peak and round(peak / 2**30, 2)
+    return {"width": size[0], "height": size[1], "seconds": round(ms / 1000, 2), "gib": gib}

@@ -1,0 +1,72 @@
+"""Other people's runtimes as contenders on a CPU. `pip install styleforge[bench]` brings them.
+
+Each gets the stock network exported for one size, float32, and as many threads as PyTorch has.
+"""
+
+import importlib.util
+import io
+import os
+import sys
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from styleforge.engine.stock import Stock
+
+Session = Callable[[Any], Any]
+"""From a uint8 array to the same."""
+
+NEEDS = {"onnxruntime": ("onnx", "onnxruntime"), "openvino": ("onnx", "openvino")}
+
+
+def is_installed(runtime: str) -> bool:
+    return all(map(importlib.util.find_spec, NEEDS[runtime]))
+
+
+class Exported:
+    """Made for the size of its first picture."""
+
+    def __init__(self, runtime: str, stock: Stock) -> None:
+        self._open = {"onnxruntime": _onnxruntime, "openvino": _openvino}[runtime]
+        self._stock = stock
+        self._session: Session | None = None
+
+    def __call__(self, pixels: Tensor) -> Tensor:
+        if self._session is None:
+            self._session = self._open(_export(self._stock, pixels))
+        return torch.tensor(self._session(pixels.contiguous().numpy()))
+
+
+def _export(stock: Stock, pixels: Tensor) -> bytes:
+    with warnings.catch_warnings(), io.BytesIO() as model:
+        warnings.simplefilter("ignore")  # of the tracer, about the sizes that it fixes
+        torch.onnx.export(stock.eval(), (pixels,), model, input_names=["pixels"], dynamo=False)  # type: ignore[arg-type]
+        return model.getvalue()
+
+
+def _onnxruntime(model: bytes) -> Session:
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads, options.log_severity_level = torch.get_num_threads(), 3
+    session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
+    return lambda pixels: session.run(None, {"pixels": pixels})[0]
+
+
+def _openvino(model: bytes) -> Session:
+    # Its converter, which we do not need, would report the import to an analytics service.
+    sys.modules.setdefault("openvino.tools.ovc", None)  # type: ignore[arg-type]
+    import openvino
+
+    core = openvino.Core()
+    settings = {
+        "INFERENCE_PRECISION_HINT": "f32",
+        "INFERENCE_NUM_THREADS": torch.get_num_threads(),
+        "PERFORMANCE_HINT": "LATENCY",
+    }
+    compiled = core.compile_model(core.read_model(model), "CPU", settings)
+    return lambda pixels: compiled(pixels)[0]

@@ -1,0 +1,1 @@
+"""The operators, and the engine's convolutions, on kernels/cpu."""

@@ -1,0 +1,75 @@
+"""The CPU's counterpart of `ops.conv`, by Winograd's method and in float32."""
+
+import torch
+from torch import Tensor
+
+from styleforge.ops.conv import Convolved
+from styleforge.ops.conv_shapes import RGB, Shape
+from styleforge.ops.conv_weights import RGB_BLOCK, Tiled
+from styleforge.ops.cpu import maps, passes, winograd
+from styleforge.ops.cpu.arguments import MAX_PARTS, sizes, view
+from styleforge.ops.layout import Layout, Map
+from styleforge.ops.sources import Pending, Photo, Source
+from styleforge.runtime import cpu, host_maps
+from styleforge.runtime.arguments import Argument
+
+
+def prepare(shape: Shape, weight: Tensor, dtype: torch.dtype, device: torch.device) -> Tiled | None:
+    if (form := winograd.form_of(shape)) is None:
+        return None
+    points = winograd.at_points(form, weight)
+    return Tiled(shape, host_maps.empty(*points.shape).copy_(points))
+
+
+def to_map(source: Source, conv: Tiled, keeps: bool = False, backwards: bool = False) -> Convolved:
+    shape, border = conv.shape, 0
+    if isinstance(source, Photo):
+        samples, height, width, _ = source.pixels.shape
+        read = maps.as_it_is(_in_blocks(source, shape.size // 2))
+    elif isinstance(source, Map):
+        samples, height, width = source.samples, source.height, source.width
+        read = maps.as_it_is(source.data)
+    else:
+        samples, height, width = source.x.samples, source.x.height, source.x.width
+        read, border = maps.source(source), shape.size // 2
+    y = maps.blank(samples, shape.outputs, shape.output_side(height), shape.output_side(width))
+    kept = maps.blank(samples, shape.inputs, height, width) if keeps else None
+    return Convolved(y, _convolve(read, border, conv, y.data, kept), kept)
+
+
+def to_pixels(
+    source: Pending, conv: Tiled, bias: Tensor, height: int, width: int, backwards: bool = False
+) -> Tensor:
+    blocks = _blank_blocks(source.x.samples, height, width, 0)
+    _convolve(maps.source(source), conv.shape.size // 2, conv, blocks, None)
+    pixels = blocks.new_empty((len(blocks), height, width, RGB), dtype=torch.uint8)
+    cpu.launch("store_pixels", view(blocks), bias, view(pixels.permute(0, 3, 1, 2)))
+    return pixels
+
+
+def _convolve(source: Argument, border: int, conv: Tiled, y: Tensor, kept: Map | None) -> Tensor:
+    form = winograd.form_of(conv.shape)
+    assert form
+    # A photo and a picture are stored in blocks. The map beside them is only seen so.
+    blocks = (1 if channels == RGB else form.block for channels in conv.shape[:2])
+    partials = passes.blank_partials(y, MAX_PARTS)
+    cpu.launch(
+        f"convolve_{form.scheme}", source, view(y), view(kept and kept.data), conv.weight,
+        partials, MAX_PARTS, border, *blocks, form.in_chunk, form.out_chunk,
+    )  # fmt: skip
+    return partials
+
+
+def _in_blocks(photo: Photo, border: int) -> Tensor:
+    pixels, grain, centre = photo
+    blocks = _blank_blocks(*pixels.shape[:3], border)
+    cpu.launch(
+        "load_pixels", view(pixels.permute(0, 3, 1, 2)), grain, *sizes(len(grain), border),
+        view(blocks), float(centre),
+    )  # fmt: skip
+    return blocks
+
+
+def _blank_blocks(samples: int, height: int, width: int, border: int) -> Tensor:
+    sides = map(Layout(RGB_BLOCK, border).blocks, (height, width))
+    return maps.blank(samples, RGB * RGB_BLOCK**2, *sides).data

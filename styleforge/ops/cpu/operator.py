@@ -1,0 +1,38 @@
+"""A forward pass on the CPU's kernels, as a PyTorch operator with its reference's gradients."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import torch
+from torch import Tensor
+
+F = TypeVar("F", bound=Callable[..., Tensor])
+
+
+def with_gradients_of(reference: Callable[..., Tensor]) -> Callable[[F], F]:
+    """`reference` takes the same arguments, and lays its result out alike."""
+
+    def save(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
+        ctx.save_for_backward(*(each if isinstance(each, Tensor) else None for each in inputs))
+        ctx.options = [None if isinstance(each, Tensor) else each for each in inputs]
+
+    def gradients(ctx: Any, dy: Tensor) -> tuple[Tensor | None, ...]:
+        wanted, again = ctx.needs_input_grad, torch.is_grad_enabled()
+        with torch.enable_grad():
+            # Views, so that an input that was made from another passes nothing on to it here.
+            inputs = [
+                option if tensor is None else tensor.view_as(tensor)
+                for tensor, option in zip(ctx.saved_tensors, ctx.options, strict=True)
+            ]
+            leaves = [each for each, is_wanted in zip(inputs, wanted, strict=True) if is_wanted]
+            found = iter(torch.autograd.grad(reference(*inputs), leaves, dy, create_graph=again))
+        return tuple(next(found) if is_wanted else None for is_wanted in wanted)
+
+    def register(forward: F) -> F:
+        name = f"styleforge::cpu_{forward.__name__.lstrip('_')}"
+        operator = torch.library.custom_op(name, forward, mutates_args=(), device_types="cpu")
+        operator.register_fake(reference)
+        operator.register_autograd(gradients, setup_context=save)
+        return cast(F, operator)
+
+    return register

@@ -1,0 +1,49 @@
+"""Memory for the CPU's large maps. Fresh pages would cost a fifth of a painting's time."""
+
+import math
+import weakref
+from typing import TypeAlias
+
+import numpy as np
+import numpy.typing as npt
+import torch
+from torch import Tensor
+
+LINE_BYTES = 64
+MAX_IDLE_BYTES = 300 * 2**20
+"""Kept for reuse: all the maps of a picture of 1024×768, and the most frequent of larger ones."""
+
+Block: TypeAlias = npt.NDArray[np.uint8]
+
+# Oldest first. There is no lock, since a block may come back in the middle of any statement.
+_idle: dict[int, Block] = {}
+
+
+def empty(*shape: int) -> Tensor:
+    """float32, beginning on a cache line."""
+    size = torch.float32.itemsize * math.prod(shape)
+    block = _take(size + LINE_BYTES)
+    start = -block.ctypes.data % LINE_BYTES
+    used = block[start : start + size]
+    weakref.finalize(used, _give_back, block)
+    return torch.from_numpy(used).view(torch.float32).view(shape)
+
+
+def release() -> None:
+    _idle.clear()
+
+
+def _take(size: int) -> Block:
+    for key, block in reversed(_idle.copy().items()):
+        if block.size == size and _idle.pop(key, None) is not None:
+            return block
+    return np.empty(size, np.uint8)  # unlike PyTorch, NumPy asks for huge pages
+
+
+def _give_back(block: Block) -> None:
+    if block.size <= MAX_IDLE_BYTES:
+        _idle[id(block)] = block
+    held = 0
+    for key, each in reversed(_idle.copy().items()):
+        if (held := held + each.size) > MAX_IDLE_BYTES:
+            _idle.pop(key, None)
