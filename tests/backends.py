@@ -5,8 +5,6 @@ from typing import NamedTuple
 import pytest
 import torch
 
-GPU = "cuda"
-
 
 class Backend(NamedTuple):
     name: str
@@ -58,12 +56,23 @@ class Backend(NamedTuple):
         torch.testing.assert_close(found, {n: tensors[n] for n in found}, rtol=1e-9, atol=1e-9)
 
 
-@pytest.fixture(scope="session", params=["torch", pytest.param("fused", marks=pytest.mark.gpu)])
+ON_GPU = pytest.param(Backend("fused", "cuda"), marks=pytest.mark.gpu, id="gpu")
+ON_KERNELS = [pytest.param(Backend("fused", "cpu"), marks=pytest.mark.cxx, id="cpu"), ON_GPU]
+
+
+@pytest.fixture(
+    scope="session", params=[pytest.param(Backend("torch", "cpu"), id="torch"), *ON_KERNELS]
+)
 def backend(request):
-    """The reference on the CPU, and then the kernels."""
-    return Backend(request.param, GPU if request.param == "fused" else "cpu")
+    """The reference on the CPU, and then each device's kernels."""
+    return request.param
 
 
-@pytest.fixture(scope="session", params=[pytest.param("fused", marks=pytest.mark.gpu)])
+@pytest.fixture(scope="session", params=ON_KERNELS)
 def fused(request):
-    return Backend(request.param, GPU)
+    return request.param
+
+
+@pytest.fixture(scope="session", params=[ON_GPU])
+def gpu(request):
+    return request.param

@@ -15,7 +15,7 @@ from PIL import Image
 from styleforge import StyleForgeError, paths
 from styleforge.media.reading import read_image
 from styleforge.networks import NETWORKS
-from styleforge.runtime import compiler
+from styleforge.runtime import compiler, cpu, cpu_build
 from styleforge.runtime.backends import obstacle
 from styleforge.runtime.devices import architecture, choose_device
 from styleforge.styles.store import find_style
@@ -30,18 +30,21 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 
-def _why_no_nvrtc():
+def _why_no(toolchain):
     try:
-        compiler.toolchain()
+        toolchain()
     except StyleForgeError as error:
         return str(error)
     return None
 
 
+def _why_no_gpu():
+    return obstacle(choose_device(None)) if torch.cuda.is_available() else "This needs a GPU."
+
+
 def _why_not_hopper():
-    device = choose_device(None)
-    return obstacle(device) or (
-        None if architecture(device) == 90 else "This needs an H100 or H200."
+    return _why_no_gpu() or (
+        None if architecture(choose_device(None)) == 90 else "This needs an H100 or H200."
     )
 
 
@@ -66,9 +69,10 @@ def pytest_collection_modifyitems(items):
 
 def pytest_runtest_setup(item):
     obstacles = {
-        "gpu": lambda: obstacle(choose_device(None)),
+        "cxx": lambda: _why_no(cpu_build.toolchain),
+        "gpu": _why_no_gpu,
         "hopper": _why_not_hopper,
-        "nvrtc": _why_no_nvrtc,
+        "nvrtc": lambda: _why_no(compiler.toolchain),
         "browser": lambda: None if _find_chromium() else "Put chromium on PATH, or set CHROMIUM.",
     }
     for mark, why_not in obstacles.items():
@@ -87,6 +91,22 @@ def _private_folders(tmp_path_factory):
         patch.setenv("STYLEFORGE_HOME", str(tmp_path_factory.mktemp("home")))
         patch.setenv("STYLEFORGE_LOSS_NETWORK", str(resnet))
         yield
+
+
+@pytest.fixture
+def fresh_toolchain():
+    """For a test that changes the compiler, its flags or the cache."""
+    remembered = obstacle, cpu.library, cpu_build.toolchain
+    for each in remembered:
+        each.cache_clear()
+    yield
+    for each in remembered:
+        each.cache_clear()
+
+
+@pytest.fixture
+def no_compiler(fresh_toolchain, monkeypatch):
+    monkeypatch.setenv("CXX", "no-such-compiler")
 
 
 @pytest.fixture

@@ -45,22 +45,31 @@ def test_painting_leaves_the_random_generator_alone(photo):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"backend": "fused", "device": "cpu"}, "need an NVIDIA GPU"),
+        ({"backend": "fused", "device": "cpu"}, r"need a C\+\+ compiler"),
         ({"backend": "quick"}, "must be auto, fused or torch"),
         ({"network": "other"}, "only classic"),
     ],
 )
-def test_what_cannot_be_done_raises(photo_file, function, options, message):
+def test_what_cannot_be_done_raises(photo_file, function, options, message, no_compiler):
     with pytest.raises(StyleForgeError, match=message):
         function(photo_file, "kiss", **options)
 
 
-def test_compare_on_a_cpu_claims_nothing_for_the_kernels(photo_file):
+def test_compare_without_the_kernels_claims_nothing_for_them(photo_file, no_compiler):
     result = compare(photo_file, "kiss", device="cpu")
     assert list(result.images) == list(result.timings) == ["torch"]
     assert (result.backend, result.psnr, result.speedups) == ("torch", None, {})
     assert "CPU" in result.device
     assert result.images["torch"] == stylize(photo_file, "kiss", device="cpu")
+
+
+@pytest.mark.cxx
+def test_compare_on_a_cpu(photo_file):
+    result = compare(photo_file, "kiss", device="cpu", layer_swap=True)
+    assert list(result.timings) == ["fused", "torch", "fuse-fp32"]
+    assert (result.backend, list(result.speedups)) == ("fused", ["torch", "fuse-fp32"])
+    assert result.psnr >= 50
+    assert psnr(*(to_batch(result.images[name]) for name in ("fuse-fp32", "torch"))) >= 50
 
 
 @pytest.mark.gpu

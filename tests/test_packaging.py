@@ -27,6 +27,7 @@ import torch, styleforge
 from styleforge.web import look, page
 page.build_page(torch.device("cpu"))
 print(styleforge.paths.CUDA_SOURCES / "pixels.cu")
+assert list(styleforge.paths.CPU_SOURCES.glob("*/*.h"))
 print(styleforge.stylize("photo.png", "kiss").size, look.css().count("data:image"))
 """
     source, painted = python(code).splitlines()

@@ -20,6 +20,12 @@ def written_out(source):
     return STEPS.normalise(*source[:-1], source.skip and as_map(source.skip), Layout())
 
 
+def plainly(x, shape, weight):
+    planes = F.interpolate(unpack(x), scale_factor=shape.up)
+    padded = x.data if x.layout.pad else F.pad(planes, [shape.size // 2] * 4, mode="reflect")
+    return F.conv2d(padded.double(), weight.double(), stride=shape.stride)
+
+
 def in_chunks(x):
     return Chunks(pack(x, BORDERED).data.unflatten(1, (-1, 32)).transpose(2, 4).contiguous())
 

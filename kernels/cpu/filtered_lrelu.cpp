@@ -1,5 +1,5 @@
 // filtered_lrelu, as a chain of up to four filters through which a tile passes row by row.
-// Each keeps only the few rows that the next one needs, so the upsampled map never leaves the cache.
+// Each keeps only the few rows that the next one needs, so the upsampled map stays in the cache.
 
 #include "common/jobs.h"
 #include "common/source.h"

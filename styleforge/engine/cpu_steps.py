@@ -35,8 +35,8 @@ class CpuSteps(StockSteps):
 
     def filter(self, layer: Filter, x: Tensor | Pending) -> Tensor:
         assert isinstance(x, Pending)
-        sides = map(layer.output_side, (x.x.height, x.x.width))
-        y = maps.blank(x.x.samples, x.x.channels, *sides, pad=1).data
+        height, width = map(layer.output_side, (x.x.height, x.x.width))
+        y = maps.blank(x.x.samples, x.x.channels, height, width, pad=1).data
         fu, fd = (layer.taps if factor > 1 else None for factor in (layer.up, layer.down))
         source = maps.source(x._replace(activation="leaky"), (GAIN, SLOPE, math.inf))
         filters.run(source, layer.border, fu, fd, layer.up, layer.down, layer.padding, False, y)

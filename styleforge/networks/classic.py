@@ -73,4 +73,5 @@ class Classic(nn.Module):
 def add_grain(x: Tensor, grain: Tensor) -> Tensor:
     height, width = x.shape[2:]
     side = grain.shape[1]
-    return x + grain.tile(-(-height // side), -(-width // side))[:, :height, :width]
+    copies = [(length + side - 1) // side for length in (height, width)]
+    return x + grain.tile(copies)[:, :height, :width]

@@ -66,11 +66,15 @@ def choose_backend(backend: str, why_not_fused: str | None) -> Literal["fused", 
 def runs_fused(backend: str, x: Tensor, *others: Tensor | None) -> bool:
     """Whether an operator that is called here and now, on these inputs, runs on the kernels."""
     wanted = any(each is not None and each.requires_grad for each in (x, *others))
-    return _runs_fused(backend, x.device, wanted and torch.is_grad_enabled())
+    exports = torch.compiler.is_exporting() or torch.jit.is_tracing()
+    return _runs_fused(backend, x.device, wanted and torch.is_grad_enabled(), exports)
 
 
-def _runs_fused(backend: str, device: torch.device, trains: bool) -> bool:
-    reason = reason_against(backend, device, trains)
+def _runs_fused(backend: str, device: torch.device, trains: bool, exports: bool) -> bool:
+    if backend == "auto" and exports and device.type == "cpu":
+        reason: str | None = "The fused CPU kernels stay out of a model that is being exported."
+    else:
+        reason = reason_against(backend, device, trains)
     if torch._C._are_functorch_transforms_active() or forward_ad._current_level >= 0:
         reason = reason or "The fused operators do not support torch.func or forward-mode AD."
     return choose_backend(backend, reason) == "fused"

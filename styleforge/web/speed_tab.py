@@ -26,7 +26,7 @@ SECTIONS: list[tuple[str, str, str, Callable[[charts.Results], str]]] = [
      charts.layers),
     ("Peak memory", "What one painting adds: to the tensors on a GPU, to the process on a CPU.",
      "sizes", charts.memory),
-    ("The five operators", "Forward, in fp16 on a GPU, and each on a scale of its own.", "operators",
+    ("The five operators", "Forward, in fp16 on a GPU. Each has its own scale.", "operators",
      charts.operators),
 ]  # fmt: skip
 """A title, a note, the part of the results that it needs, and its chart."""

@@ -1,14 +1,16 @@
 import json
+from functools import partial
 from xml.etree import ElementTree
 
 import pytest
 import torch
 
 from styleforge import StyleForgeError
-from styleforge.bench import charts, suite
+from styleforge.bench import charts, ladder, runtimes, suite
 from styleforge.bench.operator_cases import ONE_OF_EACH
 from styleforge.bench.report import markdown
 from styleforge.bench.suite import Suite
+from styleforge.media.pixels import psnr
 from styleforge.runtime.devices import choose_device
 
 CPU = torch.device("cpu")
@@ -24,7 +26,7 @@ def words(svg):
     return list(ElementTree.fromstring(svg).itertext())
 
 
-def test_a_cpu_gets_stock_pytorchs_figures_and_no_others(network):
+def test_without_the_kernels_there_are_only_stock_pytorchs_figures(network, no_compiler):
     results = run(Suite(CPU, network, SIZES, ONE_OF_EACH))
     assert [list(size["contenders"]) for size in results["sizes"]] == [["torch"], ["torch"]]
     assert "operators" not in results
@@ -49,6 +51,30 @@ def test_only_a_brief_run_goes_on_without_what_does_not_fit(monkeypatch):
     assert "40×32" in words(charts.sweep(results))
     with pytest.raises(StyleForgeError, match="no room"):
         run(Suite(CPU, "classic", SIZES))
+
+
+@pytest.mark.cxx
+def test_a_cpu_gets_every_chart_and_table(network, monkeypatch):
+    style = suite.bundled_styles()[:1]
+    monkeypatch.setattr(suite, "bundled_styles", lambda: style)
+    monkeypatch.setattr(suite, "CPU_ODD_SIZES", [(45, 38)])
+    monkeypatch.setattr(suite, "time_photos", partial(suite.time_photos, sizes=[(90, 60)]))
+    cases = [case._replace(shape=(2, 32, 24, 20)) for case in ONE_OF_EACH]
+    results = run(Suite(CPU, network, SIZES[:1], cases, with_big=network == "classic"))
+    (size,) = results["sizes"]
+    assert list(size["contenders"]) == ["torch", "fuse-fp32", "fused"]
+    assert list(results["layers_ms"]) == ["torch", "fused"]
+    assert sum(word.endswith("µs fused") for word in words(charts.operators(results))) == 5
+    assert "The operators in float32" in (text := markdown(results))
+    assert ("| 90×60 |" in text) == (network == "classic")
+
+
+@pytest.mark.parametrize("name", runtimes.NEEDS)
+def test_another_runtime_paints_the_same_picture(name, network, batch):
+    if not runtimes.is_installed(name):
+        pytest.skip("It comes with styleforge[bench].")
+    stock, other = ladder.contenders(["torch", name], "kiss", network, CPU).values()
+    assert psnr(other(batch(45, 38)), stock(batch(45, 38))) >= 50
 
 
 @pytest.mark.gpu

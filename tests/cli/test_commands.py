@@ -13,13 +13,12 @@ def test_styles_lists_every_name(cli):
     assert names == [style.name for style in list_styles()]
 
 
-def test_kernels_says_why_not(cli):
-    assert "torch. The fused kernels need an NVIDIA GPU" in cli("kernels", "--device", "cpu").out
+def test_kernels_says_why_not(cli, no_compiler):
+    assert "torch. The fused CPU kernels need a C++" in cli("kernels", "--device", "cpu").out
 
 
-@pytest.mark.gpu
-def test_kernels_says_what_is_ready(cli):
-    lines = [line.split() for line in cli("kernels").out.splitlines()]
+def test_kernels_says_what_is_ready(cli, fused):
+    lines = [line.split() for line in cli("kernels", "--device", fused.device).out.splitlines()]
     assert lines[0] == ["Backend", "fused"]
     assert lines[-1][0] == "Compiled"
 
@@ -32,12 +31,13 @@ def test_kernels_build_fills_the_cache(cli, monkeypatch, tmp_path):
     assert all(cache.lookup(kernel, arch) for kernel in engine_kernels()[:2] for arch in (80, 120))
 
 
-def test_bench_on_a_cpu_times_stock_and_says_why_only_that(cli, tmp_path):
-    done = cli("bench", "--size", "24x16", "--device", "cpu", "--json", tmp_path / "b.json")
+def test_bench_without_the_kernels_times_stock_and_says_why(cli, tmp_path, no_compiler):
+    options = "--size", "24x16", "--device", "cpu", "--no-compile"
+    done = cli("bench", *options, "--json", tmp_path / "b.json")
     (size,) = json.loads((tmp_path / "b.json").read_text())["sizes"]
     assert (size["width"], size["height"], list(size["contenders"])) == (24, 16, ["torch"])
     assert f"{size['contenders']['torch']['median_ms']:.2f}" in done.out
-    assert "need an NVIDIA GPU" in done.out
+    assert "need a C++ compiler" in done.out
 
 
 @pytest.mark.parametrize(

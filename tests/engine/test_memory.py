@@ -36,7 +36,7 @@ def test_a_containers_limit_counts(container, limit, free):
 def test_the_file_the_limit_and_the_way_out_are_named(container, big):
     container(5 * 10**9)
     with pytest.raises(StyleForgeError) as raised:
-        stylize(big, "kiss", device="cpu")
+        stylize(big, "kiss", backend="torch", device="cpu")
     assert str(raised.value) == (
         "Cannot paint big.ppm: there is not enough memory on cpu to paint 8000×6000, only about "
         "4.2 megapixels; choose a smaller output size or larger strokes."
@@ -47,7 +47,14 @@ def test_the_file_the_limit_and_the_way_out_are_named(container, big):
 def test_each_way_out_lets_it_be_decoded(container, big, way_out):
     container(5 * 10**9)
     with pytest.raises(StyleForgeError, match="cut short"):
-        stylize(big, "kiss", device="cpu", **way_out)
+        stylize(big, "kiss", backend="torch", device="cpu", **way_out)
+
+
+@pytest.mark.cxx
+def test_the_fused_backend_is_a_way_out_too(container, big):
+    container(5 * 10**9)
+    with pytest.raises(StyleForgeError, match="cut short"):
+        stylize(big, "kiss", device="cpu")
 
 
 @pytest.mark.gpu

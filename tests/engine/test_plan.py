@@ -5,21 +5,27 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from styleforge.engine.cpu_steps import CpuSteps
 from styleforge.engine.plan import Plan
 from styleforge.engine.reindex import reindex
 from styleforge.engine.steps import FusedSteps, InstanceNormSteps, StockSteps
 from styleforge.engine.stock import Stock
 from styleforge.media.pixels import psnr
 from styleforge.networks import NETWORKS
-from styleforge.networks.layers import Conv
+from styleforge.networks.layers import Conv, Filter
 from styleforge.ops import conv
+from styleforge.ops.cpu import conv as cpu_conv
 from styleforge.ops.layout import Map, pack, unpack
 from styleforge.runtime.devices import choose_device
 from styleforge.styles.store import find_style
 from tests import tiles
 
 CPU = torch.device("cpu")
-WAYS = {"torch": (StockSteps(), torch.float32, 70), "fused": (FusedSteps(), torch.float16, 48)}
+WAYS = {
+    ("torch", "cpu"): (StockSteps(), torch.float32, tiles, 70),
+    ("fused", "cpu"): (CpuSteps(), torch.float32, cpu_conv, 70),
+    ("fused", "cuda"): (FusedSteps(), torch.float16, conv, 48),
+}
 sides = st.integers(8, 41)
 
 
@@ -54,27 +60,25 @@ def network(network):
 
 
 @pytest.mark.parametrize("size", [(0, 0), (33, 50), (47, 29), (26, 391)])
-def test_plan_paints_as_the_network_does(network, backend, size):
+@pytest.mark.parametrize(
+    ("name", "device", "in_tiles"),
+    [
+        ("torch", "cpu", False),
+        ("torch", "cpu", True),
+        pytest.param("fused", "cpu", True, marks=pytest.mark.cxx),
+        pytest.param("fused", "cuda", False, marks=pytest.mark.gpu),
+        pytest.param("fused", "cuda", True, marks=pytest.mark.hopper),
+    ],
+)
+def test_plan_paints_as_the_network_does(network, name, device, in_tiles, size):
     height, width = (side or network.MIN_SIDE for side in size)
     pixels = torch.randint(256, (2, height, width, 3), dtype=torch.uint8)
-    steps, dtype, floor = WAYS[backend.name]
-    plan = Plan(network, steps, dtype, backend.device)
+    steps, dtype, own_tiles, floor = WAYS[name, device]
+    plan = Plan(network, steps, dtype, choose_device(device), own_tiles if in_tiles else None)
     expected = Stock(network, CPU)(pixels)
     assert expected.float().std() > 20
-    painted = plan(pixels.to(backend.device), plan.pack_style(network.state_dict()))
-    assert psnr(painted.cpu(), expected) > floor
-
-
-@pytest.mark.parametrize("size", [(0, 0), (33, 50), (47, 29), (26, 391)])
-@pytest.mark.parametrize("way", ["torch", pytest.param("fused", marks=pytest.mark.hopper)])
-def test_so_it_does_in_tiles(network, way, size):
-    height, width = (side or network.MIN_SIDE for side in size)
-    pixels = torch.randint(256, (2, height, width, 3), dtype=torch.uint8)
-    steps, dtype, floor = WAYS[way]
-    device = choose_device("cuda" if way == "fused" else "cpu")
-    plan = Plan(network, steps, dtype, device, conv if way == "fused" else tiles)
     painted = plan(pixels.to(device), plan.pack_style(network.state_dict()))
-    assert psnr(painted.cpu(), Stock(network, CPU)(pixels)) > floor
+    assert psnr(painted.cpu(), expected) > floor
 
 
 def test_so_it_does_on_pytorchs_own_instance_norm(batch):
@@ -85,7 +89,9 @@ def test_so_it_does_on_pytorchs_own_instance_norm(batch):
 
 
 def test_torch_compile_can_trace_the_plan_whole(network):
-    plan = Plan(network, StockSteps(), torch.float32, CPU)
+    steps = StockSteps()
+    steps.filter = Filter.stock  # the unrolled ones take a minute to trace
+    plan = Plan(network, steps, torch.float32, CPU)
     inputs = torch.randint(256, (1, 33, 50, 3)).byte(), plan.pack_style(network.state_dict())
-    traced = torch.compile(plan, backend="eager", fullgraph=True)
+    traced = torch.compile(plan, backend="eager", fullgraph=True, dynamic=False)
     assert torch.equal(traced(*inputs), plan(*inputs))

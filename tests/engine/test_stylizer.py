@@ -16,10 +16,12 @@ from styleforge.styles.store import bundled_styles
 ON_KERNELS = [pytest.param(portable, marks=pytest.mark.gpu) for portable in ("0", "1")]
 
 
-@pytest.fixture(params=["torch", *ON_KERNELS])
+@pytest.fixture(params=["torch", pytest.param("cpu", marks=pytest.mark.cxx), *ON_KERNELS])
 def stylizer(request, network, monkeypatch):
     if request.param == "torch":
         return Stylizer("starry-night", network=network, backend="torch")
+    if request.param == "cpu":
+        return Stylizer("starry-night", network=network, backend="fused", device="cpu")
     monkeypatch.setenv("STYLEFORGE_PORTABLE", request.param)
     return Stylizer("starry-night", network=network, backend="fused")
 

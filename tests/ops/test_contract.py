@@ -76,11 +76,11 @@ def test_type_and_layout_are_kept(fused, name, dtype, channels_last):
 
 
 @every_operator
-def test_neither_layout_is_copied(fused, name, channels_last):
-    x = fused.randn(2, 8, 12, 16, channels_last=channels_last)
+def test_neither_layout_is_copied(gpu, name, channels_last):
+    x = gpu.randn(2, 8, 12, 16, channels_last=channels_last)
     arguments = (*case(name, x), torch.randn_like(x))
     with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CPU]) as profile:
-        fused.run(*arguments)
+        gpu.run(*arguments)
     assert not {"aten::clone", "aten::copy_"} & {event.name for event in profile.events()}
 
 
@@ -157,7 +157,7 @@ def test_opcheck(fused, name, channels_last):
     x = fused.randn(2, 4, 5, 6, channels_last=channels_last)
     with Calls() as calls:
         fused.run(*case(name, x), torch.randn_like(x))
-    assert len(calls.seen) >= 2
+    assert len(calls.seen) >= (2 if fused.device == "cuda" else 1)
     for function, arguments in calls.seen:
         if function.name().endswith("norm_backward"):  # never differentiated
             arguments = tree_map_only(torch.Tensor, torch.Tensor.detach, arguments)
@@ -183,7 +183,7 @@ def test_shapes_and_gradients_are_known_without_a_gpu(name, channels_last, monke
     monkeypatch.setattr(backends, "obstacle", lambda device: None)
     layout = torch.channels_last if channels_last else torch.contiguous_format
     with FakeTensorMode(), Calls() as calls:
-        x = torch.empty(2, 4, 5, 6, memory_format=layout)
+        x = torch.empty(2, 4, 5, 6, memory_format=layout, device="meta")
         operator, inputs = case(name, x)
         y = operator(**{n: each.requires_grad_() for n, each in inputs.items()}, backend="fused")
         gradients = torch.autograd.grad(y, list(inputs.values()), y)
@@ -193,9 +193,9 @@ def test_shapes_and_gradients_are_known_without_a_gpu(name, channels_last, monke
 
 
 @every_operator
-def test_there_is_no_silent_fallback(name):
+def test_there_is_no_silent_fallback(name, no_compiler):
     operator, inputs = case(name, torch.zeros(2, 4, 5, 6))
-    with pytest.raises(StyleForgeError, match="NVIDIA GPU"):
+    with pytest.raises(StyleForgeError, match=r"need a C\+\+ compiler"):
         operator(**inputs, backend="fused")
     with pytest.raises(StyleForgeError, match="backend must be"):
         operator(**inputs, backend="cuda")
@@ -216,10 +216,29 @@ def test_transforms_that_the_kernels_lack_get_the_reference(monkeypatch):
         transform(partial(ops.instance_norm, backend="fused"))
 
 
+@pytest.mark.cxx
+@every_operator
+def test_auto_takes_a_cpus_kernels_unless_it_trains_or_exports(name):
+    operator, inputs = case(name, torch.randn(2, 4, 5, 6))
+    with Calls() as calls:
+        operator(**inputs)
+    assert calls.seen
+
+    class Layer(torch.nn.Module):
+        def forward(self, x):
+            return operator(**inputs | {"x": x})
+
+    assert "styleforge" not in torch.export.export(Layer(), (inputs["x"],)).graph_module.code
+    with Calls() as calls:
+        Layer()(inputs["x"].requires_grad_())
+    assert not calls.seen
+
+
 def test_importing_is_light(python):
     code = (
         "import sys, torch, styleforge.ops, styleforge.runtime.compiler as compiler\n"
+        "from styleforge.runtime import cpu_build\n"
         "print({'gradio', 'av', 'torch._dynamo'} & set(sys.modules), torch.cuda.is_initialized(),"
-        " compiler.toolchain.cache_info().misses)"
+        " compiler.toolchain.cache_info().misses + cpu_build.toolchain.cache_info().misses)"
     )
     assert python(code) == "set() False 0"

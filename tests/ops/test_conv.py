@@ -6,7 +6,6 @@ import pytest
 import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from torch.nn import functional as F
 
 from styleforge.engine.stock import to_pixels
 from styleforge.ops import conv, moments, norm
@@ -15,6 +14,7 @@ from styleforge.ops.conv_weights import tiled
 from styleforge.ops.layout import BORDERED, Layout, Map, pack, unpack
 from styleforge.ops.sources import Pending, Photo, as_grain
 from tests import tiles
+from tests.tiles import plainly
 
 CHANNELS = (3, 32, 64, 128)
 FITTING = [
@@ -24,12 +24,6 @@ FITTING = [
 ]
 SIZES = [(2, 5, 6), (1, 8, 32), (3, 33, 67), (1, 301, 530), (140, 9, 10)]
 """Less than a tile, just one, ragged ones, many for each block, and more samples than blocks."""
-
-
-def plainly(x, shape, weight):
-    planes = F.interpolate(unpack(x), scale_factor=shape.up)
-    padded = x.data if x.layout.pad else F.pad(planes, [shape.size // 2] * 4, mode="reflect")
-    return F.conv2d(padded.double(), weight.double(), stride=shape.stride)
 
 
 def weight_for(shape, device="cpu"):

@@ -34,7 +34,8 @@ def check(backend, x, up, fu, down, fd, padding, **options):
     found = backend.check(filtered_lrelu, {"x": x}, dy, b=b, **options)
     # db is summed from dx as it was stored, so it cannot be held to a single rounding.
     db = backend.run(filtered_lrelu, {"b": b}, dy, x=x, **options)["db"]
-    torch.testing.assert_close(db, found["dx"].sum((0, 2, 3)))
+    if backend.device == "cuda" or x.dtype.itemsize > 2:  # a CPU sums dx before it is rounded
+        torch.testing.assert_close(db, found["dx"].sum((0, 2, 3)))
     with torch.no_grad():
         assert torch.equal(filtered_lrelu(x, b=b, **options, backend=backend.name), found["y"])
 
@@ -81,16 +82,16 @@ def test_the_activation_alone(fused, shape, dtype, channels_last):
     check(fused, coarse(fused, shape, dtype, channels_last), *LAYERS["only the activation"])
 
 
-def test_backward_keeps_two_bits_for_each_upsampled_pixel(fused):
-    x, taps = fused.randn(2, 3, 59, 59).requires_grad_(), fused.randn(12)
+def test_backward_keeps_two_bits_for_each_upsampled_pixel(gpu):
+    x, taps = gpu.randn(2, 3, 59, 59).requires_grad_(), gpu.randn(12)
     saved = []
     with torch.autograd.graph.saved_tensors_hooks(lambda t: saved.append(t.nbytes), print):
         filtered_lrelu(x, taps, taps, up=2, down=2, padding=[11, 10, 11, 10], backend="fused")
     assert sum(saved) == 2 * taps.nbytes + 2 * 3 * 128 * 128 // 4
 
 
-def test_streams_with_different_filters_do_not_collide(fused):
-    x, filters = fused.randn(1, 32, 200, 200), fused.randn(4, 12)
+def test_streams_with_different_filters_do_not_collide(gpu):
+    x, filters = gpu.randn(1, 32, 200, 200), gpu.randn(4, 12)
     expected = [filtered_lrelu(x, f, f, up=2, down=2, backend="fused") for f in filters]
     found = []
     torch.cuda.synchronize()
@@ -103,14 +104,14 @@ def test_streams_with_different_filters_do_not_collide(fused):
 
 
 @pytest.mark.parametrize("layer", ["T", "only the activation"])
-def test_offsets_beyond_31_bits(fused, huge, layer, channels_last):
+def test_offsets_beyond_31_bits(gpu, huge, layer, channels_last):
     up, fu, down, fd, padding = LAYERS[layer]
-    options = {"fu": coarse(fused, fu), "fd": coarse(fused, fd), "up": up, "down": down}
-    x = coarse(fused, (1, 32, 512, 512), torch.float16, channels_last)
+    options = {"fu": coarse(gpu, fu), "fd": coarse(gpu, fd), "up": up, "down": down}
+    x = coarse(gpu, (1, 32, 512, 512), torch.float16, channels_last)
     dy = torch.randn_like(filtered_lrelu(x, **options, padding=padding, backend="fused"))
-    alone = fused.run(filtered_lrelu, {"x": x}, dy, **options, padding=padding)
+    alone = gpu.run(filtered_lrelu, {"x": x}, dy, **options, padding=padding)
     x, dy = (torch.cat([each] * 270) for each in (x, dy))
-    found = fused.run(filtered_lrelu, {"x": x}, dy, **options, padding=padding)
+    found = gpu.run(filtered_lrelu, {"x": x}, dy, **options, padding=padding)
     assert all(torch.equal(found[name][-1:], alone[name]) for name in alone)
 
 
@@ -137,3 +138,8 @@ def test_offsets_beyond_31_bits(fused, huge, layer, channels_last):
 def test_a_bad_argument_is_named(arguments, named):
     with pytest.raises(StyleForgeError, match=named):
         filtered_lrelu(**{"x": torch.zeros(1, 3, 8, 8), **arguments})
+
+
+def test_padding_far_wider_than_the_picture(fused, channels_last):
+    x = coarse(fused, (1, 16, 2, 3), torch.float32, channels_last)
+    check(fused, x, 2, (4,), 1, (3,), [90, 70, 80, 60])

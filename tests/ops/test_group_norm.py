@@ -103,6 +103,8 @@ class TestWhereOtherKernelsFailed:
         ],
     )
     def test_shapes(self, fused, shape, groups, dtype, channels_last):
+        if fused.device == "cpu":
+            shape = (min(shape[0], 8), *shape[1:])
         x = fused.randn(*shape, dtype=dtype, channels_last=channels_last)
         inputs = {"x": x, **style(fused, shape[1], dtype=dtype)}
         found = fused.check(group_norm, inputs, num_groups=groups)
@@ -119,18 +121,18 @@ class TestWhereOtherKernelsFailed:
         x = backend.randn(1, 8, 64, 64, dtype=torch.float16, channels_last=channels_last)
         backend.check(group_norm, {"x": x.sign() * 512, **style(backend, 8)}, num_groups=2)
 
-    def test_offsets_beyond_31_bits(self, fused, huge, channels_last):
+    def test_offsets_beyond_31_bits(self, gpu, huge, channels_last):
         layout = torch.channels_last if channels_last else torch.contiguous_format
         options = {"dtype": torch.bfloat16, "device": "cuda", "memory_format": layout}
         x, dy = (torch.empty(1, 128, 16128, 1200, **options).normal_() for _ in range(2))
-        inputs = {"x": x, **style(fused, 128)}
-        found = fused.run(group_norm, inputs, dy, num_groups=32)
+        inputs = {"x": x, **style(gpu, 128)}
+        found = gpu.run(group_norm, inputs, dy, num_groups=32)
         last = {name: t[:, -4:] if t.ndim == 4 else t[-4:] for name, t in (inputs | found).items()}
-        alone = fused.check(group_norm, {n: last[n] for n in inputs}, dy[:, -4:], num_groups=1)
+        alone = gpu.check(group_norm, {n: last[n] for n in inputs}, dy[:, -4:], num_groups=1)
         torch.testing.assert_close({n: last[n] for n in alone}, alone, rtol=1e-2, atol=1e-2)
 
 
-def test_one_plane_beyond_31_bits(fused, huge):
+def test_one_plane_beyond_31_bits(gpu, huge):
     x = torch.zeros(1, 1, 2**31 + 2**29 + 1, dtype=torch.float16, device="cuda")
     x[..., 2**31 :] = 1  # a fifth of them: the mean is 0.2, and the deviation 0.4
     y = instance_norm(x, eps=0, backend="fused")

@@ -48,11 +48,11 @@ def test_weights_may_be_broadcast(backend):
     backend.check(ska, {"x": backend.randn(2, 4, 6, 8), "w": w})
 
 
-def test_offsets_beyond_31_bits(fused, huge, channels_last):
-    x = fused.randn(1, 64, 512, 256, dtype=torch.float16, channels_last=channels_last)
-    inputs, dy = {"x": x, "w": fused.randn(1, 8, 9, 512, 256, dtype=x.dtype)}, torch.randn_like(x)
-    alone = fused.check(ska, inputs, dy)
-    found = fused.run(
+def test_offsets_beyond_31_bits(gpu, huge, channels_last):
+    x = gpu.randn(1, 64, 512, 256, dtype=torch.float16, channels_last=channels_last)
+    inputs, dy = {"x": x, "w": gpu.randn(1, 8, 9, 512, 256, dtype=x.dtype)}, torch.randn_like(x)
+    alone = gpu.check(ska, inputs, dy)
+    found = gpu.run(
         ska, {n: torch.cat([t] * 260) for n, t in inputs.items()}, torch.cat([dy] * 260)
     )
     assert all(torch.equal(found[name][-1:], alone[name]) for name in alone)

@@ -61,13 +61,13 @@ def test_a_large_mean_does_not_cancel(backend, variant, channels_last):
     backend.check(operator, inputs, error=2e-3, **options)
 
 
-def test_offsets_beyond_31_bits(fused, huge, channels_last):
-    small = fused.randn(1, 8, 1024, 1024, dtype=torch.float16, channels_last=channels_last)
-    operator, inputs, options = case(fused, "evaluation", small)
+def test_offsets_beyond_31_bits(gpu, huge, channels_last):
+    small = gpu.randn(1, 8, 1024, 1024, dtype=torch.float16, channels_last=channels_last)
+    operator, inputs, options = case(gpu, "evaluation", small)
     dy = torch.randn_like(small)
-    alone = fused.check(operator, inputs, dy, error=1e-4, **options)
+    alone = gpu.check(operator, inputs, dy, error=1e-4, **options)
     x, dy = (torch.cat([each] * 260) for each in (small, dy))
-    found = fused.run(operator, inputs | {"x": x}, dy, **options)
+    found = gpu.run(operator, inputs | {"x": x}, dy, **options)
     torch.testing.assert_close([found["y"][-1:], found["dx"][-1:]], [alone["y"], alone["dx"]])
 
 

@@ -2,7 +2,6 @@
 
 import numpy as np
 import pytest
-import torch
 from PIL import Image
 from playwright.sync_api import expect
 
@@ -26,10 +25,14 @@ def test_one_click_paints_on_a_first_visit(page):
     page.locator("#styles input").first.click()
     expect(page.locator("#timer")).to_contain_text("1024×750")
     expect(page.locator("#slider img[src$='bridge-starry-night-preview.jpg']")).to_be_visible()
-    if not torch.cuda.is_available():
-        expect(page.locator(".status")).to_contain_text("Painting with stock PyTorch")
-        expect(page.locator("#timer")).to_contain_text("PyTorch fp32 on")
-        expect(page.locator("#backend input").first).to_be_disabled()
+
+
+@pytest.mark.cxx
+def test_the_toggle_changes_what_runs(studio):
+    expect(studio.locator(".status")).to_contain_text("Fused kernels are ready")
+    expect(studio.locator("#timer")).to_contain_text("Fused kernels on")
+    studio.locator("#backend").get_by_text("PyTorch").click()
+    expect(studio.locator("#timer")).to_contain_text("PyTorch fp32 on")
 
 
 def test_upload_paint_and_download(page, photo_file):
@@ -71,11 +74,13 @@ def test_a_photo_from_the_camera(page):
     expect(page.locator("#slider img[src$='-starry-night-preview.jpg']")).to_be_visible()
 
 
+@pytest.mark.cxx
 def test_compare_follows_the_style(page, photo_file):
     upload(page, photo_file)
     expect(page.locator("#timer")).to_contain_text("70×45")
     page.get_by_role("tab", name="Compare").click()
     expect(page.locator("#race .bars")).to_contain_text("PyTorch fp32")
+    expect(page.locator("#race .figures")).to_contain_text("than PyTorch fp32")
     page.get_by_text("The Kiss").click()
     expect(page.locator("#pair img[src*='photo-kiss']").first).to_be_visible()
 

@@ -8,6 +8,7 @@ from tests.web.browser import download, open_tab
 pytestmark = pytest.mark.browser
 
 
+@pytest.mark.cxx
 def test_measured_results_stand_beside_the_recorded_ones(page):
     open_tab(page, "Speed")
     expect(page.locator("#results").get_by_role("tab")).to_have_count(8)
@@ -18,7 +19,8 @@ def test_measured_results_stand_beside_the_recorded_ones(page):
     expect(page.locator("#speed-status")).to_contain_text("Measured.", timeout=300_000)
     results = json.loads(download(page, "#speed-json").path().read_bytes())
     expect(board.locator(".pair").first).to_contain_text(results["device"])
-    assert results["sizes"][0]["contenders"]["torch"]["median_ms"] > 0
+    assert {"torch", "fused"} <= set(results["sizes"][0]["contenders"])
+    expect(board.get_by_text("Measured here:")).to_have_count(5)
 
     page.locator("#speed-network").get_by_text("steady").click()
     expect(board).to_contain_text("blocks.1.conv2")

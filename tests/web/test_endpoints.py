@@ -12,6 +12,7 @@ from PIL import Image
 from styleforge import paths, stylize
 from styleforge.bench.timing import STAGES
 from styleforge.media.reading import read_image
+from styleforge.runtime.devices import choose_device, device_name
 from styleforge.styles.store import style_file
 
 
@@ -100,12 +101,15 @@ def test_compare_returns_only_what_ran(client, photo_file):
     )
 
 
-@pytest.mark.gpu
-def test_compare_on_a_gpu_answers_with_the_fused_backend(client):
+@pytest.mark.cxx
+def test_compare_answers_with_the_fused_backend(client):
     bridge = paths.PHOTOS / "bridge.jpg"
     _, fused, report = client.predict(image=handle_file(bridge), style="kiss", api_name="/compare")
-    assert (report["backend"], report["device"]) == ("fused", torch.cuda.get_device_name())
-    assert set(report["speedups"]) == {"torch", "torch-fp16"}
+    assert (report["backend"], report["device"]) == ("fused", device_name(choose_device(None)))
+    assert set(report["speedups"]) == {
+        "torch",
+        "torch-fp16" if torch.cuda.is_available() else "torch",
+    }
     assert report["psnr"] >= 45
     assert np.array_equal(
         read_image(fused), stylize(bridge, "kiss", backend="fused", max_side=1024)

@@ -1,3 +1,5 @@
+import gradio as gr
+import torch
 from PIL import Image
 
 from styleforge import Comparison
@@ -5,6 +7,7 @@ from styleforge.bench.timing import Timing
 from styleforge.engine.easel import Easel
 from styleforge.media.controls import Controls
 from styleforge.web import readouts
+from styleforge.web.page import build_page
 from styleforge.web.service import Result
 
 
@@ -17,3 +20,11 @@ def test_a_race_shows_bars_to_scale_and_a_loss_as_a_loss():
     for part in ("8.0× faster", "2.0× slower", "61.2 dB", "width:12.5%", "9 runs", "&lt;GPU&gt;"):
         assert part in html
     assert "<b>4.0× faster</b> than PyTorch fp16" in html
+
+
+def test_without_the_kernels_the_page_says_why_and_has_no_toggle(no_compiler):
+    blocks = build_page(torch.device("cpu")).blocks.values()
+    (toggle,) = (each for each in blocks if each.elem_id == "backend")
+    assert (toggle.value, toggle.interactive) == ("torch", False)
+    header = next(each.value for each in blocks if isinstance(each, gr.HTML))
+    assert "Painting with stock PyTorch.</b> The fused CPU kernels need a C++ compiler" in header

@@ -18,7 +18,8 @@ struct View {
 
 // Reflects a coordinate into 0 to `length`. One too far out for that still lands inside.
 constexpr Size reflect(Size i, Size length) {
-  return most(least(most(i, -i), 2 * (length - 1) - i), 0);
+  const Size distance = most(i, -i);
+  return most(least(distance, 2 * (length - 1) - distance), 0);
 }
 
 template <typename V>

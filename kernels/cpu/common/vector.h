@@ -64,7 +64,7 @@ INLINE V at_most(R high, V x) {
 constexpr Size least(Size a, Size b) { return a < b ? a : b; }
 constexpr Size most(Size a, Size b) { return a > b ? a : b; }
 
-// For a positive b, and any a. In a's own type, since many CPUs divide 64 bits several times slower.
+// For a positive b, and any a. In a's own type, since many CPUs are slow to divide 64 bits.
 template <typename I>
 constexpr I floor_div(I a, Size b) {
   return a / I(b) - (a % I(b) < 0);

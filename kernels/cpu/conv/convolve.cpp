@@ -70,9 +70,8 @@ struct Convolve {
         if (output == 0 || inputs > in_chunk)
           for (int i = 0; i < count; ++i) spread(batch[i], input, in, i);
         for (int point = 0; point < kAllPoints; ++point) {
-          const Product product{in.values + point * in.step, out.values + point * out.step,
-                                in.lines, out.lines, count, input > 0};
-          next = product.by(next);
+          float *from = in.values + point * in.step, *to = out.values + point * out.step;
+          next = Product{from, to, in.lines, out.lines, count, input > 0}.by(next);
         }
       }
       for (int i = 0; i < count; ++i) collect(batch[i], output, out, i, moments);

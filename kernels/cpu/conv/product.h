@@ -57,7 +57,8 @@ struct Product {
             own[v] = load<Floats>(row + v / kVectorsInLine * next_line + within);
           }
           UNROLL for (int tile = 0; tile < kHeldTiles; ++tile) {
-            UNROLL for (int v = 0; v < kVectors; ++v) sums[tile][v] += values[tile * kLine] * own[v];
+            const float value = values[tile * kLine];
+            UNROLL for (int v = 0; v < kVectors; ++v) sums[tile][v] += value * own[v];
           }
         }
       }

@@ -1,5 +1,5 @@
 // Winograd's way to convolve, along one axis: `spread` kInputs values to kPoints, multiply each by
-// a weight, and `collect` kOutputs from the products. styleforge/ops/cpu/winograd.py has the weights.
+// a weight, and `collect` kOutputs from the products. ops/cpu/winograd.py has the weights.
 //
 // A scheme's inputs begin kStep after those of the tile before. Each is written in differences, so
 // that a flat map stays exactly flat.

@@ -62,7 +62,7 @@ def _convolve(source: Argument, border: int, conv: Tiled, y: Tensor, kept: Map |
 
 def _in_blocks(photo: Photo, border: int) -> Tensor:
     pixels, grain, centre = photo
-    blocks = _blank_blocks(*pixels.shape[:3], border)
+    blocks = _blank_blocks(len(pixels), pixels.shape[1], pixels.shape[2], border)
     cpu.launch(
         "load_pixels", view(pixels.permute(0, 3, 1, 2)), grain, *sizes(len(grain), border),
         view(blocks), float(centre),

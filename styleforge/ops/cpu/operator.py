@@ -25,8 +25,9 @@ def with_gradients_of(reference: Callable[..., Tensor]) -> Callable[[F], F]:
                 for tensor, option in zip(ctx.saved_tensors, ctx.options, strict=True)
             ]
             leaves = [each for each, is_wanted in zip(inputs, wanted, strict=True) if is_wanted]
-            found = iter(torch.autograd.grad(reference(*inputs), leaves, dy, create_graph=again))
-        return tuple(next(found) if is_wanted else None for is_wanted in wanted)
+            found = torch.autograd.grad(reference(*inputs), leaves, dy, create_graph=again)
+        laid_out = map(_laid_out, found, leaves)
+        return tuple(next(laid_out) if is_wanted else None for is_wanted in wanted)
 
     def register(forward: F) -> F:
         name = f"styleforge::cpu_{forward.__name__.lstrip('_')}"
@@ -36,3 +37,9 @@ def with_gradients_of(reference: Callable[..., Tensor]) -> Callable[[F], F]:
         return cast(F, operator)
 
     return register
+
+
+def _laid_out(gradient: Tensor, like: Tensor) -> Tensor:
+    return (
+        gradient if gradient.stride() == like.stride() else torch.empty_like(like).copy_(gradient)
+    )

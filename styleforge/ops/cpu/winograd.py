@@ -11,7 +11,7 @@ from styleforge.ops.conv_weights import RGB_BLOCK, on_blocks
 LINE, MAX_CHUNK = 16, 128
 """Channels. Any more than a chunk are taken in turn, to keep a batch of tiles in L2."""
 
-_THREE_TAPS = [
+_THREE_TAPS: list[list[float]] = [
     [1 / 4, 0, 0], [-1 / 6, -1 / 6, -1 / 6], [-1 / 6, 1 / 6, -1 / 6],
     [1 / 24, 1 / 12, 1 / 6], [1 / 24, -1 / 12, 1 / 6], [0, 0, 1],
 ]  # fmt: skip
