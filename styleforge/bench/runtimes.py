@@ -4,10 +4,8 @@ Each gets the stock network exported for one size, float32, and as many threads 
 """
 
 import importlib.util
-import io
 import os
 import sys
-import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -19,7 +17,7 @@ from styleforge.engine.stock import Stock
 Session = Callable[[Any], Any]
 """From a uint8 array to the same."""
 
-NEEDS = {"onnxruntime": ("onnx", "onnxruntime"), "openvino": ("onnx", "openvino")}
+NEEDS = {"onnxruntime": ("onnxscript", "onnxruntime"), "openvino": ("onnxscript", "openvino")}
 
 
 def is_installed(runtime: str) -> bool:
@@ -41,10 +39,9 @@ class Exported:
 
 
 def _export(stock: Stock, pixels: Tensor) -> bytes:
-    with warnings.catch_warnings(), io.BytesIO() as model:
-        warnings.simplefilter("ignore")  # of the tracer, about the sizes that it fixes
-        torch.onnx.export(stock.eval(), (pixels,), model, input_names=["pixels"], dynamo=False)  # type: ignore[arg-type]
-        return model.getvalue()
+    program = torch.onnx.export(stock.eval(), (pixels,), input_names=["pixels"], verbose=False)
+    assert program
+    return program.model_proto.SerializeToString()
 
 
 def _onnxruntime(model: bytes) -> Session:

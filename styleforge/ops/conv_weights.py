@@ -16,6 +16,8 @@ class Tiled(NamedTuple):
     shape: Shape
     weight: Tensor
     """As the kernel wants it."""
+    sums: Tensor | None = None
+    """Over the taps, as (inputs, outputs), if the kernel needs them."""
 
 
 def tiled(shape: Shape, weight: Tensor, dtype: torch.dtype, device: torch.device) -> Tiled:

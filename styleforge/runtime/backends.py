@@ -66,7 +66,7 @@ def choose_backend(backend: str, why_not_fused: str | None) -> Literal["fused", 
 def runs_fused(backend: str, x: Tensor, *others: Tensor | None) -> bool:
     """Whether an operator that is called here and now, on these inputs, runs on the kernels."""
     wanted = any(each is not None and each.requires_grad for each in (x, *others))
-    exports = torch.compiler.is_exporting() or torch.jit.is_tracing()
+    exports = torch.compiler.is_exporting() or torch.jit.is_tracing()  # type: ignore[attr-defined]
     return _runs_fused(backend, x.device, wanted and torch.is_grad_enabled(), exports)
 
 

@@ -91,7 +91,7 @@ class Lesson:
         loss_network: LossNetwork, pace: Pace, backend: str, device: torch.device,
     ) -> None:  # fmt: skip
         self.backend = choose_backend(backend, reason_against(backend, device, trains=True))
-        self.device, self._name, self._pace = device, name, pace
+        self.asked_for, self.device, self._name, self._pace = backend, device, name, pace
         self.steps, self._done = pace.steps, 0
         self._graph: Graph | None = None
         self._convolutions = start.convolutions

@@ -28,7 +28,7 @@ class Previewer:
         start = time.monotonic()
         if start < self._due and progress.step < progress.steps:
             return None
-        easel = Easel(progress.style, Controls(), None, self._lesson.backend, self._lesson.device)
+        easel = Easel(progress.style, Controls(), None, self._lesson.asked_for, self._lesson.device)
         picture = easel.paint(self._photo)
         self._due = start + (time.monotonic() - start) / SHARE
         return picture

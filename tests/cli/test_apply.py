@@ -68,9 +68,10 @@ def test_results_are_kept_unless_told_otherwise(cli, album):
         ("a.png -o out.png -s a.jpg", "`learn` makes a style from a picture"),
         ("a.png -o a.jpg/out.png", "Cannot write"),
         ("a.png -o out.png -s nope", "There is no style 'nope'"),
-        ("a.png -o out.png --backend fused --device cpu", "need an NVIDIA GPU"),
+        ("a.png -o out.png --backend fused --device cpu", "need a C++ compiler"),
     ],
 )
+@pytest.mark.usefixtures("no_compiler")
 def test_a_mistake_is_one_line_and_touches_nothing(cli, album, monkeypatch, arguments, message):
     monkeypatch.chdir(album)
     before = {name: (album / name).read_bytes() for name in tree(album)}

@@ -25,6 +25,12 @@ def test_every_style_agrees_with_stock(network, index):
     assert psnr(fused(style, network=network)(pixels), stock(pixels)) >= 65
 
 
+@pytest.mark.parametrize("colour", [(0, 0, 0), (255, 255, 255), (17, 140, 201)])
+def test_a_blank_frame_stays_blank(colour):
+    painted = fused("kiss", network="steady")(torch.tensor(colour).byte().expand(1, 93, 122, 3))
+    assert painted.float().std((1, 2)).max() < 1
+
+
 def test_the_number_of_threads_changes_no_bit(network, batch):
     stylizer, before, results = fused("kiss", network=network), torch.get_num_threads(), []
     try:

@@ -104,9 +104,9 @@ def test_the_report_says_what_was_left_and_why():
     ]
 
 
-def test_a_norm_alone_and_what_is_no_model():
+def test_a_norm_alone_and_what_is_no_model(no_compiler):
     assert type(fuse(GROUP_NORM(8))) is FusedGroupNorm
     with pytest.raises(StyleForgeError, match="model must be"):
         fuse(small().state_dict())
-    with pytest.raises(StyleForgeError, match="NVIDIA GPU"):
+    with pytest.raises(StyleForgeError, match="compiler"):
         fuse(small(), backend="fused")(torch.zeros(1, 3, 5, 5))

@@ -25,7 +25,7 @@ def test_whatever_changes_the_code_misses(kernel):
     assert cache.lookup(dataclasses.replace(kernel, name="fill<double>"), 90) is None
     assert cache.lookup(dataclasses.replace(kernel, defines=("A=1",)), 90) is None
     (paths.CUDA_SOURCES / "step.cuh").write_text("constexpr int kStep = 2;")
-    compiler._hash_tree.cache_clear()  # as in a new process
+    compiler.hash_tree.cache_clear()  # as in a new process
     assert cache.lookup(kernel, 90) is None
 
 

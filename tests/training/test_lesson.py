@@ -98,13 +98,13 @@ def test_offline_the_way_out_is_named(monkeypatch, tmp_path):
         ({"name": " "}, "1 to 80 printable"),
         ({"steps": 0}, "steps must be"),
         ({"network": "other"}, "only classic"),
-        ({"backend": "fused", "device": "cpu"}, "need an NVIDIA GPU"),
+        ({"backend": "fused", "device": "cpu"}, "compiler"),
         ({"photos": ["gone.jpg"]}, "Cannot read gone.jpg"),
         ({"photos": 3}, "photos are pictures or folders"),
         ({"loss_weights": __file__}, "not a ResNet-18"),
         ({"painting": Image.new("RGBA", (9, 9))}, "wholly transparent"),
     ],
 )
-def test_bad_input_is_explained(options, message):
+def test_bad_input_is_explained(options, message, no_compiler):
     with pytest.raises(StyleForgeError, match=message):
         learn(**{"painting": GREEN, "name": "a", **options})

@@ -10,6 +10,7 @@
 
 // Reads   source    in pixels, reflected by `border`; its activation is none, ReLU or SiLU
 //         weights   (chunks of the outputs, chunks of the inputs, points, as `Product` takes them)
+//         bias      (samples, y's channels)
 // Writes  y         in pixels
 //         kept      the source, if it has data, and then the scheme is ThreeTaps
 //         partials  (samples, parts, count, mean or squares, y's channels), which come as zeros
@@ -19,7 +20,7 @@ template <typename Scheme>
 struct Convolve {
   Source<float> source;
   View<float> y, kept;
-  const float* weights;
+  const float *weights, *bias;
   float* partials;
   int parts, border, in_block, out_block, in_chunk, out_chunk;
 
@@ -163,10 +164,12 @@ struct Convolve {
           UNROLL for (int i = 0; i < kOutputs; ++i) half[i][j] = results[i];
         }
         const float before = moments[c], count = before + rows * columns;
+        const Floats added = load<Floats>(bias + tile.n * channels + c);
         Run<Floats> run{load<Floats>(means + c)};
         float* to = y.at(tile.n, c, top, left);
         for (int i = 0; i < rows; ++i, to += row_step) {
           Scheme::collect(half[i], results);
+          UNROLL for (Floats& each : results) each += added;
           if (i == 0 && before == 0) run.mean = results[0];
           UNROLL for (int j = 0; j < kOutputs; ++j) {
             if (j < columns) store(to + j * column_step, results[j]), run.add(results[j]);
