@@ -8,6 +8,7 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
+from styleforge.bench.timing import wait_for
 from styleforge.engine.fused import fused_engine, fused_path
 from styleforge.engine.stages import stages_of
 from styleforge.engine.stock import stock_network
@@ -32,7 +33,7 @@ def time_layers(weights: Weights, pixels: Tensor, with_fused: bool) -> dict[str,
     names = {module: name for name, module in network.named_modules()}
     labels = [_label(names[conv], conv) for conv in _convolutions(network)]
     return {
-        name: dict(zip(labels, _medians(run, pixels.is_cuda), strict=True))
+        name: dict(zip(labels, _medians(run, pixels.device), strict=True))
         for name, run in runs.items()
     }
 
@@ -77,12 +78,12 @@ def _fused(weights: Weights, pixels: Tensor) -> Run:
     return run
 
 
-def _medians(run: Run, on_gpu: bool) -> list[float]:
+def _medians(run: Run, device: torch.device) -> list[float]:
     run(lambda: None)
-    laps = [
-        _gpu_laps(run) if on_gpu else _cpu_laps(run)
-        for _ in range(GPU_RUNS if on_gpu else CPU_RUNS)
-    ]
+    if device.type == "cuda":
+        laps = [_gpu_laps(run) for _ in range(GPU_RUNS)]
+    else:
+        laps = [_clock_laps(run, device) for _ in range(CPU_RUNS)]
     return [round(statistics.median(layer), 4) for layer in zip(*laps, strict=True)]
 
 
@@ -100,7 +101,13 @@ def _gpu_laps(run: Run) -> list[float]:
     return [start.elapsed_time(end) for start, end in itertools.pairwise(events)]
 
 
-def _cpu_laps(run: Run) -> list[float]:
-    times = [time.perf_counter()]
-    run(lambda: times.append(time.perf_counter()))
+def _clock_laps(run: Run, device: torch.device) -> list[float]:
+    times: list[float] = []
+
+    def mark() -> None:
+        wait_for(device)
+        times.append(time.perf_counter())
+
+    mark()
+    run(mark)
     return [1000 * (end - start) for start, end in itertools.pairwise(times)]

@@ -63,8 +63,10 @@ class Stopwatch:
 
     def lap(self, stage: str, device: torch.device | None = None) -> None:
         """With a `device`, the stage ends once that has done what this thread asked of it."""
-        if device is not None and device.type != "cpu":
-            torch.accelerator.current_stream(device).synchronize()
+        if device is not None and device.type == "cuda":
+            torch.cuda.current_stream(device).synchronize()
+        else:
+            wait_for(device)  # Apple's mps cannot wait for a stream
         before, self._last = self._last, time.perf_counter()
         self.stages_ms[stage] = round(
             self.stages_ms.get(stage, 0) + 1000 * (self._last - before), 2
@@ -123,10 +125,10 @@ def race_calls(calls: Mapping[str, Callable[[], object]]) -> dict[str, Spread]:
 
 def wall_clock(action: Callable[[], T], device: torch.device | None = None) -> tuple[T, float]:
     """The result of `action` and its milliseconds, until `device` has finished too."""
-    _wait_for(device)
+    wait_for(device)
     start = time.perf_counter()
     result = action()
-    _wait_for(device)
+    wait_for(device)
     return result, 1000 * (time.perf_counter() - start)
 
 
@@ -157,7 +159,7 @@ def _capture(call: Callable[[], object]) -> tuple[torch.cuda.CUDAGraph, int]:
     return graph, repeats
 
 
-def _wait_for(device: torch.device | None) -> None:
+def wait_for(device: torch.device | None) -> None:
     if device is not None and device.type != "cpu":
         torch.accelerator.synchronize(device)
 

@@ -35,7 +35,7 @@ def build(studio: Studio) -> gr.Tab:
     hint = readouts.note(
         f"A video or an animated GIF of up to {limit} seconds. It is painted with the style, the "
         "adjustments and the output size that you have chosen, and keeps its sound."
-        + ("" if on_gpu else " Without a GPU that takes minutes; 512 px is the quickest size.")
+        + ("" if on_gpu else " Without a GPU that can take minutes; 512 px is the quickest size.")
     )
     with gr.Tab("Video") as tab:
         clip = gr.File(label="Your clip", height=130, elem_id="clip")

@@ -26,6 +26,21 @@ def test_the_manuals_tables(root, recorded, name):
     assert markdown(recorded(name)) in (root / "docs/performance.md").read_text("utf-8")
 
 
+@pytest.mark.parametrize("name", ["cpu", "cpu-steady"])
+def test_the_cpus_tables(root, recorded, name):
+    assert markdown(recorded(name)) in (root / "docs/performance-cpu.md").read_text("utf-8")
+
+
+def test_the_readmes_cpu(readme, recorded):
+    results = recorded("cpu")
+    ms = {name: row["median_ms"] for name, row in results["sizes"][1]["contenders"].items()}
+    fused = ms.pop("fused")
+    assert f"takes {fused / 1000:.1f} s: {ms['torch'] / fused:.1f}× faster than PyTorch," in readme
+    assert f"{min(ms.values()) / fused:.1f}× faster than OpenVINO" in readme
+    (photo,) = (each for each in results["photos"] if each["width"] * each["height"] == 12e6)
+    assert f"full size in {photo['gib']:.2f} GiB" in readme
+
+
 def test_the_readmes_range_for_the_operators(readme, recorded):
     ratios = [
         row["forward_us"]["compile"]["median"] / row["forward_us"]["fused"]["median"]

@@ -32,3 +32,10 @@ def test_with_no_time_to_spend_the_first_call_is_the_run(monkeypatch):
     _, timings = timing.race(painters, torch.zeros(1), seconds=0)
     assert turns == ["a", "b"]
     assert timings["b"] == (7, 7, 7, 1, 7)
+
+
+def test_a_stage_on_apples_gpu_waits_for_the_whole_device(monkeypatch):
+    waits, watch = [], timing.Stopwatch()
+    monkeypatch.setattr(torch.accelerator, "synchronize", waits.append)
+    watch.lap("network", torch.device("mps"))
+    assert (waits, list(watch.stages_ms)) == ([torch.device("mps")], ["network"])
