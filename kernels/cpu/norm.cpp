@@ -67,9 +67,14 @@ struct Gather {
       const R* pixels = x.at(n, 0, first / x.width, first % x.width);
       each_vector<R>(x.channels, [&](auto zero, Size c) {
         using V = decltype(zero);
-        Run<V> run{load<V>(first == part.begin ? pixels + c : means + c)};
-        for (Size i = 0; i < length; ++i) run.add(load<V>(pixels + i * x.column_step + c));
-        run.merge_into(means + c, squares + c, R(first + length - part.begin));
+        const auto about = [&](V mean) {
+          Run<V> run{mean};
+          for (Size i = 0; i < length; ++i) run.add(load<V>(pixels + i * x.column_step + c));
+          return run;
+        };
+        V mean = load<V>(first == part.begin ? pixels + c : means + c);
+        if (first == part.begin) mean += about(mean).sum / R(length);
+        about(mean).merge_into(means + c, squares + c, R(first + length - part.begin));
       });
     }
     for (Size c = 0; c < x.channels; ++c) moments[c] = part.end - part.begin;

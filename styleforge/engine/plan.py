@@ -85,10 +85,10 @@ class Plan:
     def pack_style(self, parameters: Mapping[str, Tensor]) -> Tensor:
         """Every norm's weight and bias as one (2, channels) tensor: a new style is one copy."""
         rows = [
-            torch.cat([parameters[f"{each.name}.{kind}"] for each in self._statistics.values()])
+            torch.cat([parameters[f"{s.name}.{kind}"].float() for s in self._statistics.values()])
             for kind in ("weight", "bias")
         ]
-        return torch.stack(rows).to(self._grain.device, torch.float32)
+        return torch.stack(rows).to(self._grain.device)
 
     def __call__(
         self, pixels: Tensor, style: Tensor, share: Tensor | None = None,

@@ -45,7 +45,8 @@ def stock_gather(x: Tensor, groups: int) -> Tensor:
 def stock_merge(partials: Tensor, groups: int) -> Tensor:
     count, mean, squares = partials.reshape(len(partials), groups, -1, norm.MOMENTS).unbind(3)
     total = count.sum(2, keepdim=True)
-    centre = (count / total * mean).sum(2, keepdim=True)
+    first = mean[..., :1]  # about which a flat group has exactly its value for a mean
+    centre = first + (count / total * (mean - first)).sum(2, keepdim=True)
     spread = (squares + count * (mean - centre) ** 2).sum(2, keepdim=True)
     return torch.cat([total, centre, spread], 2)
 

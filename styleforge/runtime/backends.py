@@ -15,6 +15,8 @@ from styleforge.runtime.devices import architecture
 log = logging.getLogger(__name__)
 
 BACKENDS = ("auto", "fused", "torch")
+MIN_CPU_ELEMENTS = 2**18
+"""Below this a call's time in Python, about half a millisecond, outweighs what it saves."""
 
 
 @functools.cache
@@ -66,15 +68,17 @@ def choose_backend(backend: str, why_not_fused: str | None) -> Literal["fused", 
 def runs_fused(backend: str, x: Tensor, *others: Tensor | None) -> bool:
     """Whether an operator that is called here and now, on these inputs, runs on the kernels."""
     wanted = any(each is not None and each.requires_grad for each in (x, *others))
-    exports = torch.compiler.is_exporting() or torch.jit.is_tracing()  # type: ignore[attr-defined]
-    return _runs_fused(backend, x.device, wanted and torch.is_grad_enabled(), exports)
+    unsuited = None
+    if backend == "auto" and x.is_cpu:
+        if torch.compiler.is_exporting() or torch.jit.is_tracing():  # type: ignore[attr-defined]
+            unsuited = "The fused CPU kernels stay out of a model that is being exported."
+        elif x.numel() < MIN_CPU_ELEMENTS:
+            unsuited = "The fused CPU kernels gain nothing on small tensors."
+    return _runs_fused(backend, x.device, wanted and torch.is_grad_enabled(), unsuited)
 
 
-def _runs_fused(backend: str, device: torch.device, trains: bool, exports: bool) -> bool:
-    if backend == "auto" and exports and device.type == "cpu":
-        reason: str | None = "The fused CPU kernels stay out of a model that is being exported."
-    else:
-        reason = reason_against(backend, device, trains)
+def _runs_fused(backend: str, device: torch.device, trains: bool, unsuited: str | None) -> bool:
+    reason = unsuited or reason_against(backend, device, trains)
     if torch._C._are_functorch_transforms_active() or forward_ad._current_level >= 0:
         reason = reason or "The fused operators do not support torch.func or forward-mode AD."
     return choose_backend(backend, reason) == "fused"

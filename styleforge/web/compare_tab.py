@@ -31,7 +31,8 @@ def build(studio: Studio) -> ResultTab:
 
     def render(upload: str, values: Values) -> Iterator[tuple[Any, ...]]:
         easel = studio.easel(values)
-        result = service.paint(upload, easel, rivals(easel, layer_swap=True))
+        against = rivals(easel, layer_swap=studio.device.type == "cuda")  # a CPU is too slow
+        result = service.paint(upload, easel, against)
         images = {f"{result.stem}-{name}": result.comparison.images[name] for name in names}
         yield *result.preview(images), readouts.race(result)
         files = result.save().files

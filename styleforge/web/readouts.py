@@ -151,14 +151,12 @@ def _spread(timing: Timing) -> str:
 
 
 def _layer_swap(timings: dict[str, float]) -> str:
-    swapped, stock = (
-        ("fuse-fp32", "torch") if "fuse-fp32" in timings else ("fuse-fp16", "torch-fp16")
-    )
-    if swapped not in timings:
+    if "fuse-fp16" not in timings:
         return ""
+    ratio = _ratio(timings["torch-fp16"] / timings["fuse-fp16"])
     return (
-        "<p><code>fuse()</code> only swaps the norm layers, and works on any model. Here that "
-        f"alone is <b>{_ratio(timings[stock] / timings[swapped])}</b> than {LABELS[stock]}.</p>"
+        "<p><code>fuse()</code> only swaps the norm layers, and works on any model. "
+        f"Here that alone is <b>{ratio}</b> than {LABELS['torch-fp16']}.</p>"
     )
 
 

@@ -7,6 +7,7 @@ import torch
 from styleforge import StyleForgeError, Stylizer, paths
 from styleforge.engine import cpu_engine, strips
 from styleforge.engine.frames import FrameStylizer
+from styleforge.engine.fused import fused_engine
 from styleforge.media.pixels import psnr, to_batch
 from styleforge.media.reading import find_images, read_image
 from styleforge.runtime.host_maps import MAX_IDLE_BYTES
@@ -29,6 +30,13 @@ def test_every_style_agrees_with_stock(network, index):
 def test_a_blank_frame_stays_blank(colour):
     painted = fused("kiss", network="steady")(torch.tensor(colour).byte().expand(1, 93, 122, 3))
     assert painted.float().std((1, 2)).max() < 1
+
+
+def test_it_can_be_set_up_under_autocast(network, batch):
+    expected = fused("kiss", network=network)(batch(61, 47))
+    fused_engine.cache_clear()
+    with torch.autocast("cpu"):
+        assert torch.equal(fused("kiss", network=network)(batch(61, 47)), expected)
 
 
 def test_the_number_of_threads_changes_no_bit(network, batch):

@@ -218,8 +218,12 @@ def test_transforms_that_the_kernels_lack_get_the_reference(monkeypatch):
 
 @pytest.mark.cxx
 @every_operator
-def test_auto_takes_a_cpus_kernels_unless_it_trains_or_exports(name):
+def test_auto_takes_a_cpus_kernels_unless_it_is_small_trains_or_exports(name, monkeypatch):
     operator, inputs = case(name, torch.randn(2, 4, 5, 6))
+    with Calls() as calls:
+        operator(**inputs)
+    assert not calls.seen
+    monkeypatch.setattr(backends, "MIN_CPU_ELEMENTS", inputs["x"].numel())
     with Calls() as calls:
         operator(**inputs)
     assert calls.seen

@@ -8,6 +8,7 @@ from torch.nn import functional as F
 
 from styleforge import StyleForgeError
 from styleforge.ops import group_norm, instance_norm
+from styleforge.ops.tensors import dense
 
 ACTIVATIONS = {
     "identity": lambda z: z,
@@ -176,3 +177,10 @@ def test_bad_groups_and_planes_are_named():
             group_norm(torch.zeros(2, 3, 4), groups)
     with pytest.raises(StyleForgeError, match="x needs more than one pixel"):
         instance_norm(torch.zeros(2, 3, 1, 1))
+
+
+@pytest.mark.cxx
+@pytest.mark.parametrize("value", [100.1, 12345.678])
+def test_a_flat_group_has_its_value_for_a_mean_however_it_is_cut(value, channels_last):
+    x = dense(torch.full((1, 28, 100, 100), value), channels_last)
+    assert not group_norm(x, 4, backend="fused").any()
