@@ -68,7 +68,8 @@ class Result:
         comparison = self.comparison
         return {
             "backend": comparison.backend,
-            "path": fused_path(self.easel.device) if "fused" in comparison.images else None,
+            # Not "path": gradio_client would take the report for a file.
+            "engine": fused_path(self.easel.device) if "fused" in comparison.images else None,
             "device": comparison.device,
             "why_not_fused": self.why_not_fused,
             "style": self.easel.blend.name,

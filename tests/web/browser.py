@@ -1,6 +1,6 @@
 """What a visitor does, for the tests that drive the page."""
 
-from playwright.sync_api import expect
+from playwright.sync_api import TimeoutError, expect
 
 expect.set_options(timeout=90_000)
 
@@ -15,9 +15,16 @@ def upload(page, file):
     choose_files(page, page.locator("#photo").get_by_label("Upload file"), file)
 
 
-def download(page, button="#download"):
-    with page.expect_download() as started:
-        page.locator(button).click()
+def download(page, button="#download", tries=5):
+    """A click is lost if one more repaint takes the button away just then."""
+    expect(page.locator(button)).to_be_enabled()
+    try:
+        with page.expect_download(timeout=10_000) as started:
+            page.locator(button).click()
+    except TimeoutError:
+        if tries == 1:
+            raise
+        return download(page, button, tries - 1)
     return started.value
 
 

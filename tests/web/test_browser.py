@@ -71,7 +71,7 @@ def test_a_photo_from_the_camera(page):
     page.get_by_text("Click to Access Webcam").click()
     page.wait_for_function("document.querySelector('#photo video').currentTime > 0")
     page.get_by_label("capture photo").click()
-    expect(page.locator("#slider img[src$='-starry-night-preview.jpg']")).to_be_visible()
+    expect(page.locator("#slider img[src*='-starry-night-preview.']")).to_be_visible()
 
 
 @pytest.mark.cxx

@@ -17,6 +17,7 @@ pytestmark = pytest.mark.browser
 
 def result_with(page, words):
     expect(page.locator("#timer")).to_contain_text(words)
+    expect(page.locator("#timer")).to_contain_text("and the PNG after")
     return read_image(download(page).path())
 
 
