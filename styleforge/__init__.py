@@ -1,4 +1,4 @@
-"""Paint a photo in the style of a painting, on fused CUDA kernels."""
+"""Paint a photo in the style of a painting, on fused kernels for GPU and CPU."""
 
 from styleforge import nn, ops
 from styleforge.api import Comparison, compare, learn, sheet, stylize, stylize_files, stylize_video

@@ -9,7 +9,7 @@ from styleforge.cli.common import say
 from styleforge.errors import StyleForgeError
 
 app = typer.Typer(
-    help="Paint a photo in the style of a painting, on fused CUDA kernels.",
+    help="Paint a photo in the style of a painting, on fused kernels for GPU and CPU.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
