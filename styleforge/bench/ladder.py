@@ -51,15 +51,14 @@ def rungs(device: torch.device, with_compile: bool, with_autotune: bool) -> list
     Those that must be compiled for each size come only `with_compile`.
     """
     can_fuse = obstacle(device) is None
+    can_compile = can_fuse or device.type != "cpu"  # there torch.compile needs the same compiler
     wanted = {
         **dict.fromkeys(ON_KERNELS, can_fuse),
-        **{name: with_compile for name in LABELS if name.startswith("compile")},
+        **{name: with_compile and can_compile for name in LABELS if name.startswith("compile")},
         **{name: with_compile and runtimes.is_installed(name) for name in runtimes.NEEDS},
         "compile-autotune": with_compile and with_autotune,
         "fused-portable": can_fuse and fused_path(device) == "hopper",
     }
-    if device.type == "cpu" and not can_fuse:  # torch.compile needs the same compiler
-        wanted |= {name: False for name in LABELS if name.startswith("compile")}
     ladder = {"cuda": [*GPU_LADDER], "cpu": [*CPU_LADDER]}.get(device.type, ["torch"])
     return [name for name in ladder if wanted.get(name, True)]
 
