@@ -36,6 +36,9 @@ def check(backend, x, up, fu, down, fd, padding, **options):
     db = backend.run(filtered_lrelu, {"b": b}, dy, x=x, **options)["db"]
     if backend.device == "cuda" or x.dtype.itemsize > 2:  # a CPU sums dx before it is rounded
         torch.testing.assert_close(db, found["dx"].sum((0, 2, 3)))
+    else:
+        stock = backend._replace(name="torch").run(filtered_lrelu, {"b": b}, dy, x=x, **options)
+        torch.testing.assert_close(db, stock["db"])
     with torch.no_grad():
         assert torch.equal(filtered_lrelu(x, b=b, **options, backend=backend.name), found["y"])
 
