@@ -22,7 +22,7 @@ from styleforge.styles.store import find_style
 from styleforge.training import lesson, loss
 from styleforge.training.features import LossNetwork
 
-pytest_plugins = ["tests.backends"]
+pytest_plugins = ["tests.backends", "tests.visits"]
 
 ROOT = Path(__file__).parent.parent
 

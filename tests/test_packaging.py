@@ -25,7 +25,8 @@ os.chdir({str(photo_file.parent)!r})
 sys.path.insert(0, {str(site)!r})
 import torch, styleforge
 from styleforge.web import look, page
-page.build_page(torch.device("cpu"))
+from styleforge.web.hosting.runner import Runner
+page.build_page(Runner(torch.device("cpu")))
 print(styleforge.paths.CUDA_SOURCES / "pixels.cu")
 assert list(styleforge.paths.CPU_SOURCES.glob("*/*.h"))
 print(styleforge.stylize("photo.png", "kiss").size, look.css().count("data:image"))

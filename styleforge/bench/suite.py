@@ -67,11 +67,18 @@ class Suite:
     with_big: bool = False
     is_brief: bool = False
     """Only what the charts show."""
+    engine_only: bool = False
+    """Of our kernels, only the engine's, which can be compiled ahead of time."""
 
     @classmethod
-    def brief(cls, device: torch.device, network: str, with_compile: bool) -> "Suite":
+    def brief(
+        cls, device: torch.device, network: str, with_compile: bool, engine_only: bool = False
+    ) -> "Suite":
         sizes = BRIEF_SIZES.get(device.type, BRIEF_SIZES["cpu"])
-        return cls(device, network, sizes, cases_for(device, True), with_compile, is_brief=True)
+        cases = () if engine_only else cases_for(device, True)
+        return cls(
+            device, network, sizes, cases, with_compile, is_brief=True, engine_only=engine_only
+        )
 
     def __post_init__(self) -> None:
         check_network(self.network)
@@ -79,7 +86,8 @@ class Suite:
         self._on_cpu = self.device.type == "cpu"
         self._style = bundled_styles()[0]
         self._weights = self._style.weights(self.network)
-        self._names = ladder.rungs(self.device, self.with_compile, self.with_autotune)
+        rungs = ladder.rungs(self.device, self.with_compile, self.with_autotune)
+        self._names = [n for n in rungs if not (self.engine_only and n.startswith("fuse-"))]
         self.results: dict[str, Any] = {
             "date": datetime.date.today().isoformat(),
             "device": device_name(self.device),

@@ -2,7 +2,6 @@
 
 import re
 import shlex
-from concurrent.futures import ThreadPoolExecutor
 from typing import Annotated
 
 import torch
@@ -69,8 +68,8 @@ def build(
         )
     archs = [_parse_arch(text) for text in arch] if arch else [architecture(choose_device("cuda"))]
     jobs = [(kernel, each) for each in archs for kernel in all_kernels(each)]
-    with progress_bar(len(jobs)) as show, ThreadPoolExecutor(torch.get_num_threads()) as pool:
-        for done, _ in enumerate(pool.map(lambda job: cache.fetch(*job, must_store=True), jobs), 1):
+    with progress_bar(len(jobs)) as show:
+        for done, _ in enumerate(cache.fetch_all(jobs, must_store=True), 1):
             show(done, "kernels")
     names = ", ".join(f"sm_{each}" for each in archs)
     summary = f"{len(jobs)} kernels are ready for {names} in {paths.kernel_cache()}"

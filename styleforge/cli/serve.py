@@ -13,8 +13,11 @@ def serve(
         int | None, typer.Option(min=1, max=65535, show_default="the first free one from 7860")
     ] = None,
     device: Device = None,
+    public: Annotated[
+        bool, typer.Option("--public", help="Take the tighter limits of a server for strangers.")
+    ] = False,
 ) -> None:
     """Start the web app."""
     from styleforge.web.server import launch  # Gradio takes seconds to import
 
-    launch(host, port, device).block_thread()
+    launch(host, port, device, public).block_thread()

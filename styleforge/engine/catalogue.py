@@ -38,11 +38,16 @@ def engine_kernels(
     return list(dict.fromkeys(notes.kernels))
 
 
-def all_kernels(arch: int) -> list[Kernel]:
+def painting_kernels(arch: int) -> list[Kernel]:
+    """Those of any photo or clip, on either network, on any GPU of this architecture."""
     paths = ["portable", "hopper"] if arch == conv.ARCH else ["portable"]
     forms = itertools.product(networks.NETWORKS, (ROOMY_BYTES, SHARED_BYTES), paths)
     for_photos = [kernel for form in forms for kernel in engine_kernels(*form)]
-    return list(dict.fromkeys([*for_photos, moments.REMEMBER, *operator_kernels()]))
+    return list(dict.fromkeys([*for_photos, moments.REMEMBER]))
+
+
+def all_kernels(arch: int) -> list[Kernel]:
+    return list(dict.fromkeys([*painting_kernels(arch), *operator_kernels()]))
 
 
 class _Notes(StockSteps):

@@ -2,7 +2,6 @@
 
 import functools
 import os
-from concurrent.futures import ThreadPoolExecutor
 
 import torch
 from torch import Tensor
@@ -18,7 +17,7 @@ from styleforge.ops import conv
 from styleforge.ops.conv_weights import Tiled
 from styleforge.runtime import cache
 from styleforge.runtime.compiler import Kernel
-from styleforge.runtime.devices import architecture, cores, limits
+from styleforge.runtime.devices import architecture, limits
 from styleforge.runtime.memory import gpu_room
 from styleforge.styles.convolutions import Convolutions
 
@@ -59,8 +58,7 @@ def _compile_together(network: str, first: Kernel, device: torch.device) -> None
     """The convolutions take over a second each. Listing them takes two, so not at every start."""
     if cache.lookup(first, conv.ARCH) is None:
         kernels = engine_kernels(network, limits(device).shared_bytes, "hopper")
-        with ThreadPoolExecutor(cores()) as pool:
-            list(pool.map(functools.partial(cache.fetch, arch=conv.ARCH), kernels))
+        list(cache.fetch_all((kernel, conv.ARCH) for kernel in kernels))
 
 
 @functools.lru_cache(maxsize=4)

@@ -11,15 +11,24 @@ MAX_PIXELS = 210_000_000
 """Just over the largest phone cameras."""
 MAX_BYTES = 200 * 2**20
 
-TOO_MANY_PIXELS = f"it has more than {MAX_PIXELS // 10**6} megapixels; save a smaller copy"
 TOO_MANY_BYTES = f"it is larger than {MAX_BYTES // 2**20} MB; save a smaller copy, or a JPEG"
 
 _lock = threading.Lock()
 _readers = 0
 _pillows_limit: int | None = None
+max_pixels = MAX_PIXELS
 
-# Between its limit and twice that Pillow only warns, of a picture that we are about to refuse.
-warnings.filterwarnings("ignore", f".* limit of {MAX_PIXELS} ", Image.DecompressionBombWarning)
+
+def set_max_pixels(pixels: int) -> None:
+    """For the whole process: a public server takes less."""
+    global max_pixels
+    max_pixels = pixels
+    # Between its limit and twice that Pillow only warns, of a picture that we are about to refuse.
+    warnings.filterwarnings("ignore", f".* limit of {pixels} ", Image.DecompressionBombWarning)
+
+
+def too_many_pixels() -> str:
+    return f"it has more than {max_pixels // 10**6} megapixels; save a smaller copy"
 
 
 @contextlib.contextmanager
@@ -28,7 +37,7 @@ def our_pixel_limit() -> Iterator[None]:
     global _readers, _pillows_limit
     with _lock:
         if _readers == 0:
-            _pillows_limit, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, MAX_PIXELS
+            _pillows_limit, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, max_pixels
         _readers += 1
     try:
         yield
@@ -37,3 +46,6 @@ def our_pixel_limit() -> Iterator[None]:
             _readers -= 1
             if _readers == 0:
                 Image.MAX_IMAGE_PIXELS = _pillows_limit
+
+
+set_max_pixels(MAX_PIXELS)

@@ -159,8 +159,8 @@ def opened_image(source: Source) -> Iterator[Image.Image]:
                 raise EOFError
         if 0 in image.size:
             raise StyleForgeError("The picture has no pixels.")
-        if area(image.size) > limits.MAX_PIXELS:
-            raise unreadable(source, limits.TOO_MANY_PIXELS)
+        if area(image.size) > limits.max_pixels:
+            raise unreadable(source, limits.too_many_pixels())
         yield image
 
 
@@ -171,7 +171,7 @@ def _explained(source: Source) -> Iterator[None]:
     except UnidentifiedImageError:
         raise unreadable(source, "it is not a picture in a known format") from None
     except Image.DecompressionBombError:
-        raise unreadable(source, limits.TOO_MANY_PIXELS) from None
+        raise unreadable(source, limits.too_many_pixels()) from None
     except (OSError, ValueError, SyntaxError, EOFError, RuntimeError) as error:  # the decoders'
         if isinstance(error, OSError) and error.errno:
             raise unreadable(source, cause(error)) from None

@@ -7,6 +7,8 @@ atomically and processes that race write the same thing, so nothing is locked.
 import functools
 import hashlib
 import logging
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from styleforge import paths
@@ -14,6 +16,7 @@ from styleforge.errors import StyleForgeError
 from styleforge.files import write_atomically
 from styleforge.runtime import compiler
 from styleforge.runtime.compiler import Binary, Kernel
+from styleforge.runtime.devices import cores
 
 log = logging.getLogger(__name__)
 
@@ -45,6 +48,12 @@ def fetch(kernel: Kernel, arch: int, *, must_store: bool = False) -> Binary:
             raise
         warn_unwritable(paths.kernel_cache())
     return binary
+
+
+def fetch_all(jobs: Iterable[tuple[Kernel, int]], *, must_store: bool = False) -> Iterator[Binary]:
+    """The same for kernels and their architectures, on all cores."""
+    with ThreadPoolExecutor(cores()) as pool:
+        yield from pool.map(lambda job: fetch(*job, must_store=must_store), jobs)
 
 
 def _entry(kernel: Kernel, arch: int) -> Path:

@@ -14,6 +14,8 @@ from styleforge.files import cause, write_atomically
 
 VERSION = 1
 _KEY = "styleforge"
+_MALFORMED = (safetensors.SafetensorError, KeyError, TypeError, ValueError, RuntimeError)
+"""The last for JSON that is nested too deep, and for types that torch cannot copy."""
 
 
 def encode_archive(kind: str, header: Mapping[str, Any], tensors: Mapping[str, Tensor]) -> bytes:
@@ -61,7 +63,7 @@ def read_archive(path: Path, kind: str) -> tuple[dict[str, Any], dict[str, Tenso
             return header, {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118
     except OSError as error:
         raise StyleForgeError(f"Cannot read {path.name}: {cause(error)}.") from error
-    except (safetensors.SafetensorError, KeyError, TypeError, ValueError) as error:
+    except _MALFORMED as error:
         raise StyleForgeError(f"{path.name} is not a StyleForge {kind} file.") from error
 
 
@@ -70,8 +72,13 @@ def check_tensors(
 ) -> dict[str, Tensor]:
     """The tensors in float16, if they have exactly these shapes and are finite in it."""
     fits = {name: tensor.shape for name, tensor in tensors.items()} == shapes
-    if not fits or not all(
-        t.is_floating_point() and t.half().isfinite().all() for t in tensors.values()
-    ):
+    if not fits or not all(map(_is_finite_in_half, tensors.values())):
         raise StyleForgeError(f"{path.name} is damaged: its tensors do not fit the network.")
     return {name: tensor.detach().to(torch.float16, copy=True) for name, tensor in tensors.items()}
+
+
+def _is_finite_in_half(tensor: Tensor) -> bool:
+    try:
+        return tensor.is_floating_point() and bool(tensor.half().isfinite().all())
+    except NotImplementedError:  # four-bit floats
+        return False

@@ -64,9 +64,13 @@ def _state(loaded: object) -> dict[str, object]:
 def _difference(state: Mapping[str, object], shapes: Mapping[str, torch.Size]) -> str | None:
     for name, tensor in state.items():
         if name not in shapes:
-            return f"it has {name[:60]}, which that has not"
-        if not isinstance(tensor, Tensor) or tensor.layout != torch.strided or not tensor.is_cpu:
+            return f"it has {as_name(name)}, which that has not"
+        if not isinstance(tensor, Tensor) or not _is_plain(tensor):
             return f"its {name} is not a plain tensor"
         if tensor.shape != shapes[name]:
             return f"its {name} is {list(tensor.shape)}, not {list(shapes[name])}"
     return next((f"it lacks {name}" for name in shapes if name not in state), None)
+
+
+def _is_plain(tensor: Tensor) -> bool:
+    return tensor.layout == torch.strided and tensor.is_cpu and not tensor.is_nested

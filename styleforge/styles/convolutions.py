@@ -9,7 +9,7 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-from styleforge import networks
+from styleforge import networks, paths
 from styleforge.errors import StyleForgeError
 from styleforge.styles.archive import check_tensors, read_archive, write_archive
 
@@ -32,6 +32,10 @@ class Convolutions:
         for name, tensor in halves.items():
             digest.update(f"{name}{list(tensor.shape)}".encode() + tensor.numpy().tobytes())
         return cls(network, digest.hexdigest(), halves)
+
+    @property
+    def is_bundled(self) -> bool:
+        return (paths.MODELS / file_name(self.network, self.digest)).is_file()
 
     def build(self, norms: Mapping[str, Tensor] | None = None) -> networks.Network:
         """The network with a style's norms; by default with zeros in their place."""

@@ -79,7 +79,7 @@ def encode_style(style: Style, with_convolutions: bool = True) -> bytes:
         shared, norms = style.weights(network)
         digests[network] = shared.digest
         tensors |= {f"{network}/{name}": tensor.half() for name, tensor in norms.items()}
-        if with_convolutions and not (paths.MODELS / file_name(network, shared.digest)).is_file():
+        if with_convolutions and not shared.is_bundled:
             tensors |= {f"convolutions/{network}/{name}": t for name, t in shared.tensors.items()}
     header = {"name": style.name, "title": style.title, "artist": style.artist}
     return encode_archive(_KIND, {**header, "convolutions": digests}, tensors)
@@ -108,6 +108,8 @@ def read_style(path: Path) -> Style:
             weights[network] = Weights(shared, norms)
     if not weights:
         raise StyleForgeError(f"{path.name} is for no network that this release has.")
+    # JSON can spell half of a surrogate pair, which no page or terminal can show.
+    name, title, artist = (each.encode(errors="replace").decode() for each in (name, title, artist))
     return Style(name, title, artist, weights)
 
 

@@ -84,7 +84,10 @@ def plan_lesson(
 
 
 class Lesson:
-    """Iterate to learn, and stop at any time. Each stint may run in another thread."""
+    """Iterate to learn, and stop at any time. Each stint may run in another thread.
+
+    Until the first it has not touched its device, and can be sent to another process.
+    """
 
     def __init__(
         self, name: str, painting: Image.Image, photos: Tensor, start: Weights,
@@ -94,21 +97,14 @@ class Lesson:
         self.asked_for, self.device, self._name, self._pace = backend, device, name, pace
         self.steps, self._done = pace.steps, 0
         self._graph: Graph | None = None
-        self._convolutions = start.convolutions
+        self._start, self._photos, self._loss_network = start, photos, loss_network
         self._sizes = {name: len(tensor) for name, tensor in start.norms.items()}
-        self._style = torch.cat(list(start.norms.values())).float().to(device).requires_grad_()
-        self._network = _frozen(start, self.backend).to(device)
-        self._photos = photos.to(device)
-        self._rate = torch.zeros((), device=device)
-        self._adam = torch.optim.Adam(
-            [self._style], self._rate, (0.9, 0.99), fused=True, capturable=device.type == "cuda"
-        )
-        target = prepare_painting(painting, RECIPE).to(device)
-        with self._own_state():
-            self._loss = Loss(loss_network.to(device), [target], [RECIPE.loss], pace.crop)
+        self._target = prepare_painting(painting, RECIPE)
 
     def __iter__(self) -> Iterator[Progress]:
-        pace = self._pace
+        pace, shared = self._pace, self._start.convolutions
+        if self._done == 0:
+            self._set_up()
         while self._done < pace.steps:
             with self._own_state():
                 losses = [self._step() for _ in range(min(pace.stint, pace.steps - self._done))]
@@ -116,9 +112,22 @@ class Lesson:
             if not math.isfinite(loss) or not self._style.half().isfinite().all():
                 raise StyleForgeError(f"Learning diverged by step {self._done}.")
             halves = self._style.detach().cpu().half()  # as a file will hold them
-            norms = split_norms(halves, self._sizes)
-            weights = {self._convolutions.network: Weights(self._convolutions, norms)}
+            weights = {shared.network: Weights(shared, split_norms(halves, self._sizes))}
             yield Progress(self._done, pace.steps, loss, Style(self._name, self._name, "", weights))
+
+    @torch.inference_mode(False)
+    def _set_up(self) -> None:
+        device, start = self.device, self._start
+        self._style = torch.cat(list(start.norms.values())).float().to(device).requires_grad_()
+        self._network = _frozen(start, self.backend).to(device)
+        self._photos = self._photos.to(device)
+        self._rate = torch.zeros((), device=device)
+        self._adam = torch.optim.Adam(
+            [self._style], self._rate, (0.9, 0.99), fused=True, capturable=device.type == "cuda"
+        )
+        features, target = self._loss_network.to(device), self._target.to(device)
+        with self._own_state():
+            self._loss = Loss(features, [target], [RECIPE.loss], self._pace.crop)
 
     def _step(self) -> Tensor:
         done, steps = self._done, self._pace.steps

@@ -24,6 +24,7 @@ Own = dict[str, Style]
 Keys = dict[str, str]
 
 MAX_OWN = 40
+MAX_CAPTION = 500
 MAX_STORED_BYTES = 2**16
 """A browser holds a few megabytes for a site: many learned styles, but not one checkpoint."""
 
@@ -133,7 +134,9 @@ def _renamed(style: Style, own: Own) -> Style:
     taken, base = {each.name for each in everything(own)}, as_name(style.name)
     numbered = (f"{base[: MAX_NAME - 4]} {number}" for number in itertools.count(2))
     name = next(each for each in itertools.chain([base], numbered) if each not in taken)
-    return dataclasses.replace(style, name=name)
+    return dataclasses.replace(
+        style, name=name, title=style.title[:MAX_CAPTION], artist=style.artist[:MAX_CAPTION]
+    )
 
 
 def _offer(name: str, own: Own) -> tuple[Any, Any]:

@@ -3,6 +3,7 @@
 The browser sends a frame only when the last has come back, so frames are dropped and never wait.
 """
 
+import asyncio
 import functools
 import io
 import secrets
@@ -22,11 +23,14 @@ from styleforge.errors import StyleForgeError
 from styleforge.media.pixels import on_white
 from styleforge.media.reading import read_image
 from styleforge.media.writing import encode_image
-from styleforge.web import worker
+from styleforge.web.hosting import worker
+from styleforge.web.hosting.runner import out_of_memory_explained
 
 GPU_SIDE, CPU_SIDE = 1280, 384
 """The longest side of a frame."""
 MAX_FRAME_BYTES = 4 * 2**20
+MAX_UNDER_WAY = 8
+"""Frames, of all visitors. Each one delays whatever else wants the network."""
 
 _feeds: weakref.WeakValueDictionary[str, "Feed"] = weakref.WeakValueDictionary()
 
@@ -57,7 +61,7 @@ class Feed:
         )  # fmt: skip
 
 
-async def _answer(request: Request) -> Response:
+async def _answer(places: asyncio.Semaphore, request: Request) -> Response:
     if (feed := _feeds.get(request.path_params["token"])) is None:
         return PlainTextResponse("These choices are no longer known; start again.", 404)
     data = bytearray()
@@ -66,10 +70,15 @@ async def _answer(request: Request) -> Response:
             data += piece
             if len(data) > MAX_FRAME_BYTES:
                 return PlainTextResponse("The frame is too large.", 413)
-        return await run_in_threadpool(feed.paint, bytes(data))
+        if places.locked():
+            return PlainTextResponse("Too many cameras are on; try again in a while.", 503)
+        async with places:
+            with out_of_memory_explained():
+                return await run_in_threadpool(feed.paint, bytes(data))
     except (StyleForgeError, ClientDisconnect) as error:
         return PlainTextResponse(str(error), 400)
 
 
 def route() -> Route:
-    return Route("/live/{token}", _answer, methods=["POST"])
+    answer = functools.partial(_answer, asyncio.Semaphore(MAX_UNDER_WAY))
+    return Route("/live/{token}", answer, methods=["POST"])

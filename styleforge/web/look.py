@@ -13,7 +13,7 @@ from styleforge.engine.thumbnail import paint_thumbnail
 from styleforge.media.writing import encode_image
 from styleforge.styles.store import bundled_styles
 from styleforge.styles.style import Style
-from styleforge.web import worker
+from styleforge.web.hosting import worker
 
 _painted: weakref.WeakKeyDictionary[Style, str] = weakref.WeakKeyDictionary()
 
@@ -33,7 +33,7 @@ def theme() -> gr.themes.Base:
 
 def head() -> str:
     scripts = ("look.js", "live.js", "mask_pad.js", "storage.js")
-    return "".join(f'<script type="module">{_beside(name)}</script>' for name in scripts)
+    return "".join(f'<script type="module">{_static(name)}</script>' for name in scripts)
 
 
 def css() -> str:
@@ -41,7 +41,7 @@ def css() -> str:
         _thumbnail_rule(style.name, _url(paths.thumbnail(style.name).read_bytes(), "jpeg"))
         for style in bundled_styles()
     ]
-    return "\n".join([_beside("look.css"), *rules])
+    return "\n".join([_static("look.css"), *rules])
 
 
 def thumbnails(styles: Iterable[Style]) -> str:
@@ -69,5 +69,5 @@ def _url(data: bytes, format: str) -> str:
     return f"data:image/{format};base64,{base64.b64encode(data).decode()}"
 
 
-def _beside(name: str) -> str:
-    return Path(__file__).with_name(name).read_text(encoding="utf-8")
+def _static(name: str) -> str:
+    return (Path(__file__).with_name("static") / name).read_text(encoding="utf-8")

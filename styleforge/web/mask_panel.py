@@ -3,6 +3,7 @@
 import base64
 import io
 import secrets
+from functools import partial
 
 import gradio as gr
 from PIL import Image, ImageOps
@@ -18,7 +19,9 @@ INSIDE, OUTSIDE = "Paint only there", "Paint the rest"
 
 
 class MaskPanel:
-    def __init__(self) -> None:
+    def __init__(self, max_side: int | None) -> None:
+        """A session holds its mask, so none is larger than the largest result."""
+        self._max_side = max_side
         self._pad = gr.HTML(
             "<mask-pad></mask-pad>", elem_id="mask",
             js_on_load="element.addEventListener('drawn', () => trigger('input'))",
@@ -38,11 +41,12 @@ class MaskPanel:
 
     def wire(self, photo: PhotoBox) -> None:
         edited = [self._mask, self._edit]
+        drawn, load = (partial(each, self._max_side) for each in (_drawn, _load))
         events.on(
-            [self._pad.input], _drawn, self._picture, edited, trigger_mode="always_last",
+            [self._pad.input], drawn, self._picture, edited, trigger_mode="always_last",
             js="() => document.querySelector('mask-pad').picture",
         )  # fmt: skip
-        loaded = events.on([self._file.upload], _load, self._file, [*edited, self._picture])
+        loaded = events.on([self._file.upload], load, self._file, [*edited, self._picture])
         events.then(
             loaded.success, None, self._picture,
             js="url => { document.querySelector('mask-pad').picture = url }",
@@ -60,7 +64,7 @@ class MaskPanel:
         return ImageOps.invert(mask) if invert else mask, feather
 
 
-def _drawn(url: str | None) -> tuple[Image.Image | None, str]:
+def _drawn(max_side: int | None, url: str | None) -> tuple[Image.Image | None, str]:
     with service.as_messages("Could not use the mask"):
         try:
             coverage = read_mask(
@@ -68,13 +72,14 @@ def _drawn(url: str | None) -> tuple[Image.Image | None, str]:
             )
         except ValueError as error:
             raise StyleForgeError("The drawing did not arrive whole.") from error
-    return coverage if coverage and coverage.getbbox() else None, secrets.token_hex(4)
+    kept = shrink(coverage, max_side) if coverage and coverage.getbbox() else None
+    return kept, secrets.token_hex(4)
 
 
-def _load(file: str) -> tuple[Image.Image, str, str]:
+def _load(max_side: int | None, file: str) -> tuple[Image.Image, str, str]:
     with service.as_messages("Could not use the mask"):
         coverage = read_mask(file)
     assert coverage is not None
     shown = Image.new("RGBA", (small := shrink(coverage, SHOWN_SIDE)).size, "white")
     shown.putalpha(small)
-    return coverage, secrets.token_hex(4), look.data_url(shown, "png")
+    return shrink(coverage, max_side), secrets.token_hex(4), look.data_url(shown, "png")

@@ -1,5 +1,6 @@
 """The page's words and figures, as HTML."""
 
+import math
 from html import escape
 
 from styleforge.bench.ladder import LABELS, ON_KERNELS
@@ -8,6 +9,7 @@ from styleforge.engine import video
 from styleforge.engine.easel import Easel
 from styleforge.media.pixels import decibels
 from styleforge.training.lesson import Progress
+from styleforge.web.hosting.limits import Limits
 from styleforge.web.service import Result
 
 TIMER_HINT = '<p class="note unpainted">The time of each run will show here.</p>'
@@ -65,6 +67,23 @@ def race(result: Result) -> str:
 
 def note(*lines: str) -> str:
     return "".join(f'<p class="note">{escape(line)}</p>' for line in lines)
+
+
+def warning(line: str) -> str:
+    return f'<p class="warning" role="alert">{escape(line)}</p>'
+
+
+def limits(of: Limits, keep_seconds: int) -> str:
+    side = f", and paints up to {of.side} px" if of.side else ""
+    return note(
+        f"This server takes files of up to {of.upload_mb} MB and {of.upload_megapixels} megapixels"
+        f"{side}. It deletes uploads and results after {math.ceil(keep_seconds / 60)} minutes."
+    )
+
+
+def job_limit(of: Limits) -> str:
+    """The end of a sentence."""
+    return f" and {of.job_megapixels} megapixels in all" if of.is_public else ""
 
 
 def progress(done: float, total: int, *lines: str) -> str:

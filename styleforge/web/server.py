@@ -4,30 +4,44 @@ import gradio as gr
 
 from styleforge import paths
 from styleforge.errors import StyleForgeError
-from styleforge.runtime.devices import DeviceLike, choose_device
+from styleforge.media.limits import set_max_pixels
+from styleforge.runtime.devices import DeviceLike
 from styleforge.styles.store import bundled_styles
-from styleforge.web import live_feed, look, worker
+from styleforge.web import live_feed, look
+from styleforge.web.hosting import guard, janitor, worker
+from styleforge.web.hosting.choice import choose_runner
 from styleforge.web.page import build_page
 
-MAX_UPLOAD = "200mb"
-MAX_WAITING = 32
+MAX_WAITING = 64
+MAX_SESSIONS = 1000
 
 
 def launch(
-    host: str | None = None, port: int | None = None, device: DeviceLike = None
-) -> gr.Blocks:
-    """Serve in the background. By default on 127.0.0.1, or where GRADIO_SERVER_NAME says."""
+    host: str | None = None, port: int | None = None, device: DeviceLike = None,
+    public: bool = False,
+) -> gr.Blocks:  # fmt: skip
+    """Serve in the background. By default on 127.0.0.1, or where GRADIO_SERVER_NAME says.
+
+    `public` brings the limits that a Space has.
+    """
     first = worker.run(bundled_styles)[0]
-    page = build_page(choose_device(device)).queue(max_size=MAX_WAITING)
+    runner = choose_runner(device, public)
+    limits = runner.limits
+    set_max_pixels(limits.upload_megapixels * 10**6)
+    janitor.claim_folder()
+    page = build_page(runner).queue(max_size=MAX_WAITING)
+    routes = [] if runner.borrows else [live_feed.route()]
     try:
         page.launch(
             server_name=host, server_port=port, prevent_thread_lock=True, ssr_mode=False,
             theme=look.theme(), css=look.css(), head=look.head(),
-            footer_links=["api"], run_history=False,
+            footer_links=["api"], run_history=False, enable_monitoring=False,
             favicon_path=paths.thumbnail(first.name),
-            max_file_size=MAX_UPLOAD, app_kwargs={"routes": [live_feed.route()]},
+            max_file_size=f"{limits.upload_mb}mb", state_session_capacity=MAX_SESSIONS,
+            app_kwargs={"routes": routes, "middleware": guard.middleware(limits)},
         )  # fmt: skip
     except OSError as error:
         where = f"{host or 'this machine'}, port {port or 'of its choosing'}"
         raise StyleForgeError(f"Cannot serve on {where}; try another host or port.") from error
+    janitor.Janitor(page, limits.is_public).start()
     return page

@@ -2,6 +2,9 @@
 
 import contextlib
 import html
+import os
+import secrets
+import shutil
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
@@ -9,7 +12,6 @@ from pathlib import Path
 from typing import Any
 
 import gradio as gr
-from gradio.processing_utils import save_bytes_to_cache
 from gradio.utils import get_upload_folder
 from PIL import Image
 
@@ -18,15 +20,14 @@ from styleforge.bench.timing import Stopwatch
 from styleforge.engine.easel import Easel
 from styleforge.engine.fused import fused_path
 from styleforge.errors import StyleForgeError
-from styleforge.files import slug
+from styleforge.files import slug, write_atomically
 from styleforge.media.pixels import decibels
 from styleforge.media.writing import encode_image, encode_preview
 from styleforge.runtime.backends import obstacle
-from styleforge.web import worker
+from styleforge.web.hosting import durations
+from styleforge.web.hosting.runner import Runner, out_of_memory_explained
 
 DEFAULT_SIDE = 1024
-QUEUE = "painting"
-"""Single pictures share one queue. Long jobs have another, so that they hold none up."""
 
 
 @dataclass
@@ -85,14 +86,37 @@ class Result:
         }
 
 
-def paint(upload: str | None, easel: Easel, against: Sequence[str] = ()) -> Result:
+def queue(runner: Runner) -> dict[str, Any]:
+    """Single pictures share one queue. Long jobs have another, so that they hold none up."""
+    return {"concurrency_id": "painting", "concurrency_limit": runner.at_once}
+
+
+def paint(runner: Runner, upload: str | None, easel: Easel, against: Sequence[str] = ()) -> Result:
     if upload is None:
         raise StyleForgeError("Choose a photo first.")
     watch = Stopwatch()
+    pixels = runner.limits.admit_photo(check_kept(upload), easel)
     photo = easel.read(upload, "torch" if against else None)
     watch.lap("decode")
-    comparison = worker.run(time_painting, photo, easel, against, watch)
+    seconds = durations.timing(pixels, [easel.backend, *against])
+    comparison, watch = runner.run(seconds, _timed, photo, easel, against, watch)
+    watch.lap("download")  # from a worker in another process, that takes a while
     return Result(easel, upload, photo, comparison, watch)
+
+
+def _timed(
+    photo: Image.Image, easel: Easel, against: Sequence[str], watch: Stopwatch
+) -> tuple[Comparison, Stopwatch]:
+    return time_painting(photo, easel, against, watch), watch
+
+
+def check_kept(upload: str) -> Path:
+    """A page may stay open for longer than its photo is kept. Using the photo prolongs that."""
+    try:
+        os.utime(upload)
+    except FileNotFoundError:
+        raise StyleForgeError("The server no longer has your photo; upload it again.") from None
+    return Path(upload)
 
 
 def photo_stem(upload: str) -> str:
@@ -109,14 +133,26 @@ def publish_preview(image: Image.Image, stem: str) -> str:
 
 
 def publish_bytes(data: bytes, name: str) -> str:
-    """Save into Gradio's cache, from which it is served as it is and later deleted."""
-    return save_bytes_to_cache(data, name, get_upload_folder())
+    write_atomically(file := _new_folder() / name, data)
+    return str(file)
+
+
+def publish_file(file: Path) -> str:
+    return str(shutil.move(file, _new_folder() / file.name))
+
+
+def _new_folder() -> Path:
+    """Within Gradio's, which serves its files as they are to whoever knows their names."""
+    folder = Path(get_upload_folder(), secrets.token_hex(16))
+    folder.mkdir(parents=True)
+    return folder
 
 
 @contextlib.contextmanager
 def as_messages(title: str = "Could not paint") -> Iterator[None]:
     try:
-        yield
+        with out_of_memory_explained():
+            yield
     except StyleForgeError as error:
         message = html.escape(str(error), quote=False)  # Gradio shows it as HTML
         raise gr.Error(message, title=title, print_exception=False) from error

@@ -1,7 +1,6 @@
 """All that the visitor chooses, and the easel that it comes to."""
 
 import gradio as gr
-import torch
 
 from styleforge import paths
 from styleforge.engine.easel import Easel
@@ -11,7 +10,9 @@ from styleforge.styles.blend import Blend
 from styleforge.styles.style import Style
 from styleforge.web import gallery, service
 from styleforge.web.adjust_panel import AdjustPanel
+from styleforge.web.device_bar import DeviceBar
 from styleforge.web.events import Values, slider_value
+from styleforge.web.hosting.runner import Runner
 from styleforge.web.mask_panel import MaskPanel
 from styleforge.web.photo_box import PhotoBox
 
@@ -25,8 +26,9 @@ SIDES = [*((f"{side} px", side) for side in (512, 1024, 2048, 4096)), ("Full siz
 class Studio:
     """Lays out the left column. `size` is for the page to place."""
 
-    def __init__(self, device: torch.device) -> None:
-        self.device = device
+    def __init__(self, runner: Runner, bar: DeviceBar) -> None:
+        self.runner, self.bar = runner, bar
+        self.device, self.limits = runner.device, runner.limits
         self.photo = PhotoBox(
             EXAMPLES[0], label="Your photo", sources=["upload", "clipboard", "webcam"],
             elem_id="photo",
@@ -42,14 +44,16 @@ class Studio:
             with gr.Tab("Adjust", render_children=True):
                 self._adjust = AdjustPanel()
             with gr.Tab("Mask", render_children=True):
-                self._mask = MaskPanel()
+                self._mask = MaskPanel(self.limits.side)
+        most = self.limits.side
+        sides = [(label, side) for label, side in SIDES if not most or 0 < side <= most]
         self.size = gr.Dropdown(
-            SIDES, value=service.DEFAULT_SIDE, label="Output size", filterable=False,
+            sides, value=service.DEFAULT_SIDE, label="Output size", filterable=False,
             container=False, elem_id="size", render=False,
         )  # fmt: skip
         self.inputs = {
             self.photo.upload, self.gallery.choice, self.gallery.own, self.size,
-            *self._adjust.inputs, *self._mask.inputs,
+            *self._adjust.inputs, *self._mask.inputs, *self.bar.inputs,
         }  # fmt: skip
 
     def toggle(self, elem_id: str) -> gr.Radio:
@@ -66,10 +70,11 @@ class Studio:
         self._adjust.wire(self.gallery)
         self._mask.wire(self.photo)
         self.photo.wire()
+        self.bar.wire()
 
     def changes(self, of_style: bool) -> list[object]:
         """The events after which a picture is out of date."""
-        common = [self.photo.upload.change, self.gallery.changed.change]
+        common = [self.photo.upload.change, self.gallery.changed.change, self.bar.on_cpu.change]
         style = [self.gallery.choice.select, self.size.change] if of_style else []
         return [*common, *style, *self._adjust.triggers, *self._mask.triggers]
 
@@ -97,4 +102,5 @@ class Studio:
         weights = self._adjust.weights(values[self.gallery.choice], own, values)
         blend = Blend.of((gallery.find(name, own), weight) for name, weight in weights)
         controls, side = self.controls(values, masked), values[self.size] or None
-        return Easel(blend, controls, self.network(values), backend, self.device, side)
+        device = self.bar.runner(values).device
+        return Easel(blend, controls, self.network(values), backend, device, side)

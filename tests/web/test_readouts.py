@@ -7,6 +7,7 @@ from styleforge.bench.timing import Timing
 from styleforge.engine.easel import Easel
 from styleforge.media.controls import Controls
 from styleforge.web import readouts
+from styleforge.web.hosting.runner import Runner
 from styleforge.web.page import build_page
 from styleforge.web.service import Result
 
@@ -23,7 +24,7 @@ def test_a_race_shows_bars_to_scale_and_a_loss_as_a_loss():
 
 
 def test_without_the_kernels_the_page_says_why_and_has_no_toggle(no_compiler):
-    blocks = build_page(torch.device("cpu")).blocks.values()
+    blocks = build_page(Runner(torch.device("cpu"))).blocks.values()
     (toggle,) = (each for each in blocks if each.elem_id == "backend")
     assert (toggle.value, toggle.interactive) == ("torch", False)
     header = next(each.value for each in blocks if isinstance(each, gr.HTML))

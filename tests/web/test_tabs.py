@@ -6,8 +6,10 @@ import torch
 
 from styleforge import paths
 from styleforge.runtime.devices import choose_device
-from styleforge.web import compare_tab, paint_tab
+from styleforge.web.device_bar import DeviceBar
+from styleforge.web.hosting.runner import Runner
 from styleforge.web.studio import Studio
+from styleforge.web.tabs import compare, paint
 
 pytestmark = pytest.mark.gpu
 
@@ -18,7 +20,8 @@ CAT = str(paths.PHOTOS / "cat.jpg")
 def studio(tmp_path, monkeypatch, network):
     monkeypatch.setenv("GRADIO_TEMP_DIR", str(tmp_path))
     with gr.Blocks(analytics_enabled=False):
-        studio = Studio(choose_device(None))
+        runner = Runner(choose_device(None))
+        studio = Studio(runner, DeviceBar(runner))
         studio._adjust.network.value = network
         yield studio
 
@@ -33,14 +36,14 @@ def shown(studio, tab, *own):
     ("backend", "label"), [("fused", "Fused kernels"), ("torch", "PyTorch fp32")]
 )
 def test_the_timer_names_what_the_toggle_chose(studio, backend, label):
-    tab = paint_tab.build(studio)
+    tab = paint.build(studio)
     assert (tab.inputs[0].value, tab.inputs[0].interactive) == ("fused", True)
     _, timer, _ = shown(studio, tab, backend)
     assert f"<b>{label}</b> on {torch.cuda.get_device_name()}" in timer
 
 
 def test_compare_shows_two_pictures_and_the_race(studio):
-    fused, stock, race = shown(studio, compare_tab.build(studio))
+    fused, stock, race = shown(studio, compare.build(studio))
     assert fused.endswith("cat-kiss-fused.png")
     assert stock.endswith("cat-kiss-torch.png")
     for part in ("than PyTorch fp32", "than PyTorch fp16", "PSNR", "fp16 + fuse()"):

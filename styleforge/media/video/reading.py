@@ -15,6 +15,7 @@ from av.container import InputContainer
 from av.video.reformatter import Colorspace, Interpolation
 from PIL import Image
 
+from styleforge.media import limits
 from styleforge.media.pixels import on_white
 from styleforge.media.reading import (
     DAMAGED,
@@ -69,6 +70,9 @@ def open_clip(path: Path, max_side: int | None = None) -> Iterator[Clip]:
         stream = next((s for s in container.streams.video if not s.disposition & is_cover), None)
         if stream is None or stream.codec_context is None:
             raise unreadable(path, "it has no pictures in a known format")
+        if stream.width * stream.height > limits.max_pixels:
+            raise unreadable(path, limits.too_many_pixels())
+        stream.codec_context.options = {"max_pixels": str(limits.max_pixels)}  # frames may grow
         stream.codec_context.thread_type = "AUTO"
         rate = fraction(stream.guessed_rate) or USUAL_RATE
         tick = max(fraction(stream.time_base), FINEST_TICK)

@@ -7,11 +7,13 @@ import gradio as gr
 
 from styleforge.api import SHEET_SIDE, paint_tiles
 from styleforge.engine.easel import Easel
+from styleforge.errors import StyleForgeError
 from styleforge.media.sheet import lay_out
-from styleforge.web import service, worker
+from styleforge.web import service
 from styleforge.web.events import Values
+from styleforge.web.hosting import durations
 from styleforge.web.studio import Studio
-from styleforge.web.tab import ResultTab
+from styleforge.web.tabs.result import ResultTab
 
 
 def build(studio: Studio) -> ResultTab:
@@ -27,15 +29,17 @@ def build(studio: Studio) -> ResultTab:
         return None, gr.update(value=None, interactive=False)
 
     def render(upload: str, values: Values) -> Iterator[tuple[Any, ...]]:
-        controls, progress = studio.controls(values), gr.Progress()
+        controls, runner = studio.controls(values), studio.bar.runner(values)
         easels = [
-            Easel(
-                style, controls, studio.network(values), device=studio.device, max_side=SHEET_SIDE
-            )
+            Easel(style, controls, studio.network(values), "auto", runner.device, SHEET_SIDE)
             for style in studio.styles(values)
         ]
-        tiles = []
-        for tile in worker.in_turns(paint_tiles(upload, easels)):
+        if not easels:
+            raise StyleForgeError("No style has that network.")
+        pixels = len(easels) * runner.limits.admit_photo(service.check_kept(upload), easels[0])
+        seconds = durations.painting(pixels, easels[0].backend)
+        tiles, progress = [], gr.Progress()
+        for tile in runner.stream(seconds, paint_tiles, easels[0].read(upload), easels):
             tiles.append(tile)
             progress((len(tiles), len(easels)), unit="styles")
         sheet, stem = lay_out(tiles), f"{service.photo_stem(upload)}-styles"

@@ -6,18 +6,20 @@ from pathlib import Path
 from typing import Any
 
 import gradio as gr
+from PIL import Image
 
 from styleforge.errors import StyleForgeError
 from styleforge.styles.store import open_style
-from styleforge.styles.style import MAX_NAME, as_name
+from styleforge.styles.style import MAX_NAME, Style, as_name
 from styleforge.training.features import find_loss_network
-from styleforge.training.lesson import default_pace, plan_lesson
+from styleforge.training.lesson import Lesson, Progress, default_pace, plan_lesson
 from styleforge.training.preview import Previewer
-from styleforge.web import events, gallery, readouts, service, worker
+from styleforge.web import events, gallery, readouts, service
+from styleforge.web.hosting import durations
+from styleforge.web.hosting.limits import Limits
+from styleforge.web.hosting.quarantine import open_apart
 from styleforge.web.photo_box import PhotoBox
 from styleforge.web.studio import Studio
-
-MAX_STEPS = 2000
 
 
 def build(studio: Studio) -> gr.Tab:
@@ -41,7 +43,7 @@ def build(studio: Studio) -> gr.Tab:
             )  # fmt: skip
             usual = default_pace(studio.device).steps
             steps = gr.Slider(
-                10, MAX_STEPS, usual, step=10, precision=0, buttons=[],
+                10, studio.limits.steps, usual, step=10, precision=0, buttons=[],
                 label="Steps", info="More are slower, and a little better.", elem_id="steps",
             )  # fmt: skip
         with gr.Row(elem_classes="actions"):
@@ -59,14 +61,17 @@ def build(studio: Studio) -> gr.Tab:
             gallery.check_room(values[styles.own])
             yield readouts.progress(0, 1, "Getting ready."), None, None
             title = as_name(values[name].strip() or Path(picture.path).stem)
-            resnet = find_loss_network()  # here, where a download holds nobody else up
-            photo, began = studio.upload(values), time.perf_counter()
-            lesson = worker.run(
-                plan_lesson, picture.path, title, photo, values[network], values[steps],
-                device=studio.device, loss_network=resnet,
+            # On the kernels, a borrowed GPU would first have to compile those for gradients.
+            backend = "torch" if studio.runner.borrows else "auto"
+            photo, resnet = studio.upload(values), find_loss_network()
+            began = time.perf_counter()
+            lesson = plan_lesson(
+                picture.path, title, photo, values[network], values[steps], backend, studio.device,
+                resnet,
             )  # fmt: skip
             previewer = Previewer(photo, lesson)
-            for report, look in worker.in_turns((each, previewer(each)) for each in lesson):
+            needed = durations.learning(lesson.steps, values[network])
+            for report, look in studio.runner.stream(needed, _previewed, lesson, previewer):
                 seconds = time.perf_counter() - began
                 shown = service.publish_preview(look, "lesson") if look else gr.skip()
                 done = report.style if report.step == report.steps else None
@@ -76,9 +81,10 @@ def build(studio: Studio) -> gr.Tab:
         with service.as_messages("Could not add the style"):
             return (None, *gallery.add(style, *state)) if style else gr.skip()
 
-    def add_file(file: str, *state: Any) -> tuple[Any, ...]:
+    def add_file(file: str, own: gallery.Own, keys: gallery.Keys) -> tuple[Any, ...]:
         with service.as_messages("Could not add the style"):
-            return readouts.note(readouts.IN_GALLERY), *gallery.add(open_style(Path(file)), *state)
+            style = _open(Path(file), own, studio.limits)
+            return readouts.note(readouts.IN_GALLERY), *gallery.add(style, own, keys)
 
     inputs = {painting.upload, name, network, steps, styles.own, studio.photo.upload}
     learning = events.long_job(start, cancel, learn, inputs, status, [preview, learned])
@@ -89,3 +95,22 @@ def build(studio: Studio) -> gr.Tab:
     )
     events.on([add.upload], add_file, [add, *styles.inputs], [status, *styles.outputs])
     return tab
+
+
+def _previewed(
+    lesson: Lesson, previewer: Previewer
+) -> Iterator[tuple[Progress, Image.Image | None]]:
+    return ((each, previewer(each)) for each in lesson)
+
+
+def _open(file: Path, own: gallery.Own, limits: Limits) -> Style:
+    style = (open_apart if limits.is_public else open_style)(file)
+    if sum(map(_is_checkpoint, [style, *own.values()])) > limits.checkpoints:
+        raise StyleForgeError(
+            f"This server holds {limits.checkpoints} checkpoints for a visitor; remove one first."
+        )
+    return style
+
+
+def _is_checkpoint(style: Style) -> bool:
+    return not all(style.weights(each).convolutions.is_bundled for each in style.networks)

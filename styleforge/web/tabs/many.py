@@ -1,61 +1,54 @@
 """The Many photos tab: `styleforge apply` on uploads, into a ZIP file."""
 
 import shutil
-import tempfile
 from collections.abc import Iterator
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import gradio as gr
-from gradio.processing_utils import save_file_to_cache
-from gradio.utils import get_upload_folder
 
-from styleforge.engine.folders import paint_files
-from styleforge.errors import StyleForgeError
 from styleforge.files import slug
 from styleforge.media.batch import Job, plan_jobs
-from styleforge.web import events, readouts, service, worker
+from styleforge.web import events, readouts, service
 from styleforge.web.studio import Studio
-
-MAX_FILES = 200
-_HINT = (
-    f"Up to {MAX_FILES} photos, painted with the style, the adjustments and the output size that "
-    "you have chosen, but without the mask."
-)
 
 
 def build(studio: Studio) -> gr.Tab:
+    hint = (
+        f"Up to {studio.limits.photos} photos{readouts.job_limit(studio.limits)}, painted with the "
+        "style, the adjustments and the output size that you have chosen, but without the mask."
+    )
     with gr.Tab("Many photos") as tab:
         files = gr.File(file_count="multiple", label="Photos", height=320, elem_id="many")
         with gr.Row(elem_classes="actions"):
             start = gr.Button("Paint them all", variant="primary")
             cancel = gr.Button("Cancel", interactive=False, elem_classes="cancel")
             download = gr.DownloadButton("Download ZIP", interactive=False, elem_id="save-many")
-        status = gr.HTML(readouts.note(_HINT), elem_id="many-status")
+        status = gr.HTML(readouts.note(hint), elem_id="many-status")
 
     def paint(values: events.Values) -> Iterator[tuple[str, Any]]:
-        with service.as_messages(), tempfile.TemporaryDirectory() as folder:
-            if not 1 <= len(values[files] or []) <= MAX_FILES:
-                raise StyleForgeError(f"Add 1 to {MAX_FILES} photos first.")
+        runner, uploads = studio.bar.runner(values), values[files] or []
+        with service.as_messages(), studio.bar.noting(values), TemporaryDirectory() as folder:
             easel, out = studio.easel(values, masked=False), Path(folder, "painted")
-            jobs, errors = _jobs(values[files], out), []
+            runner.limits.admit_photos([Path(each) for each in uploads], easel)
+            jobs, errors = _jobs(uploads, out), []
             yield (
                 readouts.progress(0, len(jobs), "Painting."),
                 gr.update(value=None, interactive=False),
             )
-            for done, outcome in enumerate(worker.in_turns(paint_files(jobs, easel, True)), 1):
+            for done, outcome in enumerate(runner.paint_files(jobs, easel), 1):
                 errors += [outcome.error] if outcome.error else []
                 note = f"Painted {done - len(errors)} of {len(jobs)} in {easel.blend.name}."
                 yield readouts.progress(done, len(jobs), note, *errors), gr.skip()
             if len(errors) < len(jobs):
                 stem = f"{folder}/photos-{slug(easel.blend.name, 'style')}"
-                packed = save_file_to_cache(
-                    shutil.make_archive(stem, "zip", out), get_upload_folder()
-                )
+                packed = service.publish_file(Path(shutil.make_archive(stem, "zip", out)))
                 yield readouts.note(note, *errors), gr.update(value=packed, interactive=True)
 
     job = events.long_job(start, cancel, paint, {files, *studio.inputs}, status, [download])
-    events.then(job.failure, lambda: readouts.note("Stopped.", _HINT), None, status)
+    events.then(job.failure, lambda: readouts.note("Stopped.", hint), None, status)
+    studio.bar.follow(job)
     return tab
 
 

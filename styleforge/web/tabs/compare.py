@@ -11,7 +11,7 @@ from styleforge.runtime.backends import obstacle
 from styleforge.web import readouts, service
 from styleforge.web.events import Values
 from styleforge.web.studio import Studio
-from styleforge.web.tab import ResultTab
+from styleforge.web.tabs.result import ResultTab
 
 
 def build(studio: Studio) -> ResultTab:
@@ -31,8 +31,9 @@ def build(studio: Studio) -> ResultTab:
 
     def render(upload: str, values: Values) -> Iterator[tuple[Any, ...]]:
         easel = studio.easel(values)
-        against = rivals(easel, layer_swap=studio.device.type == "cuda")  # a CPU is too slow
-        result = service.paint(upload, easel, against)
+        # A CPU is too slow for one more, and a borrowed GPU would have to compile its kernels.
+        layer_swap = easel.device.type == "cuda" and not studio.runner.borrows
+        result = service.paint(studio.bar.runner(values), upload, easel, rivals(easel, layer_swap))
         images = {f"{result.stem}-{name}": result.comparison.images[name] for name in names}
         yield *result.preview(images), readouts.race(result)
         files = result.save().files

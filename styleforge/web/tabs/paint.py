@@ -8,7 +8,7 @@ import gradio as gr
 from styleforge.web import readouts, service
 from styleforge.web.events import Values
 from styleforge.web.studio import EXAMPLES, Studio
-from styleforge.web.tab import ResultTab
+from styleforge.web.tabs.result import ResultTab
 
 
 def build(studio: Studio) -> ResultTab:
@@ -29,7 +29,7 @@ def build(studio: Studio) -> ResultTab:
 
     def render(upload: str, values: Values) -> Iterator[tuple[Any, ...]]:
         backend = values[toggle]
-        result = service.paint(upload, studio.easel(values, backend))
+        result = service.paint(studio.bar.runner(values), upload, studio.easel(values, backend))
         pair = result.preview(
             {"photo": result.photo, result.stem: result.comparison.images[backend]}
         )

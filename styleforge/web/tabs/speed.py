@@ -7,15 +7,19 @@ from html import escape
 from typing import Any
 
 import gradio as gr
+import torch
 
 from styleforge import paths
 from styleforge.bench import charts, suite
 from styleforge.runtime.backends import obstacle
-from styleforge.web import events, readouts, service, worker
+from styleforge.web import events, readouts, service
+from styleforge.web.hosting import durations
 from styleforge.web.studio import Studio
 
 RECORDED = {"classic": "h100", "steady": "h100-steady"}
 RECORDED_OPERATORS = "h200-operators"
+_PUBLIC = "On this server torch.compile is not run: its rows are among the recorded results."
+_BORROWED = "Not measured on a borrowed GPU, which would spend your quota on compiling."
 
 SECTIONS: list[tuple[str, str, str, Callable[[charts.Results], str]]] = [
     ("The ladder", "From what people run today to the fused engine: the same weights and photo, "
@@ -33,7 +37,11 @@ SECTIONS: list[tuple[str, str, str, Callable[[charts.Results], str]]] = [
 
 
 def build(studio: Studio) -> gr.Tab:
-    hint = readouts.note("Measuring takes up to a minute. It uses an example photo.")
+    runner = studio.runner
+    hint = readouts.note(
+        "Measuring takes up to a minute. It uses an example photo.",
+        *[_PUBLIC] * studio.limits.is_public,
+    )
     with gr.Tab("Speed") as tab:
         with gr.Row(elem_classes="actions"):
             network = gr.Radio(
@@ -44,8 +52,9 @@ def build(studio: Studio) -> gr.Tab:
             cancel = gr.Button("Cancel", interactive=False, elem_id="stop-measuring")
             download = gr.DownloadButton("Download JSON", interactive=False, elem_id="speed-json")
         with_compile = gr.Checkbox(
-            label="Time the compilers too, which takes minutes", container=False
-        )
+            label="Time the compilers too, which takes minutes", container=False,
+            visible=not studio.limits.is_public,
+        )  # fmt: skip
         status = gr.HTML(hint, padding=False, elem_id="speed-status")
         board = gr.HTML(_board("classic", None, studio), padding=False, elem_id="speed")
         measured = gr.State({})  # the results by network, and their files
@@ -56,13 +65,13 @@ def build(studio: Studio) -> gr.Tab:
 
     def measure(name: str, compiles: bool, known: dict[str, Any]) -> Iterator[tuple[Any, ...]]:
         with service.as_messages("Could not measure"):
-            run = suite.Suite.brief(studio.device, name, compiles)
-            for done, doing in enumerate(worker.in_turns(run)):
-                partial = {name: (run.results, None)}
-                yield readouts.progress(done, len(run), doing), *show(name, partial), gr.skip()
-        data = json.dumps(run.results, indent=1).encode()
-        known = {**known, name: (run.results, service.publish_bytes(data, f"speed-{name}.json"))}
-        yield readouts.note("Measured.", *run.results["left_out"]), *show(name, known), known
+            options = studio.device, name, compiles and not studio.limits.is_public, runner.borrows
+            for share, doing, results in runner.stream(durations.MEASURING, _measure, *options):
+                partial = {name: (results, None)}
+                yield readouts.progress(share, 1, doing), *show(name, partial), gr.skip()
+        data = json.dumps(results, indent=1).encode()
+        known = {**known, name: (results, service.publish_bytes(data, f"speed-{name}.json"))}
+        yield readouts.note("Measured.", *results["left_out"]), *show(name, known), known
 
     inputs, outputs = [network, with_compile, measured], [board, download]
     job = events.long_job(start, cancel, measure, inputs, status, [*outputs, measured])
@@ -72,6 +81,15 @@ def build(studio: Studio) -> gr.Tab:
         events.then(end, lambda: gr.update(interactive=True), None, network)
     events.on([network.input], show, [network, measured], outputs)
     return tab
+
+
+def _measure(
+    device: torch.device, network: str, with_compile: bool, engine_only: bool
+) -> Iterator[tuple[float, str, dict[str, Any]]]:
+    run = suite.Suite.brief(device, network, with_compile, engine_only)
+    for done, doing in enumerate(run):
+        yield done / len(run), doing, run.results
+    yield 1, "Finishing.", run.results
 
 
 @functools.cache
@@ -86,7 +104,8 @@ def _board(network: str, live: charts.Results | None, studio: Studio) -> str:
         if live and live.get(key):
             ours = _panel("Measured here", live, chart)
         else:
-            why_not = obstacle(studio.device) if key == "operators" else None
+            no_operators = _BORROWED if studio.runner.borrows else obstacle(studio.device)
+            why_not = no_operators if key == "operators" else None
             ours = f'<div class="empty">{readouts.note(why_not or "Not measured here yet.")}</div>'
         pair = f'<div class="pair">{ours}{_panel("Recorded", theirs, chart)}</div>'
         parts.append(f"<h3>{title}</h3>{readouts.note(about)}{pair}")

@@ -1,0 +1,82 @@
+"""Many visitors at once on a public server: `python -m benchmarks.hosting.load`.
+
+It prints JSON. docs/hosting.md gives the method.
+"""
+
+import datetime
+import json
+import queue
+import sys
+import tempfile
+import time
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+import torch
+import typer
+
+from benchmarks.hosting.errands import Check, Errand
+from benchmarks.hosting.server import SPACE, Server, serving
+from benchmarks.hosting.visitor import Refused, Visitor
+from styleforge.runtime.devices import choose_device, device_name
+
+SAMPLES = 10
+
+
+def run_load(
+    server: Server, clients: int, requests: int, max_side: int, folder: Path
+) -> dict[str, Any]:
+    errands = [Errand(seed, max_side, folder) for seed in range(requests)]
+    idle: queue.SimpleQueue[Visitor] = queue.SimpleQueue()
+    for _ in range(clients):
+        idle.put(Visitor(server.url))
+
+    def send(errand: Errand) -> Check:
+        visitor = idle.get()
+        try:
+            return errand.run(visitor)
+        except Refused as refusal:
+            print(f"A {errand.kind} was refused: {refusal}", file=sys.stderr)
+            return lambda: False
+        finally:
+            idle.put(visitor)
+
+    checks, course, began = [], [sample(server, 0)], time.perf_counter()
+    with ThreadPoolExecutor(clients) as pool:
+        for done, check in enumerate(pool.map(send, errands), 1):
+            checks.append(check)
+            if done % max(requests // SAMPLES, 1) == 0:
+                course.append(sample(server, done))
+    seconds = time.perf_counter() - began
+    return {
+        "clients": clients, "requests": requests, "max_side": max_side,
+        "kinds": dict(Counter(each.kind for each in errands).most_common()),
+        "seconds": round(seconds, 1),
+        "wrong": [f"{n}: {errands[n].kind}" for n, check in enumerate(checks) if not check()],
+        "course": course,
+    }  # fmt: skip
+
+
+def sample(server: Server, done: int) -> dict[str, float]:
+    size, entries = server.disk()
+    found = {"done": done, "memory_mb": server.memory() // 2**20}
+    return {**found, "disk_mb": round(size / 2**20, 1), "entries": entries}
+
+
+def main(clients: int = 16, requests: int = 500, max_side: int = 512, keep: int = 30) -> None:
+    """The server keeps files for KEEP seconds, so that it clears up during the test."""
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        serving(Path(folder), None, **SPACE, STYLEFORGE_KEEP_SECONDS=str(keep)) as server,
+    ):
+        found = run_load(server, clients, requests, max_side, Path(folder))
+        time.sleep(2 * keep)
+        found |= {"at_rest": sample(server, requests), "tracebacks": server.log.count("Traceback")}
+    about = {"device": device_name(choose_device(None)), "torch": torch.__version__, "keep_s": keep}
+    print(json.dumps({"date": str(datetime.date.today()), **about, **found}, indent=1))
+
+
+if __name__ == "__main__":
+    typer.run(main)

@@ -1,0 +1,34 @@
+"""Photos and clips of any size, cut from the examples."""
+
+import random
+from pathlib import Path
+
+import av
+from PIL import Image
+
+from styleforge import paths
+from styleforge.media.reading import Size, find_images, read_image
+
+RATE = 30
+_PHOTOS = [read_image(file) for file in find_images(paths.PHOTOS)]
+
+
+def picture(size: Size, chance: random.Random) -> Image.Image:
+    """No two are alike."""
+    photo = chance.choice(_PHOTOS)
+    left, top = (chance.uniform(0, side / 3) for side in photo.size)
+    return photo.resize(size, box=(left, top, left + photo.width * 0.6, top + photo.height * 0.6))
+
+
+def write_pan(file: Path, size: Size, frames: int, chance: random.Random, rate: int = RATE) -> Path:
+    wide = picture((size[0] + frames, size[1]), chance)
+    with av.open(file, "w") as clip:
+        stream = clip.add_stream("libx264", rate, {"preset": "ultrafast"})
+        assert isinstance(stream, av.VideoStream)
+        stream.width, stream.height = size
+        for x in range(frames):
+            clip.mux(
+                stream.encode(av.VideoFrame.from_image(wide.crop((x, 0, x + size[0], size[1]))))
+            )
+        clip.mux(stream.encode(None))
+    return file

@@ -1,0 +1,1 @@
+"""What it takes to serve many visitors, also on ZeroGPU. docs/hosting.md describes it."""

@@ -1,0 +1,58 @@
+"""What a request must pass before any handler sees it."""
+
+import os
+from typing import Any
+
+import gradio as gr
+from gradio.processing_utils import check_all_files_in_cache
+from gradio_client import utils as files
+from starlette.middleware import Middleware
+from starlette.middleware.body_limit import RequestBodyLimitMiddleware
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from styleforge.web.hosting.limits import Limits
+
+FILES_PER_UPLOAD = 4
+"""An upload of many photos may weigh as much as this many of the largest files."""
+MAX_MESSAGE_BYTES = 8 * 2**20
+"""Of any other request. The largest carries the styles that a browser has kept."""
+
+
+def check_files(inputs: Any, limits: Limits) -> None:
+    """Every file that the inputs name must be an upload.
+
+    Gradio sees to that only where a file is marked as one, and fetches any URL, however large.
+    """
+
+    def check(file: dict[str, Any]) -> None:
+        if files.is_http_url_like(file["path"]):
+            if limits.is_public:
+                raise _refusal("This server fetches no URLs; upload the file.")
+        elif not os.path.isfile(file["path"]):  # noqa: PTH113, since Path raises on a long name
+            raise _refusal("The server no longer has that file; upload it again.")
+
+    try:
+        check_all_files_in_cache(inputs)
+    except gr.Error:
+        raise _refusal("That file was not uploaded to this server.") from None
+    files.traverse(inputs, check, files.is_file_obj)
+
+
+def middleware(limits: Limits) -> list[Middleware]:
+    return [Middleware(_BodyLimit, limits)] if limits.is_public else []
+
+
+class _BodyLimit:
+    """Gradio limits each uploaded file, but neither their sum nor any other request."""
+
+    def __init__(self, app: ASGIApp, limits: Limits) -> None:
+        self._uploads = RequestBodyLimitMiddleware(app, FILES_PER_UPLOAD * limits.upload_mb * 2**20)
+        self._others = RequestBodyLimitMiddleware(app, MAX_MESSAGE_BYTES)
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        is_upload = scope.get("path") == "/gradio_api/upload"
+        await (self._uploads if is_upload else self._others)(scope, receive, send)
+
+
+def _refusal(message: str) -> gr.Error:
+    return gr.Error(message, title="Could not open it", print_exception=False)

@@ -1,0 +1,54 @@
+"""Opening a stranger's checkpoint in a process of its own, with little memory and little time.
+
+torch's safe unpickler runs no code, but a small file can have it fill any amount of memory.
+"""
+
+import os
+import resource
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from styleforge.errors import StyleForgeError
+from styleforge.styles.archive import is_safetensors
+from styleforge.styles.store import open_style
+from styleforge.styles.style import Style
+
+MAX_BYTES, MAX_SECONDS = 2**29, 60
+"""The memory is on top of what the process holds before it reads."""
+_REFUSED = 3
+
+
+def open_apart(file: Path) -> Style:
+    """As `open_style` does."""
+    if is_safetensors(file):  # which holds no more than its size
+        return open_style(file)
+    with tempfile.TemporaryDirectory() as folder:
+        converted = Path(folder, "style")
+        settings = {"PYTHONPATH": os.pathsep.join(sys.path), "OMP_NUM_THREADS": "1"}
+        try:
+            done = subprocess.run(
+                [sys.executable, "-m", __name__, file, converted], env=os.environ | settings,
+                capture_output=True, text=True, timeout=MAX_SECONDS,
+            )  # fmt: skip
+        except subprocess.TimeoutExpired:
+            raise StyleForgeError(f"{file.name} takes too long to open.") from None
+        if done.returncode:
+            explained = done.returncode == _REFUSED
+            raise StyleForgeError(done.stdout if explained else f"{file.name} cannot be opened.")
+        return open_style(converted)
+
+
+def _convert(file: str, converted: str) -> None:
+    held = int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize()
+    resource.setrlimit(resource.RLIMIT_AS, (held + MAX_BYTES,) * 2)
+    try:
+        open_style(Path(file)).save(converted)
+    except StyleForgeError as error:
+        print(error, end="")
+        sys.exit(_REFUSED)
+
+
+if __name__ == "__main__":
+    _convert(*sys.argv[1:])

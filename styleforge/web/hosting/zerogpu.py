@@ -1,0 +1,103 @@
+"""Hugging Face's ZeroGPU, which lends a GPU to a forked worker for one call at a time.
+
+A fork cannot use a GPU once its parent has started CUDA, so this process never does. Importing
+`spaces` makes torch answer simple questions about the GPU without starting it.
+"""
+
+import contextlib
+import html
+import importlib
+import math
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any, TypeVar
+
+import gradio as gr
+import spaces
+import torch
+
+from styleforge.engine.easel import Easel
+from styleforge.engine.folders import Outcome
+from styleforge.engine.video import Progress
+from styleforge.errors import StyleForgeError
+from styleforge.media.batch import Job
+from styleforge.runtime.backends import obstacle
+from styleforge.web.hosting import parcel, spooled, worker
+from styleforge.web.hosting.runner import NoGpu, Runner, out_of_memory_explained
+
+T = TypeVar("T")
+
+_SLOW_IMPORTS = ("torch._dynamo", "torchvision.models")
+"""Learning needs them. Once imported here, they cost no worker any of a visitor's quota."""
+
+
+class ZeroGpu(Runner):
+    borrows = True
+    at_once = 8
+
+    def __init__(self) -> None:
+        super().__init__(torch.device("cuda", 0), is_public=True)
+        self.spare = Runner(torch.device("cpu"), is_public=True)
+        worker.run(obstacle, self.spare.device)  # which builds the CPU's kernels
+        for name in _SLOW_IMPORTS:
+            importlib.import_module(name)
+
+    def run(self, seconds: float, function: Callable[..., T], *arguments: Any) -> T:
+        (result,) = self.stream(seconds, _once, function, *arguments)
+        return result
+
+    def stream(
+        self, seconds: float, function: Callable[..., Iterable[T]], *arguments: Any
+    ) -> Generator[T, None, None]:
+        """Call it from a request's own thread, by which `spaces` knows whose quota to charge."""
+        job, failure = parcel.pack((function, arguments)), None
+        with _refusals_explained(), contextlib.closing(_in_worker(seconds, job)) as parcels:
+            for part in map(parcel.unpack, parcels):
+                if isinstance(part, StyleForgeError):
+                    failure = part
+                else:
+                    yield part
+        if failure:
+            raise failure
+
+    def paint_video(
+        self, source: Path, target: Path, easel: Easel
+    ) -> Generator[Progress, None, None]:
+        return spooled.paint_video(self, source, target, easel)
+
+    def paint_files(self, jobs: Sequence[Job], easel: Easel) -> Generator[Outcome, None, None]:
+        return spooled.paint_files(self, jobs, easel)
+
+
+# One function for all jobs, since each that is decorated has workers of its own.
+@spaces.GPU(duration=lambda seconds, job: math.ceil(seconds))  # type: ignore[untyped-decorator]
+def _in_worker(seconds: float, job: bytes) -> Generator[bytes, None, None]:
+    torch.set_num_threads(1)  # a fork has none of OpenMP's threads, and would wait for them
+    function, arguments = parcel.unpack(job)
+    try:
+        with out_of_memory_explained():
+            yield from map(parcel.pack, function(*arguments))
+    except StyleForgeError as error:  # raised, it would cost the worker its life
+        yield parcel.pack(error)
+    except Exception as error:  # of which `spaces` would tell only the class
+        raise gr.Error(html.escape(f"{type(error).__name__}: {error}")) from error
+
+
+def _once(function: Callable[..., T], *arguments: Any) -> Iterator[T]:
+    yield function(*arguments)
+
+
+@contextlib.contextmanager
+def _refusals_explained() -> Iterator[None]:
+    """`spaces` tells its errors apart by their titles alone."""
+    try:
+        yield
+    except gr.Error as error:
+        if not error.title.startswith("ZeroGPU"):
+            raise
+        theirs = html.unescape(str(error.message)).strip().rstrip(".")
+        if error.title.endswith("worker error"):
+            raise StyleForgeError(f"The GPU was taken back mid-job ({theirs}).") from error
+        is_spent = error.title.endswith("quota exceeded")
+        why = "There is not enough GPU quota left" if is_spent else "No GPU could be had"
+        raise NoGpu(f"{why}. Hugging Face says: {theirs}.") from error

@@ -1,0 +1,1 @@
+"""The page's tabs, a module for each."""
