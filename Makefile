@@ -1,8 +1,9 @@
 # Every target makes .venv and installs what it needs.
 PYTHON ?= python3
+HARDWARE ?= zero-a10g
 BIN := .venv/bin
 
-.PHONY: run test lint pictures
+.PHONY: run test lint pictures space
 
 run: .venv/.app
 	$(BIN)/styleforge serve $(ARGS)
@@ -18,6 +19,14 @@ lint: .venv/.dev
 
 pictures: .venv/.app
 	$(BIN)/python assets/repaint.py
+
+# Uploads the files that git has, and nothing else that lies in the folder.
+space: .venv/.app
+	$(BIN)/hf repos create "$${SPACE:?name it, as in SPACE=you/styleforge}" --type space \
+	  --sdk gradio --flavor $(HARDWARE) --exist-ok
+	tree=$$(mktemp -d) && trap 'rm -r "$$tree"' EXIT && \
+	  git checkout-index --all --prefix="$$tree/" && \
+	  $(BIN)/hf upload "$$SPACE" "$$tree" . --type space --delete '*'
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

@@ -4,7 +4,14 @@ import zipfile
 from email import message_from_bytes
 
 import pytest
+import yaml
 from packaging.requirements import Requirement
+
+from styleforge.training import features
+
+ZEROGPU_PYTHON = ("3.10.13", "3.12.12")
+ZEROGPU_TORCH = {"2.8.0": "0.23.0", "2.9.1": "0.24.1", "2.10.0": "0.25.0", "2.11.0": "0.26.0"}
+"""The releases that ZeroGPU takes, each with its torchvision."""
 
 
 @pytest.fixture(scope="module")
@@ -36,11 +43,30 @@ print(styleforge.stylize("photo.png", "kiss").size, look.css().count("data:image
     assert painted == "(70, 45) 16"
 
 
-def test_requirements_txt_is_the_packages_dependencies(site, root):
-    def parse(lines):
-        needs = [Requirement(line.replace("_", "-")) for line in lines if not line.startswith("#")]
-        return {need for need in needs if need.marker is None}
-
+@pytest.fixture(scope="module")
+def needs(site):
     metadata = message_from_bytes(next(site.glob("*.dist-info/METADATA")).read_bytes())
-    listed = (root / "requirements.txt").read_text().splitlines()
-    assert parse(listed) == parse(metadata.get_all("Requires-Dist"))
+    return by_name(metadata.get_all("Requires-Dist"))
+
+
+def by_name(lines):
+    parsed = [Requirement(line.replace("_", "-")) for line in lines if not line.startswith("#")]
+    return {each.name: each.specifier for each in parsed if each.marker is None}
+
+
+def test_requirements_txt_is_the_packages_dependencies_with_zerogpus_torch(needs, root):
+    listed = by_name((root / "requirements.txt").read_text().splitlines())
+    pins = {name: str(listed[name]).removeprefix("==") for name in ("torch", "torchvision")}
+    assert tuple(pins.values()) in ZEROGPU_TORCH.items()
+    assert all(pin in needs[name] for name, pin in pins.items())
+    assert listed | pins == needs | pins
+
+
+def test_the_readme_describes_a_space(needs, root):
+    _, header, _ = (root / "README.md").read_text("utf-8").split("---\n", 2)
+    card = yaml.safe_load(header)
+    assert card["sdk_version"] in needs[card["sdk"]]
+    assert card["python_version"] in ZEROGPU_PYTHON
+    assert (root / card["app_file"]).is_file()
+    assert len(card["short_description"]) <= 60
+    assert card["preload_from_hub"] == [f"{features.HUB_MODEL} {features.HUB_FILE}"]
