@@ -18,11 +18,14 @@ from benchmarks.hosting.visitor import Refused, Visitor
 from styleforge.media.pixels import psnr
 from styleforge.styles.store import bundled_styles
 
+Pixels = Image.Image | np.ndarray
 Check = Callable[[], bool]
 """Left until the load is over, since it paints."""
 
 MIN_DECIBELS = 50
 """Against the library's result for the same request. Another photo or style is under 20."""
+MIN_CLIP_DECIBELS = 28
+"""x264 does not always encode the same frames alike."""
 
 
 class Errand:
@@ -87,7 +90,7 @@ class Errand:
 
         def check() -> bool:
             styleforge.stylize_video(file, wanted, self._style, max_side=1024)
-            return _agree(_frames(got), _frames(wanted))
+            return _agree(_frames(got), _frames(wanted), MIN_CLIP_DECIBELS)
 
         return check
 
@@ -148,6 +151,6 @@ def _frames(clip: Path) -> np.ndarray:
         return np.stack([frame.to_ndarray(format="rgb24") for frame in opened.decode(video=0)])
 
 
-def _agree(got: Image.Image | np.ndarray, wanted: Image.Image | np.ndarray) -> bool:
+def _agree(got: Pixels, wanted: Pixels, decibels: float = MIN_DECIBELS) -> bool:
     a, b = (torch.from_numpy(np.array(each)) for each in (got, wanted))
-    return a.shape == b.shape and psnr(a, b) >= MIN_DECIBELS
+    return a.shape == b.shape and psnr(a, b) >= decibels

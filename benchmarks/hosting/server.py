@@ -78,14 +78,17 @@ def serving(folder: Path, zerogpu: Scheduler | None = None, **settings: str) -> 
             [sys.executable, "-u", script], cwd=folder, env=os.environ | settings,
             stdout=log, stderr=log,
         )  # fmt: skip
+    server = Server(f"http://127.0.0.1:{port}", psutil.Process(process.pid), folder)
     try:
-        server = Server(f"http://127.0.0.1:{port}", psutil.Process(process.pid), folder)
         deadline = time.monotonic() + MAX_START_SECONDS
         while server.url not in server.log:
             if process.poll() is not None or time.monotonic() > deadline:
-                raise RuntimeError(f"The server did not start:\n{server.log}")
+                raise RuntimeError("The server did not start.")
             time.sleep(0.2)
         yield server
+    except Exception:
+        print(server.log, file=sys.stderr)
+        raise
     finally:
         process.kill()
         process.wait()

@@ -60,14 +60,16 @@ def largest_jobs(visitor: Visitor, scheduler: Scheduler, folder: Path) -> dict[s
     clip = visitor.upload(samples.write_pan(folder / "clip.mp4", (1024, 576), frames, chance))
     many = [photo((2048, 1500 - 4 * number)) for number in range(PUBLIC_GPU.photos)]
     visitor.trigger("painting", "input", painting=photo((800, 600)))
+    visitor.trigger("All styles", "select")
     jobs: dict[str, Callable[[], object]] = {
         "photo": partial(visitor.call, "stylize", **large),
         "compare": partial(visitor.call, "compare", **large),
+        "all styles": job("save_sheet"),
         "clip": job("film_status", clip=clip),
         "clip, torch": job("film_status", clip=clip, video_backend="torch"),
         "photos": job("many_status", many=many, size=2048),
-        "lesson": job("lesson_status"),
-        "lesson, steady": job("lesson_status", best_for="steady"),
+        "lesson": job("lesson_status", steps=PUBLIC_GPU.steps),
+        "lesson, steady": job("lesson_status", steps=PUBLIC_GPU.steps, best_for="steady"),
         "speed, steady": job("speed_status", speed_network="steady"),
     }
     found = {}

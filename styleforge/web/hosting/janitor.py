@@ -1,13 +1,15 @@
-"""Clearing up after visitors: their files and their sessions.
+"""Clearing up after visitors: their files, their sessions and the memory that they have used.
 
 Gradio deletes only the files that it has handed out, leaves their folders, sets no limit to their
 sum, and keeps a session for each call of the API.
 """
 
 import contextlib
+import ctypes
 import datetime
 import math
 import os
+import platform
 import threading
 import time
 from pathlib import Path
@@ -70,6 +72,7 @@ class Janitor:
             time.sleep(self._round)
             self.sweep_files()
             self.sweep_sessions()
+            _return_memory()
 
     def _contents(self) -> list[tuple[float, int, Path]]:
         found = []
@@ -79,6 +82,12 @@ class Janitor:
                     status = path.lstat()
                     found.append((status.st_mtime, status.st_size, path))
         return found
+
+
+def _return_memory() -> None:
+    """glibc keeps what each of the server's threads has freed, so all their peaks would add up."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 def keep_seconds() -> int:

@@ -5,9 +5,11 @@ A fork cannot use a GPU once its parent has started CUDA, so this process never 
 """
 
 import contextlib
+import gc
 import html
 import importlib
 import math
+import os
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
@@ -41,6 +43,9 @@ class ZeroGpu(Runner):
         worker.run(obstacle, self.spare.device)  # which builds the CPU's kernels
         for name in _SLOW_IMPORTS:
             importlib.import_module(name)
+        # A worker must not collect the server's garbage: a decoder among it would wait for ever
+        # for its threads to end, which a fork does not have.
+        os.register_at_fork(after_in_child=gc.freeze)
 
     def run(self, seconds: float, function: Callable[..., T], *arguments: Any) -> T:
         (result,) = self.stream(seconds, _once, function, *arguments)

@@ -60,7 +60,7 @@ def build(studio: Studio) -> gr.Tab:
                 raise StyleForgeError("Add a picture to learn from first.")
             gallery.check_room(values[styles.own])
             yield readouts.progress(0, 1, "Getting ready."), None, None
-            title = as_name(values[name].strip() or Path(picture.path).stem)
+            title = as_name((values[name] or "").strip() or Path(picture.path).stem)
             # On the kernels, a borrowed GPU would first have to compile those for gradients.
             backend = "torch" if studio.runner.borrows else "auto"
             photo, resnet = studio.upload(values), find_loss_network()
