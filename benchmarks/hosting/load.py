@@ -26,7 +26,7 @@ SAMPLES = 10
 
 
 def run_load(
-    server: Server, clients: int, requests: int, max_side: int, folder: Path
+    server: Server, clients: int, requests: int, max_side: int, folder: Path, rest: float = 0
 ) -> dict[str, Any]:
     errands = [Errand(seed, max_side, folder) for seed in range(requests)]
     idle: queue.SimpleQueue[Visitor] = queue.SimpleQueue()
@@ -50,30 +50,33 @@ def run_load(
             if done % max(requests // SAMPLES, 1) == 0:
                 course.append(sample(server, done))
     seconds = time.perf_counter() - began
+    time.sleep(rest)
+    at_rest = sample(server, requests)
     return {
         "clients": clients, "requests": requests, "max_side": max_side,
         "kinds": dict(Counter(each.kind for each in errands).most_common()),
         "seconds": round(seconds, 1),
         "wrong": [f"{n}: {errands[n].kind}" for n, check in enumerate(checks) if not check()],
-        "course": course,
+        "course": course, "at_rest": at_rest, "tracebacks": server.log.count("Traceback"),
     }  # fmt: skip
 
 
 def sample(server: Server, done: int) -> dict[str, float]:
     size, entries = server.disk()
     found = {"done": done, "memory_mb": server.memory() // 2**20}
+    if torch.cuda.is_available():
+        free, total = torch.cuda.mem_get_info()
+        found["gpu_mb"] = (total - free) // 2**20
     return {**found, "disk_mb": round(size / 2**20, 1), "entries": entries}
 
 
-def main(clients: int = 16, requests: int = 500, max_side: int = 512, keep: int = 30) -> None:
+def main(clients: int = 16, requests: int = 500, max_side: int = 1024, keep: int = 15) -> None:
     """The server keeps files for KEEP seconds, so that it clears up during the test."""
     with (
         tempfile.TemporaryDirectory() as folder,
         serving(Path(folder), None, **SPACE, STYLEFORGE_KEEP_SECONDS=str(keep)) as server,
     ):
-        found = run_load(server, clients, requests, max_side, Path(folder))
-        time.sleep(2 * keep)
-        found |= {"at_rest": sample(server, requests), "tracebacks": server.log.count("Traceback")}
+        found = run_load(server, clients, requests, max_side, Path(folder), rest=2 * keep)
     about = {"device": device_name(choose_device(None)), "torch": torch.__version__, "keep_s": keep}
     print(json.dumps({"date": str(datetime.date.today()), **about, **found}, indent=1))
 

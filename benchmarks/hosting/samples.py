@@ -25,7 +25,7 @@ def write_pan(file: Path, size: Size, frames: int, chance: random.Random, rate: 
     with av.open(file, "w") as clip:
         stream = clip.add_stream("libx264", rate, {"preset": "ultrafast"})
         assert isinstance(stream, av.VideoStream)
-        stream.width, stream.height = size
+        stream.codec_context.width, stream.codec_context.height = size
         for x in range(frames):
             clip.mux(
                 stream.encode(av.VideoFrame.from_image(wide.crop((x, 0, x + size[0], size[1]))))

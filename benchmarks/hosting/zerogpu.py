@@ -7,6 +7,7 @@ import datetime
 import json
 import random
 import statistics
+import sys
 import tempfile
 import time
 from collections.abc import Callable
@@ -41,6 +42,7 @@ def first_pictures(visitor: Visitor, scheduler: Scheduler, folder: Path) -> dict
     for kind, each in times.items():
         calls, loans = zip(*each, strict=True)
         found[kind] = {"call_s": _spread(calls), "gpu_s": _spread(loans)}
+    print(found, file=sys.stderr)
     return found
 
 
@@ -78,6 +80,7 @@ def largest_jobs(visitor: Visitor, scheduler: Scheduler, folder: Path) -> dict[s
         run()
         loan = scheduler.loans[-1]
         found[name] = {"asked_s": loan.asked, "gpu_s": round(loan.used or 0, 1)}
+        print(name, found[name], file=sys.stderr)
     return found
 
 

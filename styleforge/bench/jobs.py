@@ -10,9 +10,10 @@ from typing import Any
 
 import numpy as np
 import torch
-from PIL import Image, ImageOps
+from PIL import Image
 
 from styleforge import paths
+from styleforge.bench import samples
 from styleforge.bench.timing import wall_clock
 from styleforge.engine.easel import Easel
 from styleforge.engine.folders import paint_files
@@ -20,7 +21,7 @@ from styleforge.engine.stock import Stock
 from styleforge.errors import StyleForgeError
 from styleforge.media.batch import plan_jobs
 from styleforge.media.controls import Controls
-from styleforge.media.reading import Size, find_images, read_image
+from styleforge.media.reading import Size, find_images
 from styleforge.media.writing import ENCODINGS
 from styleforge.runtime.backends import reason_against
 from styleforge.runtime.devices import cores
@@ -87,7 +88,7 @@ def _backends(device: torch.device) -> list[str]:
 
 def _fill(folder: Path, size: Size, files: int) -> None:
     folder.mkdir()
-    photos = [ImageOps.fit(read_image(file), size) for file in find_images(paths.PHOTOS)]
+    photos = [samples.photo(size, file) for file in find_images(paths.PHOTOS)]
     for index in range(files):
         photos[index % len(photos)].save(folder / f"{index}.jpg", quality=90)
 

@@ -3,11 +3,9 @@
 import multiprocessing
 from collections.abc import Sequence
 from concurrent.futures import ProcessPoolExecutor
-from pathlib import Path
 from typing import Any
 
-from PIL import ImageOps
-
+from styleforge.bench import samples
 from styleforge.bench.timing import wall_clock
 from styleforge.engine.easel import Easel
 from styleforge.media.controls import Controls
@@ -18,19 +16,19 @@ from styleforge.styles.store import bundled_styles
 SIZES = [(2000, 1500), (2828, 2121), (4000, 3000), (5656, 4242)]
 
 
-def time_photos(file: Path, network: str, sizes: Sequence[Size] = SIZES) -> list[dict[str, Any]]:
+def time_photos(network: str, sizes: Sequence[Size] = SIZES) -> list[dict[str, Any]]:
     """Each from a decoded photo to its picture, in a new process."""
     rows = []
     for size in sizes:
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-            rows.append(process.submit(_paint, file, network, size).result())
+            rows.append(process.submit(_paint, network, size).result())
     return rows
 
 
-def _paint(file: Path, network: str, size: Size) -> dict[str, Any]:
+def _paint(network: str, size: Size) -> dict[str, Any]:
     easel = Easel(bundled_styles()[0], Controls(), network, "fused", "cpu")
-    easel.paint(read_image(file, 64))
-    photo = ImageOps.fit(read_image(file), size)
+    easel.paint(read_image(samples.PHOTO, 64))
+    photo = samples.photo(size)
     _, ms = wall_clock(lambda: easel.paint(photo))
     peak = peak_resident_memory()
     gib = peak and round(peak / 2**30, 2)

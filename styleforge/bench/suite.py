@@ -4,40 +4,34 @@ docs/performance.md gives the method.
 """
 
 import datetime
-import itertools
-import statistics
-import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
-from pathlib import Path
 from typing import Any
 
 import torch
-from PIL import Image, ImageOps
 
-from styleforge import paths
-from styleforge.bench import ladder
+from styleforge.bench import ladder, samples
 from styleforge.bench.charts import main_size
 from styleforge.bench.layers import time_layers
 from styleforge.bench.memory import peak_megabytes, time_in_little_memory
 from styleforge.bench.operator_cases import Case, cases_for
 from styleforge.bench.operators import time_case
+from styleforge.bench.parity import worst_psnrs
 from styleforge.bench.photos import time_photos
-from styleforge.bench.timing import Stopwatch, race, wall_clock
-from styleforge.engine.catalogue import engine_kernels
+from styleforge.bench.set_up import time_set_up
+from styleforge.bench.stages import time_stages
+from styleforge.bench.timing import race
 from styleforge.engine.easel import Easel
 from styleforge.engine.fused import fused_path
 from styleforge.errors import StyleForgeError
 from styleforge.media.controls import Controls
-from styleforge.media.pixels import decibels, psnr, to_batch
-from styleforge.media.reading import Size, find_images, read_image
-from styleforge.media.writing import encode_image, encode_preview
+from styleforge.media.pixels import decibels, psnr
+from styleforge.media.reading import Size
 from styleforge.networks import check_network
 from styleforge.runtime import cpu_build
 from styleforge.runtime.backends import obstacle
-from styleforge.runtime.compiler import compile_kernel
-from styleforge.runtime.devices import architecture, device_name, limits, tuned_convolutions
+from styleforge.runtime.devices import device_name, tuned_convolutions
 from styleforge.styles.store import bundled_styles
 
 SIZES = [(512, 512), (1920, 1080), (3840, 2160)]
@@ -45,11 +39,7 @@ BRIEF_SIZES = {
     "cuda": [(512, 512), (1280, 720), *SIZES[1:]],
     "cpu": [(128, 128), (256, 256), (512, 512)],
 }
-ODD_SIZES = [(1023, 767), (641, 338), (334, 1001), (1917, 1079)]
-"""With SIZES, they leave every remainder by four on each axis."""
-CPU_ODD_SIZES = [(256, 192), (161, 87), (86, 253), (199, 150)]
 BIG_SIZE = 8000, 6000
-PHOTO = paths.PHOTOS / "bridge.jpg"
 RACE_SECONDS = {"cuda": (20, 0.5), "cpu": (240, 3)}
 """For each size: in full, and in brief."""
 
@@ -67,18 +57,17 @@ class Suite:
     with_big: bool = False
     is_brief: bool = False
     """Only what the charts show."""
-    engine_only: bool = False
-    """Of our kernels, only the engine's, which can be compiled ahead of time."""
+    is_borrowed: bool = False
+    """The GPU's time is short: no kernels but the engine's, which are compiled ahead of time."""
 
     @classmethod
     def brief(
-        cls, device: torch.device, network: str, with_compile: bool, engine_only: bool = False
+        cls, device: torch.device, network: str, with_compile: bool, is_borrowed: bool = False
     ) -> "Suite":
         sizes = BRIEF_SIZES.get(device.type, BRIEF_SIZES["cpu"])
-        cases = () if engine_only else cases_for(device, True)
-        return cls(
-            device, network, sizes, cases, with_compile, is_brief=True, engine_only=engine_only
-        )
+        if is_borrowed:  # cuDNN takes seconds to tune stock PyTorch for each size
+            return cls(device, network, [sizes[0], sizes[2]], is_brief=True, is_borrowed=True)
+        return cls(device, network, sizes, cases_for(device, True), with_compile, is_brief=True)
 
     def __post_init__(self) -> None:
         check_network(self.network)
@@ -87,7 +76,7 @@ class Suite:
         self._style = bundled_styles()[0]
         self._weights = self._style.weights(self.network)
         rungs = ladder.rungs(self.device, self.with_compile, self.with_autotune)
-        self._names = [n for n in rungs if not (self.engine_only and n.startswith("fuse-"))]
+        self._names = [n for n in rungs if not (self.is_borrowed and n.startswith("fuse-"))]
         self.results: dict[str, Any] = {
             "date": datetime.date.today().isoformat(),
             "device": device_name(self.device),
@@ -132,7 +121,7 @@ class Suite:
         return steps
 
     def _size(self, size: Size) -> None:
-        pixels = self._pixels(size)
+        pixels = samples.pixels(size, self.device)
         if self.with_compile:
             torch.compiler.reset()
         painters = ladder.contenders(self._names, self._style, self.network, self.device)
@@ -146,94 +135,33 @@ class Suite:
         }
         found = {"width": size[0], "height": size[1], "contenders": rows, "peak_mb": peaks}
         if not self.is_brief:
-            found["stages_ms"] = self._stages(size)
+            easel = Easel(self._style, Controls(), self.network, self._names[-1], self.device)
+            found["stages_ms"] = time_stages(easel, size)
         self.results["sizes"].append(found)
-
-    def _stages(self, size: Size) -> dict[str, float]:
-        """A warm request, as the page serves it but for one run of the network in place of many."""
-        easel = Easel(self._style, Controls(), self.network, self._names[-1], self.device)
-
-        def request(jpeg: Path) -> dict[str, float]:
-            watch = Stopwatch()
-            lap = partial(watch.lap, device=self.device)
-            photo = easel.read(jpeg)
-            lap("decode")
-            painted = easel.paint(photo, lap)
-            encode_preview(painted)
-            lap("preview")
-            encode_image(painted, "painted.png")
-            lap("encode")
-            return watch.stages_ms
-
-        with tempfile.TemporaryDirectory() as folder:
-            _photo(PHOTO, size).save(jpeg := Path(folder, "photo.jpg"), quality=90)
-            runs = [request(jpeg) for _ in range(3)]
-        return {stage: statistics.median(run[stage] for run in runs) for stage in runs[0]}
 
     def _layers(self) -> None:
         if self.results["sizes"]:
             size = main_size(self.results)
-            pixels = self._pixels((size["width"], size["height"]))
+            pixels = samples.pixels((size["width"], size["height"]), self.device)
             with tuned_convolutions(self.device):
                 self.results["layers_ms"] = time_layers(self._weights, pixels, self._fuses)
 
     def _big(self) -> None:
         if self._on_cpu:
-            self.results["photos"] = time_photos(PHOTO, self.network)
+            self.results["photos"] = time_photos(self.network)
             return
         names = [name for name in self._names if name.startswith("fused")]
-        self.results["big"] = time_in_little_memory(self._weights, self._pixels(BIG_SIZE), names)
+        pixels = samples.pixels(BIG_SIZE, self.device)
+        self.results["big"] = time_in_little_memory(self._weights, pixels, names)
 
     def _set_up(self) -> None:
-        _, compile_ms = wall_clock(self._compiling())
-        painters = ladder.contenders(["torch", "fused"], self._style, self.network, self.device)
-        new_sizes = {}
-        for size in self._odd_sizes:
-            _, timings = race(painters, self._pixels(size), 0)
-            new_sizes["{}x{}".format(*size)] = {
-                n: round(t.first_call_ms, 1) for n, t in timings.items()
-            }
-        self.results["set_up"] = {
-            "compile_kernels_ms": round(compile_ms),
-            "first_call_at_a_new_size_ms": new_sizes,
-        }
-
-    def _compiling(self) -> Callable[[], object]:
-        def build() -> None:
-            with tempfile.TemporaryDirectory() as folder:
-                cpu_build.build(Path(folder))
-
-        if self._on_cpu:
-            return build
-        arch, shared = architecture(self.device), limits(self.device).shared_bytes
-        kernels = engine_kernels(self.network, shared, self.results["path"])
-        return lambda: [compile_kernel(each, arch) for each in kernels]
-
-    @property
-    def _odd_sizes(self) -> list[Size]:
-        return CPU_ODD_SIZES if self._on_cpu else ODD_SIZES
+        self.results["set_up"] = time_set_up(self._style, self.network, self.device)
 
     def _parity(self) -> None:
-        """Each style's worst PSNR of fused against stock fp32, over the examples and some sizes."""
-        files = find_images(paths.PHOTOS)
-        pairs = itertools.product([SIZES[0], *ODD_SIZES], files)
-        chosen = zip(itertools.cycle(CPU_ODD_SIZES), files) if self._on_cpu else pairs
-        photos = [self._pixels(*each) for each in chosen]
-        self.results["parity_db"] = worst = {}
-        for style in bundled_styles():
-            pair = ladder.contenders(["torch", "fused"], style, self.network, self.device)
-            stock, fused = pair.values()
-            worst[style.name] = decibels(min(psnr(fused(each), stock(each)) for each in photos))
+        self.results["parity_db"] = worst_psnrs(self.network, self.device)
 
     def _operator(self, case: Case) -> None:
         for channels_last in (False,) if self.is_brief else (False, True):
             backward = not (self.is_brief or self._on_cpu)
             row = time_case(case, channels_last, self.device, self.with_compile, backward)
             self.results.setdefault("operators", []).append(row)
-
-    def _pixels(self, size: Size, file: Path = PHOTO) -> torch.Tensor:
-        return to_batch(_photo(file, size)).to(self.device)
-
-
-def _photo(file: Path, size: Size) -> Image.Image:
-    return ImageOps.fit(read_image(file), size)

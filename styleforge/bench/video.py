@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from PIL import ImageOps
 
 from styleforge import paths
+from styleforge.bench import samples
 from styleforge.bench.steadiness import measure_steadiness, measure_unpainted
 from styleforge.bench.timing import race
 from styleforge.engine.easel import Easel
@@ -29,7 +29,6 @@ from styleforge.runtime.devices import cores
 from styleforge.runtime.memory import resident_memory
 from styleforge.styles.store import bundled_styles
 
-PHOTO = paths.PHOTOS / "bridge.jpg"
 RATE = 30
 FRAMES = 90
 """Of the short clip. The long one has ten times as many."""
@@ -63,7 +62,7 @@ def time_frames(size: Size, device: torch.device) -> dict[str, float]:
         backend: FrameStylizer(bundled_styles()[0], network=NETWORK, backend=backend, device=device)
         for backend in (["torch"] if obstacle(device) else ["torch", "fused"])
     }
-    _, timings = race(painters, to_batch(ImageOps.fit(read_image(PHOTO), size)).to(device), 2)
+    _, timings = race(painters, samples.pixels(size, device), 2)
     return {name: timing.median_ms for name, timing in timings.items()}
 
 
@@ -78,7 +77,7 @@ def time_clip(size: Size, frames: int, device: torch.device) -> dict[str, Any]:
 def _write_pan(path: Path, size: Size, frames: int) -> None:
     from styleforge.media.video.writing import to_frame, writing
 
-    scene = ImageOps.fit(read_image(PHOTO), (size[0] + PAN, size[1]))
+    scene = samples.photo((size[0] + PAN, size[1]))
     views = [to_frame(scene.crop((x, 0, x + size[0], size[1]))) for x in range(0, PAN + 1, 4)]
     views += views[-2:0:-1]
     tick = Fraction(1, RATE)

@@ -18,7 +18,7 @@ from styleforge.ops.activations import ACTIVATIONS
 from styleforge.ops.conv_shapes import GROUP, RGB, TILE_ROWS, VECTOR, Shape
 from styleforge.ops.conv_weights import Tiled, tiled
 from styleforge.ops.layout import Layout, Map
-from styleforge.ops.sources import Chunks, Pending, Photo, Source
+from styleforge.ops.sources import Chunks, Pending, Photo, Source, extent
 from styleforge.ops.tensors import template
 from styleforge.runtime.arguments import Argument, Divisor, TensorMap
 from styleforge.runtime.compiler import Kernel
@@ -90,10 +90,8 @@ def to_pixels(
 def results(source: Source, shape: Shape, keeps: bool) -> tuple[Map, Chunks | None]:
     """Room for y, whose rows end in a spare pixel if a cell needs it, and for what is kept."""
     x = source.x if isinstance(source, Pending) else source
-    if isinstance(x, Photo):
-        (samples, height, width, _), like = x.pixels.shape, x.grain
-    else:
-        samples, height, width, like = x.samples, x.height, x.width, x.data
+    like = x.grain if isinstance(x, Photo) else x.data
+    samples, height, width = extent(source)
     height, width = shape.output_side(height), shape.output_side(width)
     stored = samples, height, width + -width % shape.cell[1], shape.outputs
     y = Map(like.new_empty(stored).permute(0, 3, 1, 2), height, width, Layout())

@@ -45,6 +45,15 @@ class Pending(NamedTuple):
 Source: TypeAlias = Photo | Pending | Map
 
 
+def extent(source: Source) -> tuple[int, int, int]:
+    """Its samples, height and width."""
+    x = source.x if isinstance(source, Pending) else source
+    if isinstance(x, Photo):
+        samples, height, width, _ = x.pixels.shape
+        return samples, height, width
+    return x.samples, x.height, x.width
+
+
 def as_grain(planes: Tensor) -> Tensor:
     """From (3, side, side). With a fourth channel, of zeros, a pixel's grain is one load."""
     return F.pad(planes.permute(1, 2, 0), [0, 1]).contiguous()

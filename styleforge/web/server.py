@@ -29,6 +29,7 @@ def launch(
     limits = runner.limits
     set_max_pixels(limits.upload_megapixels * 10**6)
     janitor.claim_folder()
+    janitor.keep_no_statistics()
     page = build_page(runner).queue(max_size=MAX_WAITING)
     routes = [] if runner.borrows else [live_feed.route()]
     try:

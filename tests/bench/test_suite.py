@@ -6,7 +6,7 @@ import pytest
 import torch
 
 from styleforge import StyleForgeError
-from styleforge.bench import charts, ladder, runtimes, suite
+from styleforge.bench import charts, ladder, parity, runtimes, samples, suite
 from styleforge.bench.operator_cases import ONE_OF_EACH
 from styleforge.bench.report import markdown
 from styleforge.bench.suite import Suite
@@ -56,8 +56,8 @@ def test_only_a_brief_run_goes_on_without_what_does_not_fit(monkeypatch):
 @pytest.mark.cxx
 def test_a_cpu_gets_every_chart_and_table(network, monkeypatch):
     style = suite.bundled_styles()[:1]
-    monkeypatch.setattr(suite, "bundled_styles", lambda: style)
-    monkeypatch.setattr(suite, "CPU_ODD_SIZES", [(45, 38)])
+    monkeypatch.setattr(parity, "bundled_styles", lambda: style)
+    monkeypatch.setattr(samples, "CPU_ODD_SIZES", [(45, 38)])
     monkeypatch.setattr(suite, "time_photos", partial(suite.time_photos, sizes=[(90, 60)]))
     cases = [case._replace(shape=(2, 32, 24, 20)) for case in ONE_OF_EACH]
     results = run(Suite(CPU, network, SIZES[:1], cases, with_big=network == "classic"))

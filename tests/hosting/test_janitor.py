@@ -61,6 +61,16 @@ def test_only_sessions_that_are_over_go(page):
     assert set(holder.session_data) == {"new call", "open", "just closed"}
 
 
+def test_the_queue_forgets_a_call_once_its_answer_is_read(page):
+    queue, holder = page._queue, page.state_holder
+    for name, owed in {"read": set(), "unread": {"an event"}}.items():
+        assert not holder[name].state_data
+        holder.time_last_used[name] -= datetime.timedelta(seconds=60)
+        queue.pending_event_ids_session[name], queue.pending_messages_per_session[name] = owed, []
+    janitor.Janitor(page, is_public=True).sweep_sessions()
+    assert [*queue.pending_event_ids_session] == [*queue.pending_messages_per_session] == ["unread"]
+
+
 @pytest.mark.parametrize("text", ["0", "-1", "soon"])
 def test_a_bad_time_to_keep_is_refused(monkeypatch, text):
     monkeypatch.setenv("STYLEFORGE_KEEP_SECONDS", text)

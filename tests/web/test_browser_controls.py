@@ -14,6 +14,14 @@ from tests.web.browser import choose_files, download, open_tab, set_slider, uplo
 
 pytestmark = pytest.mark.browser
 
+SHOWN = """() => {
+  const image = document.querySelector("#slider img[src$='night-preview.jpg']");
+  if (!image?.complete) return null;
+  const canvas = document.createElement("canvas");
+  canvas.getContext("2d").drawImage(image, 0, 0);
+  return canvas.toDataURL();
+}"""
+
 
 def result_with(page, words):
     expect(page.locator("#timer")).to_contain_text(words)
@@ -80,10 +88,9 @@ def test_a_drawn_mask(studio, photo_file):
     assert np.array_equal(inside[:, 8:20], whole[:, 8:20])
     assert np.array_equal(inside[:, 30:], photo[:, 30:])
     studio.get_by_label("Paint the rest").check()
-    shown = studio.locator("#slider img[src$='night-preview.jpg']")
     studio.get_by_role("button", name="Clear", exact=True).last.click()
     expect(studio.locator("#timer")).not_to_contain_text("a mask")
-    unmasked = shown.get_attribute("src")
+    unmasked = studio.wait_for_function(SHOWN).json_value()
     brush(studio, (0.2, 0.02), (0.2, 0.98))
     outside = np.array(result_with(studio, "a mask"))
     assert np.array_equal(outside[:, 8:20], photo[:, 8:20])
@@ -91,7 +98,7 @@ def test_a_drawn_mask(studio, photo_file):
     studio.get_by_role("button", name="Erase").click()
     for x in (0.1, 0.3):
         brush(studio, (x, 0.02), (x, 0.98))
-    expect(shown).to_have_attribute("src", unmasked)
+    studio.wait_for_function(f"pixels => ({SHOWN})() === pixels", arg=unmasked, timeout=90_000)
 
 
 def test_a_mask_from_a_file_goes_with_its_photo(studio, photo_file, photo, tmp_path):

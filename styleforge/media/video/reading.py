@@ -70,7 +70,7 @@ def open_clip(path: Path, max_side: int | None = None) -> Iterator[Clip]:
         stream = next((s for s in container.streams.video if not s.disposition & is_cover), None)
         if stream is None or stream.codec_context is None:
             raise unreadable(path, "it has no pictures in a known format")
-        if stream.width * stream.height > limits.max_pixels:
+        if stream.codec_context.width * stream.codec_context.height > limits.max_pixels:
             raise unreadable(path, limits.too_many_pixels())
         stream.codec_context.options = {"max_pixels": str(limits.max_pixels)}  # frames may grow
         stream.codec_context.thread_type = "AUTO"

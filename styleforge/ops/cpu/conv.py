@@ -9,7 +9,7 @@ from styleforge.ops.conv_weights import RGB_BLOCK, Tiled
 from styleforge.ops.cpu import arguments, maps, passes, winograd
 from styleforge.ops.cpu.arguments import MAX_PARTS, sizes, view
 from styleforge.ops.layout import Layout, Map
-from styleforge.ops.sources import Pending, Photo, Source
+from styleforge.ops.sources import Pending, Photo, Source, extent
 from styleforge.runtime import cpu, host_maps
 from styleforge.runtime.arguments import Argument
 
@@ -24,14 +24,12 @@ def prepare(shape: Shape, weight: Tensor, dtype: torch.dtype, device: torch.devi
 def to_map(source: Source, conv: Tiled, keeps: bool = False, backwards: bool = False) -> Convolved:
     shape, border, bias = conv.shape, 0, None
     if isinstance(source, Photo):
-        samples, height, width, _ = source.pixels.shape
         read, bias = _about_one_colour(_in_blocks(source, shape.size // 2), conv)
     elif isinstance(source, Map):
-        samples, height, width = source.samples, source.height, source.width
         read = maps.as_it_is(source.data)
     else:
-        samples, height, width = source.x.samples, source.x.height, source.x.width
         read, border = maps.source(source), shape.size // 2
+    samples, height, width = extent(source)
     y = maps.blank(samples, shape.outputs, shape.output_side(height), shape.output_side(width))
     kept = maps.blank(samples, shape.inputs, height, width) if keeps else None
     return Convolved(y, _convolve(read, border, conv, y.data, kept, bias), kept)

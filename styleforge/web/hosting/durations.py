@@ -2,7 +2,8 @@
 
 A visitor is charged what the job takes, but it is refused if it asks for more than is left of
 their quota, and may be ended if it takes more than it asked for. So each is a few times what
-benchmarks/h100-zerogpu.json has for it, which leaves room for a slower card.
+benchmarks/h100-zerogpu.json has for it, which leaves room for a slower card. None is
+over 80: `spaces` adds a half, and a visitor who is not signed in has 120 a day.
 """
 
 from collections.abc import Iterable
@@ -15,7 +16,7 @@ PER_NEW_SIZE = 0.2
 """Planning the convolutions, or setting a style's network up."""
 TIMED_RUNS = 8
 PER_STEP = {"classic": 0.04, "steady": 0.06}
-MEASURING = 40
+MEASURING = 75
 
 
 def painting(pixels: int, backend: str, sizes: int = 1) -> float:

@@ -10,6 +10,7 @@ import datetime
 import math
 import os
 import platform
+import sys
 import threading
 import time
 from pathlib import Path
@@ -28,6 +29,12 @@ def claim_folder() -> None:
     """Before a page is built: a folder within Gradio's, which other apps' files stay out of."""
     if (shared := Path(get_upload_folder())).name != "styleforge":
         os.environ["GRADIO_TEMP_DIR"] = str(shared / "styleforge")
+
+
+def keep_no_statistics() -> None:
+    """Before a page is built. Gradio would go through its last 10,000 events after each one."""
+    os.environ.setdefault("GRADIO_ANALYTICS_MAX_EVENTS", "1")
+    os.environ.setdefault("GRADIO_ANALYTICS_CACHE_FREQUENCY", str(sys.maxsize))
 
 
 class Janitor:
@@ -59,13 +66,16 @@ class Janitor:
 
     def sweep_sessions(self) -> None:
         """Those of the API, which hold nothing, and those of pages that were closed long ago."""
-        holder, now = self._page.state_holder, datetime.datetime.now()
+        holder, queue, now = self._page.state_holder, self._page._queue, datetime.datetime.now()
         with holder.lock:
             for key, session in holder.session_data.copy().items():
                 idle = (now - holder.time_last_used.get(key, now)).total_seconds()
                 is_over = session.is_closed and idle > self._keep
                 if is_over or (not session.state_data and idle > self._round):
                     del holder.session_data[key], holder.time_last_used[key]
+                    if not queue.pending_event_ids_session.get(key):  # or an answer is owed
+                        queue.pending_event_ids_session.pop(key, None)
+                        queue.pending_messages_per_session.pop(key, None)
 
     def _go_round(self) -> None:
         while self._page.is_running:

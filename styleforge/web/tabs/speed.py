@@ -39,7 +39,7 @@ SECTIONS: list[tuple[str, str, str, Callable[[charts.Results], str]]] = [
 def build(studio: Studio) -> gr.Tab:
     runner = studio.runner
     hint = readouts.note(
-        "Measuring takes up to a minute. It uses an example photo.",
+        "Measuring takes a minute or two. It uses an example photo.",
         *[_PUBLIC] * studio.limits.is_public,
     )
     with gr.Tab("Speed") as tab:
@@ -84,9 +84,9 @@ def build(studio: Studio) -> gr.Tab:
 
 
 def _measure(
-    device: torch.device, network: str, with_compile: bool, engine_only: bool
+    device: torch.device, network: str, with_compile: bool, is_borrowed: bool
 ) -> Iterator[tuple[float, str, dict[str, Any]]]:
-    run = suite.Suite.brief(device, network, with_compile, engine_only)
+    run = suite.Suite.brief(device, network, with_compile, is_borrowed)
     for done, doing in enumerate(run):
         yield done / len(run), doing, run.results
     yield 1, "Finishing.", run.results

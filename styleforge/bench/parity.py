@@ -1,0 +1,24 @@
+"""How closely the fused kernels agree with stock fp32."""
+
+import itertools
+
+import torch
+
+from styleforge import paths
+from styleforge.bench import ladder, samples
+from styleforge.media.pixels import decibels, psnr
+from styleforge.media.reading import find_images
+from styleforge.styles.store import bundled_styles
+
+
+def worst_psnrs(network: str, device: torch.device) -> dict[str, float | None]:
+    """Each style's, over the example photos: on a GPU at every size, on a CPU at one size each."""
+    files, sizes = find_images(paths.PHOTOS), samples.odd_sizes(device)
+    pairs = itertools.product([(512, 512), *sizes], files)
+    chosen = zip(itertools.cycle(sizes), files) if device.type == "cpu" else pairs
+    photos = [samples.pixels(size, device, file) for size, file in chosen]
+    worst = {}
+    for style in bundled_styles():
+        stock, fused = ladder.contenders(["torch", "fused"], style, network, device).values()
+        worst[style.name] = decibels(min(psnr(fused(each), stock(each)) for each in photos))
+    return worst
