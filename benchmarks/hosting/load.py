@@ -38,7 +38,7 @@ def run_load(
         try:
             return errand.run(visitor)
         except Refused as refusal:
-            print(f"A {errand.kind} was refused: {refusal}", file=sys.stderr)
+            print(f"Refused ({errand.kind}): {refusal}", file=sys.stderr)
             return lambda: False
         finally:
             idle.put(visitor)
@@ -70,8 +70,11 @@ def sample(server: Server, done: int) -> dict[str, float]:
     return {**found, "disk_mb": round(size / 2**20, 1), "entries": entries}
 
 
-def main(clients: int = 16, requests: int = 500, max_side: int = 1024, keep: int = 15) -> None:
-    """The server keeps files for KEEP seconds, so that it clears up during the test."""
+def main(clients: int = 16, requests: int = 500, max_side: int = 1024, keep: int = 20) -> None:
+    """The server keeps files for KEEP seconds, so that it clears up during the test.
+
+    That must be more than the longest wait in the queue, or uploads go before their turn.
+    """
     with (
         tempfile.TemporaryDirectory() as folder,
         serving(Path(folder), None, **SPACE, STYLEFORGE_KEEP_SECONDS=str(keep)) as server,
