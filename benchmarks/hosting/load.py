@@ -49,6 +49,7 @@ def run_load(
             checks.append(check)
             if done % max(requests // SAMPLES, 1) == 0:
                 course.append(sample(server, done))
+                print(course[-1], file=sys.stderr)
     seconds = time.perf_counter() - began
     time.sleep(rest)
     at_rest = sample(server, requests)
