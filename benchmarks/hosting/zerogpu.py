@@ -20,6 +20,7 @@ from benchmarks.hosting import samples
 from benchmarks.hosting.scheduler import Scheduler, scheduling
 from benchmarks.hosting.server import serving
 from benchmarks.hosting.visitor import Visitor
+from styleforge.training.features import find_loss_network
 from styleforge.web.hosting.limits import PUBLIC_GPU
 
 ROUNDS = 5
@@ -107,6 +108,7 @@ def _spread(seconds: tuple[float, ...]) -> dict[str, float]:
 
 
 if __name__ == "__main__":
+    find_loss_network()  # the lessons need it, and come last
     with tempfile.TemporaryDirectory() as cache:
         runs = [measure(is_portable, Path(cache)) for is_portable in (False, True)]
     versions = {name: version(name) for name in ("torch", "gradio", "spaces")}
