@@ -3,7 +3,7 @@ PYTHON ?= python3
 HARDWARE ?= zero-a10g
 BIN := .venv/bin
 
-.PHONY: run test lint pictures space
+.PHONY: run test lint pictures screenshot space
 
 run: .venv/.app
 	$(BIN)/styleforge serve $(ARGS)
@@ -19,6 +19,9 @@ lint: .venv/.dev
 
 pictures: .venv/.app
 	$(BIN)/python assets/repaint.py
+
+screenshot: .venv/.dev
+	$(BIN)/python -m assets.screenshot
 
 # Uploads the files that git has, and nothing else that lies in the folder.
 space: .venv/.app

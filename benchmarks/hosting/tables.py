@@ -1,0 +1,53 @@
+"""The tables of docs/hosting.md, from the records: `python -m benchmarks.hosting.tables`."""
+
+import json
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+
+def load_tables(found: dict[str, Any]) -> list[str]:
+    course = [*found["course"][::2], found["at_rest"] | {"done": "At rest"}]
+    rows = {
+        "Server's memory, MiB": "memory_mb", "GPU's memory, MiB": "gpu_mb",
+        "Temporary files, MiB": "disk_mb", "Files and folders": "entries",
+    }  # fmt: skip
+    head = ["Requests done", *(each["done"] for each in course)]
+    return [_table(head, ([name, *(each[key] for each in course)] for name, key in rows.items()))]
+
+
+def worker_tables(found: dict[str, Any]) -> list[str]:
+    firsts = [
+        [run["engine"], kind, *(_seconds(run[kind][key]) for key in ("call_s", "gpu_s"))]
+        for run in found["runs"]
+        for kind in ("fresh", "reused")
+    ]
+    jobs = found["runs"][-1]["jobs"].items()
+    return [
+        _table(["Path", "Worker", "Whole call, s", "GPU held, s"], firsts),
+        _table(
+            ["Largest job", "Asks for, s", "Takes, s"],
+            ([name, job["asked_s"], job["gpu_s"]] for name, job in jobs),
+        ),
+    ]
+
+
+def recorded_tables() -> list[str]:
+    workers, load = (
+        json.loads((Path(__file__).parents[1] / f"h100-{name}.json").read_bytes())
+        for name in ("zerogpu", "load")
+    )
+    return [*worker_tables(workers), *load_tables(load)]
+
+
+def _seconds(spread: dict[str, float]) -> str:
+    return "{median:.2f} ({most:.2f})".format(**spread)
+
+
+def _table(head: list[Any], rows: Iterable[list[Any]]) -> str:
+    lines = [head, ["-", *["-:"] * (len(head) - 1)], *rows]
+    return "\n".join(f"| {' | '.join(map(str, line))} |" for line in lines)
+
+
+if __name__ == "__main__":
+    print(*recorded_tables(), sep="\n\n")
