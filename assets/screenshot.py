@@ -24,6 +24,7 @@ if __name__ == "__main__":
             viewport={"width": 1440, "height": 860}
         )
         page.goto(server.url)
+        page.locator("#paint").click()
         expect(page.locator("#download")).to_be_enabled(timeout=PATIENCE_MS)
         page.wait_for_timeout(2000)  # for the pictures to fade in
         shot = Image.open(io.BytesIO(page.screenshot()))
