@@ -5,6 +5,7 @@ from statistics import median
 
 import pytest
 
+from benchmarks.hosting.tables import recorded_tables
 from styleforge.bench.charts import poster
 from styleforge.bench.report import markdown
 
@@ -29,6 +30,31 @@ def test_the_manuals_tables(root, recorded, name):
 @pytest.mark.parametrize("name", ["cpu", "cpu-steady"])
 def test_the_cpus_tables(root, recorded, name):
     assert markdown(recorded(name)) in (root / "docs/performance-cpu.md").read_text("utf-8")
+
+
+@pytest.fixture
+def hosting(root):
+    return " ".join((root / "docs/hosting.md").read_text("utf-8").split())
+
+
+def test_the_hosting_tables(hosting):
+    for table in recorded_tables():
+        assert " ".join(table.split()) in hosting
+
+
+def test_what_is_said_of_the_workers(hosting, recorded):
+    *_, portable = runs = recorded("h100-zerogpu")["runs"]
+    assert f"first picture takes {portable['fresh']['call_s']['median']:.2f} s" in hosting
+    assert f"compiled {portable['kernels_at_start_up']} kernels at start-up" in hosting
+    assert not any(run["compiled_by_workers"] or run["server_started_cuda"] for run in runs)
+
+
+def test_what_is_said_of_the_load(hosting, recorded):
+    load = recorded("h100-load")
+    right = load["requests"] - len(load["wrong"])
+    assert f"all {right} answers were right**, in {load['seconds']:.0f} seconds" in hosting
+    memory = [each["memory_mb"] for each in load["course"] if each["done"] >= 100]
+    assert f"between {min(memory)} and {max(memory)} MiB" in hosting
 
 
 def test_the_readmes_cpu(readme, recorded):
