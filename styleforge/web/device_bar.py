@@ -10,10 +10,11 @@ from gradio.events import Dependency
 
 from styleforge.web import events, readouts
 from styleforge.web.events import Values
+from styleforge.web.hosting.limits import PUBLIC_CPU
 from styleforge.web.hosting.runner import NoGpu, Runner
 
 _ON_GPU = "Each painting borrows a GPU for a moment, from your daily quota at Hugging Face."
-_ON_CPU = "Painting on the CPU: it takes seconds, and none of your GPU quota."
+_ON_CPU = f"Painting on the CPU, up to {PUBLIC_CPU.side} px: it takes seconds, and no GPU quota."
 
 
 @dataclass

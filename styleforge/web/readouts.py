@@ -13,7 +13,7 @@ from styleforge.web.hosting.limits import Limits
 from styleforge.web.service import Result
 
 TIMER_HINT = '<p class="note unpainted">The time of each run will show here.</p>'
-NOTHING = '<p class="note">Nothing is painted. Upload a photo, or pick one of the examples.</p>'
+NOTHING = '<p class="note">Nothing is painted. Choose a photo, or try again.</p>'
 IN_GALLERY = "It is first in the gallery, and chosen: open Paint to use it."
 
 

@@ -49,11 +49,11 @@ def test_what_is_said_of_the_workers(hosting, recorded):
     assert not any(run["compiled_by_workers"] or run["server_started_cuda"] for run in runs)
 
 
-def test_what_is_said_of_the_load(hosting, recorded):
-    load = recorded("h100-load")
-    right = load["requests"] - len(load["wrong"])
-    assert f"all {right} answers were right**, in {load['seconds']:.0f} seconds" in hosting
-    memory = [each["memory_mb"] for each in load["course"] if each["done"] >= 100]
+@pytest.mark.parametrize(("name", "warm"), [("h100-load", 100), ("cpu-load", 400)])
+def test_what_is_said_of_the_load(hosting, recorded, name, warm):
+    load = recorded(name)
+    assert f"all {load['requests'] - len(load['wrong'])} answers were right" in hosting
+    memory = [each["memory_mb"] for each in load["course"] if each["done"] >= warm]
     assert f"between {min(memory)} and {max(memory)} MiB" in hosting
 
 

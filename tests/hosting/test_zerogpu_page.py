@@ -13,7 +13,10 @@ def test_the_page_offers_the_cpu_and_the_way_back(visit, space, loans, scheduler
     scheduler.quota = 3
     page.locator("#photo input[type=file]").set_input_files(photo_file)
     expect(page.locator("#device-bar")).to_contain_text("There is not enough GPU quota left")
-    page.get_by_role("button", name="Paint on the CPU instead").click()
+    offer = page.get_by_role("button", name="Paint on the CPU instead")
+    button, toast = offer.bounding_box(), page.locator(".toast-body").bounding_box()
+    assert button["x"] + button["width"] < toast["x"]
+    offer.click()
     expect(page.locator("#timer")).to_contain_text("CPU")
     assert loans() == []
     scheduler.quota = math.inf
