@@ -1,9 +1,10 @@
 """The tables of docs/hosting.md, from the records: `python -m benchmarks.hosting.tables`."""
 
 import json
-from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
+
+from styleforge.bench.report.cells import table
 
 
 def load_tables(found: dict[str, Any]) -> list[str]:
@@ -12,8 +13,9 @@ def load_tables(found: dict[str, Any]) -> list[str]:
         "Server's memory, MiB": "memory_mb", "GPU's memory, MiB": "gpu_mb",
         "Temporary files, MiB": "disk_mb", "Files and folders": "entries",
     }  # fmt: skip
-    head = ["Requests done", *(each["done"] for each in course)]
-    return [_table(head, ([name, *(each[key] for each in course)] for name, key in rows.items()))]
+    head = ["Requests done", *(str(each["done"]) for each in course)]
+    body = ([name, *(str(each[key]) for each in course)] for name, key in rows.items())
+    return [table(head, body)]
 
 
 def worker_tables(found: dict[str, Any]) -> list[str]:
@@ -24,10 +26,10 @@ def worker_tables(found: dict[str, Any]) -> list[str]:
     ]
     jobs = found["runs"][-1]["jobs"].items()
     return [
-        _table(["Path", "Worker", "Whole call, s", "GPU held, s"], firsts),
-        _table(
+        table(["Path", "Worker", "Whole call, s", "GPU held, s"], firsts),
+        table(
             ["Largest job", "Asks for, s", "Takes, s"],
-            ([name, job["asked_s"], job["gpu_s"]] for name, job in jobs),
+            ([name, str(job["asked_s"]), str(job["gpu_s"])] for name, job in jobs),
         ),
     ]
 
@@ -42,11 +44,6 @@ def recorded_tables() -> list[str]:
 
 def _seconds(spread: dict[str, float]) -> str:
     return "{median:.2f} ({most:.2f})".format(**spread)
-
-
-def _table(head: list[Any], rows: Iterable[list[Any]]) -> str:
-    lines = [head, ["-", *["-:"] * (len(head) - 1)], *rows]
-    return "\n".join(f"| {' | '.join(map(str, line))} |" for line in lines)
 
 
 if __name__ == "__main__":
