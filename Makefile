@@ -1,5 +1,6 @@
 # Every target makes .venv and installs what it needs.
 PYTHON ?= python3
+WORKERS ?= logical
 HARDWARE ?= zero-a10g
 BIN := .venv/bin
 
@@ -8,8 +9,9 @@ BIN := .venv/bin
 run: .venv/.app
 	$(BIN)/styleforge serve $(ARGS)
 
+# The workers share the cores, so OpenMP's idle threads must sleep instead of spinning.
 test: .venv/.dev
-	$(BIN)/pytest $(ARGS)
+	OMP_WAIT_POLICY=passive $(BIN)/pytest -n $(WORKERS) --maxprocesses 8 --dist loadgroup $(ARGS)
 
 lint: .venv/.dev
 	$(BIN)/ruff check .
@@ -18,10 +20,10 @@ lint: .venv/.dev
 	$(BIN)/lint-imports --no-cache
 
 pictures: .venv/.app
-	$(BIN)/python assets/repaint.py
+	$(BIN)/python -m tools.pictures
 
 screenshot: .venv/.dev
-	$(BIN)/python -m assets.screenshot
+	$(BIN)/python -m tools.screenshot
 
 # Uploads the files that git has, and nothing else that lies in the folder.
 space: .venv/.app

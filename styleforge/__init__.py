@@ -1,12 +1,34 @@
-"""Paint a photo in the style of a painting, on fused kernels for GPU and CPU."""
+"""Paint a photo in the style of a painting, on fused kernels for GPU and CPU.
 
-from styleforge import nn, ops
-from styleforge.api import Comparison, compare, learn, sheet, stylize, stylize_files, stylize_video
-from styleforge.engine.stylizer import Stylizer
+Each export is imported on first use, so that the command line's help needs no torch, and the
+operators need nothing that lies above them.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from styleforge import _registration
 from styleforge.errors import StyleForgeError
-from styleforge.nn import fuse
-from styleforge.styles.store import import_style, list_styles, remove_style
-from styleforge.styles.style import Style
+
+if TYPE_CHECKING:
+    from styleforge import nn, ops
+    from styleforge.api import (
+        Comparison,
+        Style,
+        Stylizer,
+        compare,
+        import_style,
+        learn,
+        list_styles,
+        remove_style,
+        sheet,
+        stylize,
+        stylize_files,
+        stylize_video,
+    )
+    from styleforge.nn import fuse
+
+__version__ = "0.1.0"
 
 __all__ = [
     "Comparison",
@@ -26,3 +48,19 @@ __all__ = [
     "stylize_files",
     "stylize_video",
 ]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    if name in ("nn", "ops"):
+        return importlib.import_module(f"{__name__}.{name}")
+    module = importlib.import_module(f"{__name__}.{'nn' if name == 'fuse' else 'api'}")
+    return globals().setdefault(name, getattr(module, name))
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})
+
+
+_registration.register_operators_with_torch()

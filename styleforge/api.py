@@ -1,126 +1,236 @@
-"""What the library exports, and the commands and the web app call. docs/python.md describes it."""
+"""The library's functions for pictures, files, video and learning. See docs/python.md."""
 
 import contextlib
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from pathlib import Path
+from typing import TypeVar
 
 from PIL import Image
 
-from styleforge.bench.comparison import Comparison, rivals, time_painting
-from styleforge.engine.easel import Easel
-from styleforge.engine.folders import Outcome, paint_files
-from styleforge.engine.video import Progress as VideoProgress
-from styleforge.engine.video import paint_video
+from styleforge.engine.stylizer import Stylizer
 from styleforge.errors import StyleForgeError
-from styleforge.media.batch import plan_jobs
-from styleforge.media.controls import FEATHER, Controls, read_mask
 from styleforge.media.reading import ImageLike
-from styleforge.media.sheet import lay_out
+from styleforge.pipeline.batch import Outcome, paint_files
+from styleforge.pipeline.clip import Progress as VideoProgress
+from styleforge.pipeline.clip import paint_video
+from styleforge.pipeline.controls import CONTROLS, FEATHER, SHEET_SIDE
+from styleforge.pipeline.image import ImagePipeline, PaintOptions
+from styleforge.pipeline.jobs import plan_jobs
+from styleforge.pipeline.sheet import lay_out, paint_tiles
 from styleforge.runtime.devices import DeviceLike
-from styleforge.styles.store import BlendLike, styles_on
+from styleforge.styles.store import BlendLike, import_style, list_styles, remove_style, styles_on
 from styleforge.styles.style import Style
-from styleforge.training.lesson import Progress, plan_lesson
+from styleforge.timing.comparison import Comparison, rivals, time_painting
+from styleforge.training.fitter import FitOptions, Progress, StyleFitter
 
-__all__ = ["Comparison", "compare", "learn", "sheet", "stylize", "stylize_files", "stylize_video"]
+__all__ = [
+    "Comparison",
+    "Style",
+    "Stylizer",
+    "compare",
+    "import_style",
+    "learn",
+    "list_styles",
+    "remove_style",
+    "sheet",
+    "stylize",
+    "stylize_files",
+    "stylize_video",
+]
 
 PathLike = str | os.PathLike[str]
+F = TypeVar("F", bound=Callable[..., object])
 
-SHEET_SIDE = 480
+_IMAGE = "A path, a binary file, a PIL image, or a uint8 array or tensor (H, W[, 3 or 4])."
+_STYLE = "A style's name, the path of its file, a `Style`, or a blend as text or as a dict."
+_OPTIONS = {
+    "network": '"classic" or "steady". None means classic for photos, and steady for video.',
+    "backend": '"fused" for our kernels, "torch" for stock PyTorch, or "auto".',
+    "device": "Where to compute. None means the current GPU, or else the CPU.",
+    **{name: control.help for name, control in CONTROLS.items()},
+}
 
 
+def _documented(function: F) -> F:
+    """Fills in the parameters that the painting functions' docstrings have in common."""
+    options = "\n        ".join(f"{name}: {text}" for name, text in _OPTIONS.items())
+    function.__doc__ = (function.__doc__ or "").format(image=_IMAGE, style=_STYLE, options=options)
+    return function
+
+
+@_documented
 def stylize(
-    image: ImageLike, style: BlendLike, *, network: str | None = None, backend: str = "auto",
-    device: DeviceLike = None, strength: float = 1.0, stroke: float = 1.0,
-    keep_colors: bool = False, mask: ImageLike | None = None, invert_mask: bool = False,
-    feather: float = FEATHER, max_side: int | None = None,
-) -> Image.Image:  # fmt: skip
-    """`image` painted in `style`, upright and at its own size unless `max_side` shrinks it."""
-    controls = Controls(strength, stroke, keep_colors, read_mask(mask, invert_mask), feather)
-    easel = Easel(style, controls, network, backend, device, max_side)
-    return easel.paint(easel.read(image))
+    image: ImageLike,
+    style: BlendLike,
+    *,
+    network: str | None = None,
+    backend: str = "auto",
+    device: DeviceLike = None,
+    strength: float = 1.0,
+    stroke: float = 1.0,
+    keep_colors: bool = False,
+    mask: ImageLike | None = None,
+    invert_mask: bool = False,
+    feather: float = FEATHER,
+    max_side: int | None = None,
+) -> Image.Image:
+    """Paints a photo, and returns it upright, as RGB or with the photo's alpha.
+
+    Args:
+        image: {image}
+        style: {style}
+        {options}
+        max_side: Shrinks a photo whose longer side is over this. None keeps its size.
+    """
+    pipeline = ImagePipeline(style, PaintOptions.from_arguments(locals()))
+    return pipeline(pipeline.read(image))
 
 
+@_documented
 def compare(
-    image: ImageLike, style: BlendLike, *, network: str | None = None, backend: str = "auto",
-    device: DeviceLike = None, strength: float = 1.0, stroke: float = 1.0,
-    keep_colors: bool = False, mask: ImageLike | None = None, invert_mask: bool = False,
-    feather: float = FEATHER, max_side: int | None = None, layer_swap: bool = False,
-) -> Comparison:  # fmt: skip
-    """Paint `image` on the fused kernels and in stock PyTorch, and time both.
+    image: ImageLike,
+    style: BlendLike,
+    *,
+    network: str | None = None,
+    backend: str = "auto",
+    device: DeviceLike = None,
+    strength: float = 1.0,
+    stroke: float = 1.0,
+    keep_colors: bool = False,
+    mask: ImageLike | None = None,
+    invert_mask: bool = False,
+    feather: float = FEATHER,
+    max_side: int | None = None,
+    layer_swap: bool = False,
+) -> Comparison:
+    """Paints a photo on the fused kernels and in stock PyTorch, and times both.
 
     Where the kernels cannot run, only stock PyTorch does; `backend="fused"` raises instead.
-    Where they can, `layer_swap` also times "torch-fp16" after `fuse`, as "fuse-fp16".
+
+    Args:
+        image: {image}
+        style: {style}
+        {options}
+        max_side: Shrinks a photo whose longer side is over this. None keeps its size.
+        layer_swap: Also times stock PyTorch after `fuse`, as "fuse-fp16" or on a CPU "fuse-fp32".
     """
-    controls = Controls(strength, stroke, keep_colors, read_mask(mask, invert_mask), feather)
-    easel = Easel(style, controls, network, backend, device, max_side)
-    return time_painting(easel.read(image, "torch"), easel, rivals(easel, layer_swap))
+    pipeline = ImagePipeline(style, PaintOptions.from_arguments(locals()))
+    return time_painting(pipeline.read(image, "torch"), pipeline, rivals(pipeline, layer_swap))
 
 
+@_documented
 def sheet(
-    image: ImageLike, styles: Iterable[BlendLike] | None = None, *, network: str | None = None,
-    backend: str = "auto", device: DeviceLike = None, strength: float = 1.0, stroke: float = 1.0,
-    keep_colors: bool = False, mask: ImageLike | None = None, invert_mask: bool = False,
-    feather: float = FEATHER, max_side: int | None = SHEET_SIDE,
-) -> Image.Image:  # fmt: skip
-    """`image` in each of `styles`, by default all, in a grid. `max_side` is a tile's."""
-    controls = Controls(strength, stroke, keep_colors, read_mask(mask, invert_mask), feather)
+    image: ImageLike,
+    styles: Iterable[BlendLike] | None = None,
+    *,
+    network: str | None = None,
+    backend: str = "auto",
+    device: DeviceLike = None,
+    strength: float = 1.0,
+    stroke: float = 1.0,
+    keep_colors: bool = False,
+    mask: ImageLike | None = None,
+    invert_mask: bool = False,
+    feather: float = FEATHER,
+    max_side: int | None = SHEET_SIDE,
+) -> Image.Image:
+    """Paints a photo in several styles, and returns them in a grid with captions.
+
+    Args:
+        image: {image}
+        styles: Styles or blends, as `stylize` takes them. None means all that have the network.
+        {options}
+        max_side: The longer side of each tile. None keeps the photo's size.
+    """
+    options = PaintOptions.from_arguments(locals())
     if isinstance(styles, str | os.PathLike | Style):
         styles = [styles]
-    easels = [
-        Easel(style, controls, network, backend, device, max_side)
-        for style in (styles_on(network) if styles is None else styles)
-    ]
-    return lay_out(list(paint_tiles(image, easels)))
+    chosen = styles_on(network) if styles is None else styles
+    return lay_out(list(paint_tiles(image, [ImagePipeline(each, options) for each in chosen])))
 
 
-def paint_tiles(image: ImageLike, easels: list[Easel]) -> Iterator[tuple[str, Image.Image]]:
-    if not easels:
-        raise StyleForgeError("A sheet needs at least one style.")
-    photo = easels[0].read(image)
-    for easel in easels:
-        yield easel.blend.caption, easel.paint(photo)
-
-
+@_documented
 def stylize_files(
-    inputs: PathLike | Iterable[PathLike], out: PathLike, style: BlendLike, *,
-    network: str | None = None, backend: str = "auto", device: DeviceLike = None,
-    strength: float = 1.0, stroke: float = 1.0, keep_colors: bool = False,
-    mask: ImageLike | None = None, invert_mask: bool = False, feather: float = FEATHER,
-    max_side: int | None = None, format: str | None = None, overwrite: bool = False,
-    progress: Callable[[Outcome], object] | None = None, videos: bool = False,
-) -> list[Outcome]:  # fmt: skip
-    """Paint files and folders into `out`, as `styleforge apply` does. A bad file does not raise."""
-    controls = Controls(strength, stroke, keep_colors, read_mask(mask, invert_mask), feather)
-    easel = Easel(style, controls, network, backend, device, max_side)
+    inputs: PathLike | Iterable[PathLike],
+    out: PathLike,
+    style: BlendLike,
+    *,
+    network: str | None = None,
+    backend: str = "auto",
+    device: DeviceLike = None,
+    strength: float = 1.0,
+    stroke: float = 1.0,
+    keep_colors: bool = False,
+    mask: ImageLike | None = None,
+    invert_mask: bool = False,
+    feather: float = FEATHER,
+    max_side: int | None = None,
+    format: str | None = None,
+    overwrite: bool = False,
+    progress: Callable[[Outcome], object] | None = None,
+    videos: bool = False,
+) -> list[Outcome]:
+    """Paints files and folders as `styleforge apply` does, and returns each file's outcome.
+
+    A bad file does not raise. Its outcome has the `status` "failed", and an `error`.
+
+    Args:
+        inputs: One or more photos, videos or folders.
+        out: A folder, or for a single input a file.
+        style: {style}
+        {options}
+        max_side: Shrinks pictures whose longer side is over this. None keeps their size.
+        format: The results' format, such as "png" or "mp4". None keeps each file's own.
+        overwrite: Whether to paint again where a result exists.
+        progress: Is called with each outcome as it comes.
+        videos: Whether to paint the videos in a folder too.
+    """
+    pipeline = ImagePipeline(style, PaintOptions.from_arguments(locals()))
     paths = [inputs] if isinstance(inputs, str | os.PathLike) else inputs
     masks = [Path(mask)] if isinstance(mask, str | os.PathLike) else []
     jobs = plan_jobs([Path(each) for each in paths], Path(out), format, masks, videos)
     outcomes = []
-    for outcome in paint_files(jobs, easel, overwrite):
+    for outcome in paint_files(jobs, pipeline, overwrite):
         outcomes.append(outcome)
         if progress:
             progress(outcome)
     return outcomes
 
 
+@_documented
 def stylize_video(
-    source: PathLike, target: PathLike, style: BlendLike, *, network: str | None = None,
-    backend: str = "auto", device: DeviceLike = None, strength: float = 1.0, stroke: float = 1.0,
-    keep_colors: bool = False, mask: ImageLike | None = None, invert_mask: bool = False,
-    feather: float = FEATHER, max_side: int | None = None,
+    source: PathLike,
+    target: PathLike,
+    style: BlendLike,
+    *,
+    network: str | None = None,
+    backend: str = "auto",
+    device: DeviceLike = None,
+    strength: float = 1.0,
+    stroke: float = 1.0,
+    keep_colors: bool = False,
+    mask: ImageLike | None = None,
+    invert_mask: bool = False,
+    feather: float = FEATHER,
+    max_side: int | None = None,
     progress: Callable[[VideoProgress], object] | None = None,
-) -> VideoProgress:  # fmt: skip
-    """Paint a video or an animation into `target`, with its timing and its sound.
+) -> VideoProgress:
+    """Paints a video or an animation with its timing and its sound, and returns the last report.
 
-    To cancel, raise from `progress`; `target` is then left as it was.
+    Args:
+        source: The clip's path.
+        target: The result's path, which is replaced only once the new file is whole.
+        style: {style}
+        {options}
+        max_side: Shrinks frames whose longer side is over this. None keeps their size.
+        progress: Is called with a report after each frame. Raise from it to cancel.
     """
     for path in (source, target):
         if not isinstance(path, str | os.PathLike):
             raise StyleForgeError(f"A video is named by its path, not by {type(path).__name__}.")
-    controls = Controls(strength, stroke, keep_colors, read_mask(mask, invert_mask), feather)
-    easel = Easel(style, controls, network, backend, device, max_side)
-    with contextlib.closing(paint_video(Path(source), Path(target), easel)) as reports:
+    pipeline = ImagePipeline(style, PaintOptions.from_arguments(locals()))
+    with contextlib.closing(paint_video(Path(source), Path(target), pipeline)) as reports:
         for report in reports:
             if progress:
                 progress(report)
@@ -128,18 +238,39 @@ def stylize_video(
 
 
 def learn(
-    painting: ImageLike, *, name: str, photos: ImageLike | Iterable[ImageLike] | None = None,
-    network: str | None = None, steps: int | None = None, backend: str = "auto",
-    device: DeviceLike = None, loss_weights: PathLike | None = None,
+    painting: ImageLike,
+    *,
+    name: str,
+    photos: ImageLike | Iterable[ImageLike] | None = None,
+    network: str | None = None,
+    steps: int | None = None,
+    backend: str = "auto",
+    device: DeviceLike = None,
+    loss_weights: PathLike | None = None,
     progress: Callable[[Progress], object] | None = None,
-) -> Style:  # fmt: skip
-    """A new style after any picture. To cancel, raise from `progress`.
+) -> Style:
+    """Learns a style from any picture. It stores nothing: see `import_style` and `Style.save`.
 
-    It practises on the example photos and on `photos`, which may name folders. `loss_weights` is a
-    local copy of the loss network.
+    Args:
+        painting: The picture to learn from, in any form that `stylize` takes.
+        name: The style's name, of 1 to 80 printable characters.
+        photos: Pictures or folders to train on, besides the example photos.
+        network: "classic" or "steady". None means classic.
+        steps: The number of optimiser steps. None means a default for the device.
+        backend: "fused" for our kernels, "torch" for stock PyTorch, or "auto".
+        device: Where to compute. None means the current GPU, or else the CPU.
+        loss_weights: A local copy of the loss network. None fetches it from the hub, once.
+        progress: Is called every few steps with the style so far. Raise from it to cancel.
     """
-    lesson = plan_lesson(painting, name, photos, network, steps, backend, device, loss_weights)
-    for report in lesson:
+    options = FitOptions(
+        photos=photos,
+        network=network,
+        steps=steps,
+        backend=backend,
+        device=device,
+        loss_weights=loss_weights,
+    )
+    for report in StyleFitter(painting, name, options):
         if progress:
             progress(report)
     return report.style

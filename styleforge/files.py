@@ -7,7 +7,7 @@ import os
 import re
 import secrets
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from styleforge.errors import StyleForgeError
@@ -42,6 +42,13 @@ def check_writable(folder: Path) -> None:
         tempfile.TemporaryFile(dir=nearest).close()
     except OSError as error:
         raise StyleForgeError(f"Cannot write in {folder}: {cause(error)}.") from error
+
+
+def refuse_originals(targets: Iterable[Path], originals: Iterable[Path]) -> None:
+    taken = set(map(os.path.realpath, originals))
+    for target in targets:
+        if os.path.realpath(target) in taken:
+            raise StyleForgeError(f"{target} is an original; choose another output.")
 
 
 @functools.cache

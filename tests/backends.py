@@ -39,10 +39,12 @@ class Backend(NamedTuple):
             assert found[name].dtype == like.dtype
             share = error * (1e-6 if dy.dtype == torch.float64 else 1)
             torch.testing.assert_close(
-                found[name].double(), expected, rtol=torch.finfo(like.dtype).eps,
+                found[name].double(),
+                expected,
+                rtol=torch.finfo(like.dtype).eps,
                 atol=share * max(expected.abs().max().item(), 1),
                 msg=lambda text, name=name: f"{name}: {text}",
-            )  # fmt: skip
+            )
         return found
 
     def check_golden(self, operator, tensors, constants=(), channels_last=False, **options):

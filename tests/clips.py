@@ -10,9 +10,18 @@ SOUND_RATE = 44_100
 
 
 def write_clip(
-    path, pictures, times=None, tick=Fraction(1, 1000), codec="libx264", pixels="yuv420p",
-    sounds=(), layout="stereo", start=0, options=None, adjust=lambda stream: None,
-):  # fmt: skip
+    path,
+    pictures,
+    times=None,
+    tick=Fraction(1, 1000),
+    codec="libx264",
+    pixels="yuv420p",
+    sounds=(),
+    layout="stereo",
+    start=0,
+    options=None,
+    adjust=lambda stream: None,
+):
     """`times` has one more entry than `pictures`: the end. Each sound is a codec's name."""
     times = times or [40 * index for index in range(len(pictures) + 1)]
     with av.open(f"file:{path}", "w", container_options=options) as file:

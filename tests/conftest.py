@@ -12,17 +12,20 @@ import torch
 from hypothesis import settings
 from PIL import Image
 
-from styleforge import StyleForgeError, paths
+from styleforge import StyleForgeError, networks, paths
 from styleforge.media.reading import read_image
-from styleforge.networks import NETWORKS
 from styleforge.runtime import compiler, cpu, cpu_build
-from styleforge.runtime.backends import obstacle
+from styleforge.runtime.backends import unavailable_reason
 from styleforge.runtime.devices import architecture, choose_device
 from styleforge.styles.store import find_style
-from styleforge.training import lesson, loss
+from styleforge.training import fitter, loss
+from styleforge.training import settings as training
 from styleforge.training.features import LossNetwork
 
-pytest_plugins = ["tests.backends", "tests.visits"]
+pytest_plugins = ["tests.backends", "tests.web.fixtures"]
+
+SHARED_SERVERS = {"server": "own server", "space": "zerogpu server"}
+"""Tests that use one of these fixtures run in one worker, so that each server starts only once."""
 
 ROOT = Path(__file__).parent.parent
 
@@ -39,7 +42,11 @@ def _why_no(toolchain):
 
 
 def _why_no_gpu():
-    return obstacle(choose_device(None)) if torch.cuda.is_available() else "This needs a GPU."
+    return (
+        unavailable_reason(choose_device(None))
+        if torch.cuda.is_available()
+        else "This needs a GPU."
+    )
 
 
 def _why_not_hopper():
@@ -54,40 +61,62 @@ def _find_chromium():
 
 
 def pytest_addoption(parser):
+    parser.addoption("--all", action="store_true", help="run the slow tests too")
     parser.addoption(
-        "--require", action="append", default=[], metavar="MARK",
+        "--require",
+        action="append",
+        default=[],
+        metavar="MARK",
         help="fail, rather than skip, the tests with this mark if they cannot run here",
-    )  # fmt: skip
+    )
 
 
 @pytest.hookimpl(tryfirst=True)
-def pytest_collection_modifyitems(items):
+def pytest_collection_modifyitems(config, items):
     for item in items:
         if item.get_closest_marker("hopper"):
             item.add_marker("gpu")
+        if item.get_closest_marker("browser") and not item.get_closest_marker("quick"):
+            item.add_marker("slow")
+        # `visit` asks for `server` only as it runs, unless it is given another.
+        fixtures = [*item.fixturenames, *(["server"] if "visit" in item.fixturenames else [])]
+        groups = [SHARED_SERVERS[name] for name in fixtures if name in SHARED_SERVERS]
+        if groups and not item.get_closest_marker("xdist_group"):
+            item.add_marker(pytest.mark.xdist_group(groups[0]))
+    slow = [item for item in items if item.get_closest_marker("slow")]
+    quick = [item for item in items if not item.get_closest_marker("slow")]
+    if config.getoption("all"):
+        items[:] = slow + quick  # The workers then finish at about the same time.
+    else:
+        items[:] = quick
+        config.hook.pytest_deselected(items=slow)
 
 
 def pytest_runtest_setup(item):
-    obstacles = {
+    checks = {
         "cxx": lambda: _why_no(cpu_build.toolchain),
         "gpu": _why_no_gpu,
         "hopper": _why_not_hopper,
         "nvrtc": lambda: _why_no(compiler.toolchain),
         "browser": lambda: None if _find_chromium() else "Put chromium on PATH, or set CHROMIUM.",
     }
-    for mark, why_not in obstacles.items():
+    for mark, why_not in checks.items():
         if item.get_closest_marker(mark) and (reason := why_not()):
             (pytest.fail if mark in item.config.getoption("require") else pytest.skip)(reason)
 
 
 @pytest.fixture(scope="session", autouse=True)
 def _private_folders(tmp_path_factory):
-    """Also a loss network, of random weights, so that no test needs the hub."""
+    """Keeps the tests out of the user's folders, and gives them a loss network of random weights.
+
+    Compiled kernels are shared by all workers and kept for the next run, since their keys cover
+    their sources, their options and the compiler.
+    """
     resnet = tmp_path_factory.mktemp("loss") / "resnet.safetensors"
     torch.manual_seed(0)
     safetensors.torch.save_file(LossNetwork().state_dict(), resnet)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("STYLEFORGE_CACHE", str(tmp_path_factory.mktemp("kernels")))
+        patch.setenv("STYLEFORGE_CACHE", str(ROOT / ".kernel_cache"))
         patch.setenv("STYLEFORGE_HOME", str(tmp_path_factory.mktemp("home")))
         patch.setenv("STYLEFORGE_LOSS_NETWORK", str(resnet))
         yield
@@ -96,7 +125,7 @@ def _private_folders(tmp_path_factory):
 @pytest.fixture
 def fresh_toolchain():
     """For a test that changes the compiler, its flags or the cache."""
-    remembered = obstacle, cpu.library, cpu_build.toolchain
+    remembered = unavailable_reason, cpu.library, cpu_build.toolchain
     for each in remembered:
         each.cache_clear()
     yield
@@ -117,12 +146,13 @@ def home(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def short_lessons(monkeypatch):
+def short_schedules(monkeypatch):
     monkeypatch.setattr(loss, "SORTED", 256)
     monkeypatch.setattr(loss, "BANK", 512)
-    for name in ("CPU_PACE", "GPU_PACE"):
-        monkeypatch.setattr(lesson, name, lesson.Pace(steps=4, batch=1, crop=64, stint=2))
-    monkeypatch.setattr(lesson, "RECIPE", dataclasses.replace(lesson.RECIPE, size=96))
+    for name in ("CPU_SCHEDULE", "GPU_SCHEDULE"):
+        short = training.Schedule(steps=4, batch=1, crop=64, report_every=2)
+        monkeypatch.setattr(training, name, short)
+    monkeypatch.setattr(fitter, "RECIPE", dataclasses.replace(fitter.RECIPE, size=96))
 
 
 @pytest.fixture(scope="session")
@@ -137,7 +167,7 @@ def checkpoint(tmp_path_factory):
     return file
 
 
-@pytest.fixture(params=list(NETWORKS))
+@pytest.fixture(params=networks.NAMES)
 def network(request):
     return request.param
 
@@ -190,9 +220,12 @@ def python():
 
     def run(code, **environment):
         done = subprocess.run(
-            [sys.executable, "-c", code], cwd=ROOT, env=os.environ | environment,
-            capture_output=True, text=True,
-        )  # fmt: skip
+            [sys.executable, "-c", code],
+            cwd=ROOT,
+            env=os.environ | environment,
+            capture_output=True,
+            text=True,
+        )
         assert done.returncode == 0, done.stderr
         return done.stdout.strip()
 
@@ -201,5 +234,5 @@ def python():
 
 @pytest.fixture(scope="session")
 def heic():
-    """48×64 once turned upright, red above blue. No test can write it: pi-heif only decodes."""
+    """48×64 once turned upright, red above blue."""
     return ROOT / "tests/media/turned.heic"

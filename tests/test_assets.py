@@ -1,9 +1,9 @@
 import pytest
 
 from styleforge import paths
-from styleforge.engine.thumbnail import paint_thumbnail
 from styleforge.media.pixels import psnr, to_batch
 from styleforge.media.reading import find_images, read_image
+from styleforge.pipeline.thumbnail import paint_thumbnail
 from styleforge.styles.store import bundled_styles
 
 

@@ -7,7 +7,7 @@ import pytest
 import yaml
 from packaging.requirements import Requirement
 
-from styleforge.training import features
+from styleforge.training import settings
 
 ZEROGPU_PYTHON = ("3.10.13", "3.12.12")
 ZEROGPU_TORCH = {"2.8.0": "0.23.0", "2.9.1": "0.24.1", "2.10.0": "0.25.0", "2.11.0": "0.26.0"}
@@ -34,6 +34,7 @@ import torch, styleforge
 from styleforge.web import look, page
 from styleforge.web.hosting.runner import Runner
 page.build_page(Runner(torch.device("cpu")))
+import styleforge.paths
 print(styleforge.paths.CUDA_SOURCES / "pixels.cu")
 assert list(styleforge.paths.CPU_SOURCES.glob("*/*.h"))
 print(styleforge.stylize("photo.png", "kiss").size, look.css().count("data:image"))
@@ -62,6 +63,12 @@ def test_requirements_txt_is_the_packages_dependencies_with_zerogpus_torch(needs
     assert listed | pins == needs | pins
 
 
+def test_scripts_lie_in_tools_and_not_among_the_data(root):
+    assert [
+        f for name in ("assets", "benchmarks", "kernels") for f in (root / name).rglob("*.py")
+    ] == []
+
+
 def test_the_readme_describes_a_space(needs, root):
     _, header, _ = (root / "README.md").read_text("utf-8").split("---\n", 2)
     card = yaml.safe_load(header)
@@ -69,4 +76,4 @@ def test_the_readme_describes_a_space(needs, root):
     assert card["python_version"] in ZEROGPU_PYTHON
     assert (root / card["app_file"]).is_file()
     assert len(card["short_description"]) <= 60
-    assert card["preload_from_hub"] == [f"{features.HUB_MODEL} {features.HUB_FILE}"]
+    assert card["preload_from_hub"] == [f"{settings.HUB_MODEL} {settings.HUB_FILE}"]

@@ -1,4 +1,4 @@
-// The two ends of a network: from uint8 RGB to the first convolution, and back from the last.
+// Conversions from uint8 RGB to a network's first convolution, and back from its last.
 
 #include <cuda_fp16.h>
 
@@ -7,7 +7,7 @@
 // Reads   pixels  (samples, height, width, 3)
 //         grain   (side, side, 4), tiled over the picture
 // Writes  y       (samples, to.slots, 3) = pixels + grain − centre, border included
-// One thread a slot of y; blockIdx.x covers a sample in `parts` blocks, then the next sample.
+// Each thread writes one slot of y. Each sample takes `parts` consecutive blocks.
 template <int kBlock>
 __global__ void load_pixels(const unsigned char* __restrict__ pixels,
                             const __half* __restrict__ grain, int side, float centre,
@@ -26,8 +26,8 @@ __global__ void load_pixels(const unsigned char* __restrict__ pixels,
 
 // Reads   x       (samples, from.slots, 3)
 //         bias    (3)
-// Writes  pixels  (samples, height, width, 3) = x + bias, cropped, rounded and held to 0–255
-// One thread a pixel; blockIdx.x covers a sample in `parts` blocks, then the next sample.
+// Writes  pixels  (samples, height, width, 3) = x + bias, cropped, rounded and clamped to 0–255
+// Each thread writes one pixel. Each sample takes `parts` consecutive blocks.
 template <int kBlock>
 __global__ void store_pixels(const __half* __restrict__ x, Layout<kBlock> from,
                              const float* __restrict__ bias, unsigned char* __restrict__ pixels,
@@ -39,5 +39,5 @@ __global__ void store_pixels(const __half* __restrict__ x, Layout<kBlock> from,
   x = from.sample(x, sample, kRgb)[from.slot({index / width, index % width})];
   pixels += (size_t(sample) * height * width + index) * kRgb;
 #pragma unroll
-  for (int c = 0; c < kRgb; ++c) pixels[c] = as_level(float(x[c]) + bias[c]);
+  for (int c = 0; c < kRgb; ++c) pixels[c] = to_uint8(float(x[c]) + bias[c]);
 }

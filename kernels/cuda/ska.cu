@@ -1,80 +1,85 @@
-// SKA: a K×K convolution with weights of its own at every pixel. Channel c uses those of weight
+// SKA: a K×K convolution with separate weights at every pixel. Channel c uses the weights of weight
 // channel c mod Cw.
 //
-// A thread takes the weights of V adjacent elements, keeps them in registers, and visits the
-// channels that share them. The V are pixels of a row if x is contiguous, and channels of a pixel
-// if it is channels-last. blockDim.x runs along a row of the image and blockDim.y down the rows, so
-// that most of a thread's neighbours are fetched for its block anyway, and come from L1.
+// A thread loads the weights of V adjacent elements into registers, and loops over the channels
+// that share them. The V elements are pixels of a row if x is contiguous, and channels of a pixel
+// if it is channels-last. threadIdx.x runs along a row of the image and threadIdx.y down the rows,
+// so that the block loads most of a thread's neighbours anyway, and they hit in L1.
 
 #include "common/divisor.cuh"
 #include "common/vector.cuh"
 
-struct Grid {
+struct Geometry {
   int channels, width;
   Divisor height, weight_channels;
-  Divisor period;  // channels from one of a thread's to its next: a multiple of weight_channels
-  Divisor tiles;   // blocks along a row
-  int across;      // threads along a row
-  int rows;        // of all samples; if x is contiguous, of `period` planes of each
+  Divisor channel_step;  // between a thread's channels; a multiple of weight_channels
+  Divisor tiles;         // blocks along a row
+  int row_threads;       // threads along a row
+  int rows;              // of all samples; if x is contiguous, of `channel_step` planes of each
 };
 
-// w or dw: (samples, weight_channels, K², height, width), with any strides. It is `packed` if a
-// thread's weights are whole vectors: by tap if contiguous, or all in one run if channels-last.
+// A view of w or dw: (samples, weight_channels, K², height, width), with any strides. kPacked means
+// that a thread's weights are whole vectors: one for each tap if x is contiguous, or all
+// consecutive if it is channels-last.
 template <typename T>
 struct Weights {
   T* data;
-  long long sample, channel, tap, row, column;
+  long long sample, channel, tap, row, column;  // strides
 };
 
-// Beyond this, K² weights no longer fit in registers, and the kernels go a row of taps at a time.
-constexpr int kLargestHeld = 7;
+// Above this K, the K² weights do not fit in registers, so the kernels take a row of taps at a
+// time.
+constexpr int kMaxRegisterK = 7;
 
 template <typename T, int V, bool kChannelsLast, int K>
-struct Site {
-  static constexpr int kReach = K / 2;
+struct ThreadCoord {
+  static constexpr int kRadius = K / 2;
   using Row = Array<Array<Real<T>, V>, K>;  // [tap in the row][element]
 
-  const Grid grid;
+  const Geometry geometry;
   int n, channel, i, j;
   bool active;
 
-  __device__ explicit Site(Grid grid) : grid(grid) {
-    const int across = blockIdx.x % grid.tiles * blockDim.x + threadIdx.x;
-    const int row = blockIdx.x / grid.tiles * blockDim.y + threadIdx.y;
-    const int image = row / grid.height;
-    active = across < grid.across && row < grid.rows;
-    i = row % grid.height;
+  __device__ explicit ThreadCoord(Geometry geometry) : geometry(geometry) {
+    const int column = blockIdx.x % geometry.tiles * blockDim.x + threadIdx.x;
+    const int row = blockIdx.x / geometry.tiles * blockDim.y + threadIdx.y;
+    const int image = row / geometry.height;
+    active = column < geometry.row_threads && row < geometry.rows;
+    i = row % geometry.height;
     if constexpr (kChannelsLast) {
-      n = image, channel = across * V % grid.period, j = across * V / grid.period;
+      n = image, channel = column * V % geometry.channel_step,
+      j = column * V / geometry.channel_step;
     } else {
-      n = image / grid.period, channel = image % grid.period, j = across * V;
+      n = image / geometry.channel_step, channel = image % geometry.channel_step, j = column * V;
     }
   }
 
-  // For each of the thread's channels, visit(its vector's offset in x, y or a gradient of theirs).
+  // Calls visit(offset) for each of the thread's channels, with its vector's offset in x, y, dx or
+  // dy.
   template <int kUnroll, typename Visit>
   __device__ void for_each_channel(Visit visit) const {
-    const size_t sample = n, plane = size_t(grid.height) * grid.width;
-    const size_t pixel = size_t(i) * grid.width + j;
-    size_t offset = kChannelsLast ? (sample * plane + pixel) * grid.channels + channel
-                                  : (sample * grid.channels + channel) * plane + pixel;
-    const size_t step = kChannelsLast ? grid.period : grid.period * plane;
+    const size_t sample = n, plane = size_t(geometry.height) * geometry.width;
+    const size_t pixel = size_t(i) * geometry.width + j;
+    size_t offset = kChannelsLast ? (sample * plane + pixel) * geometry.channels + channel
+                                  : (sample * geometry.channels + channel) * plane + pixel;
+    const size_t stride = kChannelsLast ? geometry.channel_step : geometry.channel_step * plane;
 #pragma unroll kUnroll
-    for (int c = channel; c < grid.channels; c += grid.period, offset += step) visit(offset);
+    for (int c = channel; c < geometry.channels; c += geometry.channel_step, offset += stride)
+      visit(offset);
   }
 
-  __device__ bool has_row(int a) const { return unsigned(i + a - kReach) < grid.height.value; }
-  __device__ bool has_column(int b) const { return unsigned(j + b - kReach) < grid.width; }
+  __device__ bool has_row(int a) const { return unsigned(i + a - kRadius) < geometry.height.value; }
+  __device__ bool has_column(int b) const { return unsigned(j + b - kRadius) < geometry.width; }
 
-  // The neighbours of the vector at `centre` under row a of the taps; zero outside the image.
+  // Loads the neighbours of the vector at `centre` for row a of the taps, with zero padding.
   __device__ Row neighbours(const T* centre, int a) const {
-    const int between = kChannelsLast ? grid.channels : 1;
-    const T* middle = centre + (long long)(a - kReach) * grid.width * between;
+    const int pixel_stride = kChannelsLast ? geometry.channels : 1;
+    const T* middle = centre + (long long)(a - kRadius) * geometry.width * pixel_stride;
     Row row;
     if constexpr (kChannelsLast) {
 #pragma unroll
       for (int b = 0; b < K; ++b) {
-        const T* neighbour = middle + (b - kReach) * between;
+        const T* neighbour = middle + (b - kRadius) * pixel_stride;
         const auto values = load_if<V>(has_row(a) && has_column(b), neighbour);
 #pragma unroll
         for (int v = 0; v < V; ++v) row[b][v] = values[v];
@@ -84,9 +89,9 @@ struct Site {
       Real<T> line[V + K - 1];
 #pragma unroll
       for (int b = 0; b < V + K - 1; ++b) {
-        line[b] = b >= kReach && b < kReach + V
-                      ? values[b - kReach]
-                      : load_if<1>(has_row(a) && has_column(b), middle + b - kReach)[0];
+        line[b] = b >= kRadius && b < kRadius + V
+                      ? values[b - kRadius]
+                      : load_if<1>(has_row(a) && has_column(b), middle + b - kRadius)[0];
       }
 #pragma unroll
       for (int b = 0; b < K; ++b) {
@@ -99,37 +104,38 @@ struct Site {
 
   template <typename W>
   __device__ W* first_weight(Weights<W> w) const {
-    return w.data + n * w.sample + channel % grid.weight_channels * w.channel + i * w.row +
+    return w.data + n * w.sample + channel % geometry.weight_channels * w.channel + i * w.row +
            j * w.column;
   }
 };
 
-// Row a of a thread's taps. Transposed, they are what each neighbour gives to this pixel: the
-// opposite tap of that neighbour's weights.
+// Loads row a of a thread's taps. With kTransposed, each is the weight that a neighbour applies to
+// this pixel, which is the opposite tap of that neighbour's weights.
 template <bool kPacked, bool kTransposed, typename T, int V, bool kChannelsLast, int K>
-__device__ auto load_taps(const Site<T, V, kChannelsLast, K>& site, Weights<const T> w, int a) {
-  const T* __restrict__ first = site.first_weight(w);
-  typename Site<T, V, kChannelsLast, K>::Row taps;
+__device__ auto load_taps(const ThreadCoord<T, V, kChannelsLast, K>& coord, Weights<const T> w,
+                          int a) {
+  const T* __restrict__ first = coord.first_weight(w);
+  typename ThreadCoord<T, V, kChannelsLast, K>::Row taps;
 #pragma unroll
   for (int b = 0; b < K; ++b) {
     const int tap = kTransposed ? K * K - 1 - (a * K + b) : a * K + b;
     if constexpr (kPacked && !kChannelsLast && kTransposed) {
-      taps[b] = site.neighbours(first + tap * w.tap, a)[b];
+      taps[b] = coord.neighbours(first + tap * w.tap, a)[b];
       continue;
     }
 #pragma unroll
     for (int v = 0; v < V; ++v) {
       if constexpr (kPacked && !kTransposed) {
-        // The compiler makes one load of all those that ask for the same vector.
+        // The compiler merges all the loads of the same vector into one.
         const int at = v * K * K + tap;
-        taps[b][v] = kChannelsLast ? load_whole<V>(first + at / V * V)[at % V]
-                                   : load_whole<V>(first + tap * w.tap)[v];
+        taps[b][v] = kChannelsLast ? load_readonly<V>(first + at / V * V)[at % V]
+                                   : load_readonly<V>(first + tap * w.tap)[v];
       } else {
         const int down = kTransposed ? a - K / 2 : 0, right = kTransposed ? b - K / 2 : 0;
         const long long at =
             kPacked ? v * K * K + tap : tap * w.tap + v * (kChannelsLast ? w.channel : w.column);
         const bool inside =
-            !kTransposed || (site.has_row(a) && site.has_column(kChannelsLast ? b : b + v));
+            !kTransposed || (coord.has_row(a) && coord.has_column(kChannelsLast ? b : b + v));
         taps[b][v] = load_if<1>(inside, first + down * w.row + right * w.column + at)[0];
       }
     }
@@ -138,32 +144,32 @@ __device__ auto load_taps(const Site<T, V, kChannelsLast, K>& site, Weights<cons
 }
 
 // Reads   x, w
-// Writes  y; or, transposed and given dy for x, dx
+// Writes  y; or dx, with kTransposed and dy in place of x
 template <typename T, int V, bool kChannelsLast, int K, bool kPacked, bool kTransposed>
 __global__ void __launch_bounds__(THREADS, 4)
-    aggregate(Grid grid, const T* __restrict__ x, Weights<const T> w, T* __restrict__ y) {
-  const Site<T, V, kChannelsLast, K> site(grid);
-  if (!site.active) return;
-  // Or each channel would wait for HBM in its turn.
-  site.template for_each_channel<1>([&](size_t at) { prefetch(x + at); });
+    aggregate(Geometry geometry, const T* __restrict__ x, Weights<const T> w, T* __restrict__ y) {
+  const ThreadCoord<T, V, kChannelsLast, K> coord(geometry);
+  if (!coord.active) return;
+  // Without this prefetch, each channel in turn would stall on HBM.
+  coord.template for_each_channel<1>([&](size_t at) { prefetch(x + at); });
 
-  constexpr int kHeld = K <= kLargestHeld ? K : 1;
-  typename decltype(site)::Row taps[kHeld];
-  if constexpr (kHeld == K) {
+  constexpr int kRegisterRows = K <= kMaxRegisterK ? K : 1;
+  typename decltype(coord)::Row taps[kRegisterRows];
+  if constexpr (kRegisterRows == K) {
 #pragma unroll
-    for (int a = 0; a < K; ++a) taps[a] = load_taps<kPacked, kTransposed>(site, w, a);
+    for (int a = 0; a < K; ++a) taps[a] = load_taps<kPacked, kTransposed>(coord, w, a);
   }
 
-  site.template for_each_channel<2>([&](size_t at) {
+  coord.template for_each_channel<2>([&](size_t at) {
     Real<T> sum[V] = {};
-#pragma unroll kHeld
+#pragma unroll kRegisterRows
     for (int a = 0; a < K; ++a) {
-      if constexpr (kHeld < K) taps[0] = load_taps<kPacked, kTransposed>(site, w, a);
-      const auto values = site.neighbours(x + at, a);
+      if constexpr (kRegisterRows < K) taps[0] = load_taps<kPacked, kTransposed>(coord, w, a);
+      const auto values = coord.neighbours(x + at, a);
 #pragma unroll
       for (int b = 0; b < K; ++b) {
 #pragma unroll
-        for (int v = 0; v < V; ++v) sum[v] += taps[a % kHeld][b][v] * values[b][v];
+        for (int v = 0; v < V; ++v) sum[v] += taps[a % kRegisterRows][b][v] * values[b][v];
       }
     }
     store<V>(y + at, [&](int v) { return sum[v]; });
@@ -171,21 +177,22 @@ __global__ void __launch_bounds__(THREADS, 4)
 }
 
 // Reads   x, dy
-// Writes  dw. The period is weight_channels, so a thread has the whole sum and needs no atomic.
+// Writes  dw
+// channel_step equals weight_channels, so one thread computes a whole sum and needs no atomics.
 template <typename T, int V, bool kChannelsLast, int K, bool kPacked>
 __global__ void __launch_bounds__(THREADS, 4)
-    correlate(Grid grid, const T* __restrict__ x, const T* __restrict__ dy, Weights<T> dw) {
-  const Site<T, V, kChannelsLast, K> site(grid);
-  if (!site.active) return;
+    correlate(Geometry geometry, const T* __restrict__ x, const T* __restrict__ dy, Weights<T> dw) {
+  const ThreadCoord<T, V, kChannelsLast, K> coord(geometry);
+  if (!coord.active) return;
 
-  constexpr int kHeld = K <= kLargestHeld ? K : 1;
-  for (int top = 0; top < K; top += kHeld) {
-    Real<T> sums[kHeld * K][V] = {};
-    site.template for_each_channel<1>([&](size_t at) {
+  constexpr int kRegisterRows = K <= kMaxRegisterK ? K : 1;
+  for (int top = 0; top < K; top += kRegisterRows) {
+    Real<T> sums[kRegisterRows * K][V] = {};
+    coord.template for_each_channel<1>([&](size_t at) {
       const Vector<T, V> gradient = load<V>(dy + at);
 #pragma unroll
-      for (int a = 0; a < kHeld; ++a) {
-        const auto values = site.neighbours(x + at, top + a);
+      for (int a = 0; a < kRegisterRows; ++a) {
+        const auto values = coord.neighbours(x + at, top + a);
 #pragma unroll
         for (int b = 0; b < K; ++b) {
 #pragma unroll
@@ -194,10 +201,10 @@ __global__ void __launch_bounds__(THREADS, 4)
       }
     });
 
-    T* first = site.first_weight(dw) + top * K * dw.tap;
+    T* first = coord.first_weight(dw) + top * K * dw.tap;
 #pragma unroll
-    for (int t = 0; t < kHeld * K; ++t) {
-      if constexpr (kPacked && kChannelsLast && kHeld == K) {
+    for (int t = 0; t < kRegisterRows * K; ++t) {
+      if constexpr (kPacked && kChannelsLast && kRegisterRows == K) {
         store<V>(first + t * V, [&](int v) {
           const int at = t * V + v;
           return sums[at % (K * K)][at / (K * K)];

@@ -1,1 +1,1 @@
-"""Timing: the stopwatch that the app and the benchmark share, the ladder, and its report."""
+"""The benchmark suite and its reports. It lies above the library, which does not import it."""

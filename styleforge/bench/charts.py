@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from html import escape
 from typing import Any
 
-from styleforge.bench.ladder import LABELS
+from styleforge.timing.contenders import LABELS
 
 WIDTH, BAR_ROOM = 420, 300
 """Narrow enough for a phone, and for two side by side."""

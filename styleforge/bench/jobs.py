@@ -14,19 +14,19 @@ from PIL import Image
 
 from styleforge import paths
 from styleforge.bench import samples
-from styleforge.bench.timing import wall_clock
-from styleforge.engine.easel import Easel
-from styleforge.engine.folders import paint_files
-from styleforge.engine.stock import Stock
+from styleforge.engine.reference.stock import Stock
 from styleforge.errors import StyleForgeError
-from styleforge.media.batch import plan_jobs
-from styleforge.media.controls import Controls
 from styleforge.media.reading import Size, find_images
 from styleforge.media.writing import ENCODINGS
+from styleforge.pipeline.batch import paint_files
+from styleforge.pipeline.image import ImagePipeline, PaintOptions
+from styleforge.pipeline.jobs import plan_jobs
 from styleforge.runtime.backends import reason_against
 from styleforge.runtime.devices import cores
 from styleforge.styles.store import bundled_styles
-from styleforge.training.lesson import default_pace, plan_lesson
+from styleforge.timing.stopwatch import wall_clock
+from styleforge.training.fitter import FitOptions, StyleFitter
+from styleforge.training.settings import default_schedule
 
 FOLDER_SIZE = (1920, 1080)
 FOLDER_FILES = 192
@@ -68,8 +68,10 @@ def time_learning(device: torch.device, steps: int | None = None) -> dict[str, A
     """Seconds for a whole `learn`: the first in this process, and on a GPU the median of more."""
 
     def seconds(backend: str) -> float:
-        lesson = partial(plan_lesson, PAINTING, "bench", None, None, steps, backend, device)
-        return round(wall_clock(lambda: list(lesson()), device)[1] / 1000, 2)
+        options = FitOptions(steps=steps, backend=backend, device=device)
+        return round(
+            wall_clock(lambda: list(StyleFitter(PAINTING, "bench", options)), device)[1] / 1000, 2
+        )
 
     backends = _backends(device)[::-1]
     first = {backends[0]: seconds(backends[0])}
@@ -77,8 +79,8 @@ def time_learning(device: torch.device, steps: int | None = None) -> dict[str, A
         backend: statistics.median(seconds(backend) for _ in range(ROUNDS))
         for backend in (backends if device.type == "cuda" else [])
     }
-    pace = default_pace(device)
-    shape = {"steps": steps or pace.steps, "batch": pace.batch, "crop": pace.crop}
+    schedule = default_schedule(device.type)
+    shape = {"steps": steps or schedule.steps, "batch": schedule.batch, "crop": schedule.crop}
     return {**shape, "first_s": first, "warm_s": warm}
 
 
@@ -104,7 +106,7 @@ def _plain_loop(device: torch.device, source: Path, out: Path) -> None:
 
 
 def _apply(backend: str, device: torch.device, source: Path, out: Path) -> None:
-    easel = Easel(bundled_styles()[0], Controls(), None, backend, device)
-    for outcome in paint_files(plan_jobs([source], out), easel, overwrite=True):
+    pipeline = ImagePipeline(bundled_styles()[0], PaintOptions(backend=backend, device=device))
+    for outcome in paint_files(plan_jobs([source], out), pipeline, overwrite=True):
         if outcome.error:
             raise StyleForgeError(outcome.error)

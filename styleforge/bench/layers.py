@@ -8,13 +8,12 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-from styleforge.bench.timing import wait_for
-from styleforge.engine.fused import fused_engine, fused_path
-from styleforge.engine.stages import stages_of
-from styleforge.engine.stock import stock_network
-from styleforge.networks import Network
+from styleforge.engine.reference.stock import stock_network
+from styleforge.engine.registry import choose_path, shared_engine
+from styleforge.networks.base import Network
 from styleforge.networks.layers import Conv
 from styleforge.styles.style import Weights
+from styleforge.timing.stopwatch import wait_for
 
 GPU_RUNS, CPU_RUNS = 7, 3
 HEAD_START_CYCLES = 50_000_000
@@ -39,7 +38,7 @@ def time_layers(weights: Weights, pixels: Tensor, with_fused: bool) -> dict[str,
 
 
 def _convolutions(network: Network) -> list[Conv]:
-    return [*(stage.conv for stage in stages_of(network)), network.last]
+    return [*(stage.conv for stage in network.spec.stages(network)), network.last]
 
 
 def _label(name: str, conv: Conv) -> str:
@@ -49,7 +48,6 @@ def _label(name: str, conv: Conv) -> str:
 
 def _stock(weights: Weights, pixels: Tensor) -> Run:
     stock = stock_network(weights, pixels.device)
-    assert isinstance(stock.network, Network)
     *convolutions, _ = _convolutions(stock.network)
 
     def run(mark: Callable[[], None]) -> None:
@@ -63,16 +61,17 @@ def _stock(weights: Weights, pixels: Tensor) -> Run:
 
 
 def _fused(weights: Weights, pixels: Tensor) -> Run:
-    plan = fused_engine(weights.convolutions, pixels.device, fused_path(pixels.device)).plan
+    plan = shared_engine(weights.convolutions, pixels.device, choose_path(pixels.device)).plan
     style = plan.pack_style(weights.norms)
 
     def run(mark: Callable[[], None]) -> None:
-        work = plan.begin(pixels)
-        for ready in plan.stages:
-            plan.convolve(work)
+        state = plan.begin(pixels)
+        for prepared in plan.stages:
+            plan.convolve(state)
             mark()
-            plan.normalise(work, plan.settle(ready, plan.gather(work), None, None), style)
-        plan.finish(work, pixels.shape[1], pixels.shape[2])
+            moments = plan.adjust_moments(prepared.norm, plan.reduce_moments(state), None)
+            plan.normalise(state, moments, style)
+        plan.finish(state, pixels.shape[1], pixels.shape[2])
         mark()
 
     return run

@@ -9,13 +9,14 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from styleforge.bench.timing import wall_clock
-from styleforge.engine.fused import fused_engine, fused_path
+from styleforge.engine.registry import shared_engine
 from styleforge.engine.stylizer import Painter, fused_painter
 from styleforge.media.pixels import decibels, psnr
-from styleforge.runtime import host_maps
+from styleforge.runtime import host_pool
 from styleforge.runtime.memory import resident_memory
 from styleforge.styles.style import Weights
+from styleforge.timing.contenders import path_of
+from styleforge.timing.stopwatch import wall_clock
 
 SAMPLE_SECONDS = 0.002
 CAP_BYTES = 3.5 * 2**30
@@ -27,9 +28,10 @@ def peak_megabytes(
 ) -> dict[str, int]:
     """What one more call of each adds. A graph hides that, so the engine goes without its own."""
     calls = {name: painters[name] for name in ("torch", "torch-fp16") if name in painters}
-    for name in filter(painters.__contains__, ("fused-portable", "fused")):
-        plan = fused_engine(weights.convolutions, pixels.device, _path(name, pixels.device)).plan
-        calls[name] = partial(plan, style=plan.pack_style(weights.norms))
+    for name in painters:
+        if path := path_of(name, pixels.device):
+            plan = shared_engine(weights.convolutions, pixels.device, path).plan
+            calls[name] = partial(plan, style=plan.pack_style(weights.norms))
     if not pixels.is_cuda and resident_memory() is None:
         return {}
     peak = _gpu_peak if pixels.is_cuda else _host_peak
@@ -40,16 +42,14 @@ def time_in_little_memory(weights: Weights, pixels: Tensor, names: list[str]) ->
     """Each of the engine's paths with all of the current GPU's memory, and then under the cap."""
     rows = {}
     for name in names:
-        paint = partial(fused_painter(weights, pixels.device, _path(name, pixels.device)), pixels)
+        if (path := path_of(name, pixels.device)) is None:
+            continue
+        paint = partial(fused_painter(weights, pixels.device, path), pixels)
         whole, free = _under(1.0, paint)
         in_strips, capped = _under(CAP_BYTES / torch.cuda.mem_get_info()[1], paint)
         rows[name] = {"free": free, "capped": capped, "psnr_db": decibels(psnr(in_strips, whole))}
     _, height, width, _ = pixels.shape
     return {"width": width, "height": height, "cap_gib": CAP_BYTES / 2**30, "contenders": rows}
-
-
-def _path(name: str, device: torch.device) -> str:
-    return fused_path(device) if name == "fused" else "portable"
 
 
 def _under(fraction: float, paint: Callable[[], Tensor]) -> tuple[Tensor, dict[str, float]]:
@@ -73,7 +73,7 @@ def _gpu_peak(call: Callable[[], object]) -> int:
 
 
 def _host_peak(call: Callable[[], object]) -> int:
-    host_maps.release()
+    host_pool.release()
     samples = [resident_memory() or 0]
     with ThreadPoolExecutor(1) as pool:
         painting = pool.submit(call)

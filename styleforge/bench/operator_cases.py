@@ -10,7 +10,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from styleforge import ops
-from styleforge.ops.tensors import empty, is_channels_last
+from styleforge.ops._common.tensors import empty, is_channels_last
 
 
 class Call(NamedTuple):

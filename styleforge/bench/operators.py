@@ -8,8 +8,8 @@ import torch
 from torch import Tensor
 
 from styleforge.bench.operator_cases import Call, Case
-from styleforge.bench.timing import race_calls, race_graphs
 from styleforge.media.pixels import decibels, psnr
+from styleforge.timing.measure import time_calls, time_graphs
 
 Calls = dict[str, Callable[[], object]]
 
@@ -27,7 +27,7 @@ def time_case(
         torch.compiler.reset()
         contenders["compile"] = torch.compile(call.stock, dynamic=False, fullgraph=True)
 
-    race = race_graphs if device.type == "cuda" else race_calls
+    measure = time_graphs if device.type == "cuda" else time_calls
     y = call.fused(*call.inputs)
     source = y.new_empty(sum(each.numel() for each in (y, *call.inputs)) // 2).normal_()
     # In a graph `copy_` becomes a memcpy node, which on some machines is half as slow again.
@@ -38,12 +38,12 @@ def time_case(
         "shape": list(case.shape),
         "layout": "channels-last" if channels_last else "contiguous",
         "psnr_db": decibels(_psnr(y, call)),
-        "forward_us": {name: spread._asdict() for name, spread in race(forward).items()},
+        "forward_us": {name: spread._asdict() for name, spread in measure(forward).items()},
     }
     if with_backward:
         dy = torch.randn_like(y)
         both = {name: partial(_both_ways, run, call.inputs, dy) for name, run in contenders.items()}
-        row["both_us"] = {name: spread._asdict() for name, spread in race(both).items()}
+        row["both_us"] = {name: spread._asdict() for name, spread in measure(both).items()}
     return row
 
 

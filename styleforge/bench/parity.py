@@ -5,10 +5,11 @@ import itertools
 import torch
 
 from styleforge import paths
-from styleforge.bench import ladder, samples
+from styleforge.bench import samples
 from styleforge.media.pixels import decibels, psnr
 from styleforge.media.reading import find_images
 from styleforge.styles.store import bundled_styles
+from styleforge.timing.contenders import build_contenders
 
 
 def worst_psnrs(network: str, device: torch.device) -> dict[str, float | None]:
@@ -19,6 +20,6 @@ def worst_psnrs(network: str, device: torch.device) -> dict[str, float | None]:
     photos = [samples.pixels(size, device, file) for size, file in chosen]
     worst = {}
     for style in bundled_styles():
-        stock, fused = ladder.contenders(["torch", "fused"], style, network, device).values()
+        stock, fused = build_contenders(["torch", "fused"], style, network, device).values()
         worst[style.name] = decibels(min(psnr(fused(each), stock(each)) for each in photos))
     return worst

@@ -6,12 +6,11 @@ from concurrent.futures import ProcessPoolExecutor
 from typing import Any
 
 from styleforge.bench import samples
-from styleforge.bench.timing import wall_clock
-from styleforge.engine.easel import Easel
-from styleforge.media.controls import Controls
 from styleforge.media.reading import Size, read_image
+from styleforge.pipeline.image import ImagePipeline, PaintOptions
 from styleforge.runtime.memory import peak_resident_memory
 from styleforge.styles.store import bundled_styles
+from styleforge.timing.stopwatch import wall_clock
 
 SIZES = [(2000, 1500), (2828, 2121), (4000, 3000), (5656, 4242)]
 
@@ -26,10 +25,12 @@ def time_photos(network: str, sizes: Sequence[Size] = SIZES) -> list[dict[str, A
 
 
 def _paint(network: str, size: Size) -> dict[str, Any]:
-    easel = Easel(bundled_styles()[0], Controls(), network, "fused", "cpu")
-    easel.paint(read_image(samples.PHOTO, 64))
+    pipeline = ImagePipeline(
+        bundled_styles()[0], PaintOptions(network=network, backend="fused", device="cpu")
+    )
+    pipeline(read_image(samples.PHOTO, 64))
     photo = samples.photo(size)
-    _, ms = wall_clock(lambda: easel.paint(photo))
+    _, ms = wall_clock(lambda: pipeline(photo))
     peak = peak_resident_memory()
     gib = peak and round(peak / 2**30, 2)
     return {"width": size[0], "height": size[1], "seconds": round(ms / 1000, 2), "gib": gib}

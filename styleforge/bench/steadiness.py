@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from styleforge.engine.frames import FrameStylizer
-from styleforge.engine.stock import to_pixels
+from styleforge.engine.reference.stock import to_pixels
 from styleforge.engine.stylizer import Painter, Stylizer
 from styleforge.media.pixels import psnr
 from styleforge.styles.style import Style

@@ -11,7 +11,7 @@ from typing import Any
 
 import torch
 
-from styleforge.bench import ladder, samples
+from styleforge.bench import samples
 from styleforge.bench.charts import main_size
 from styleforge.bench.layers import time_layers
 from styleforge.bench.memory import peak_megabytes, time_in_little_memory
@@ -21,18 +21,18 @@ from styleforge.bench.parity import worst_psnrs
 from styleforge.bench.photos import time_photos
 from styleforge.bench.set_up import time_set_up
 from styleforge.bench.stages import time_stages
-from styleforge.bench.timing import race
-from styleforge.engine.easel import Easel
-from styleforge.engine.fused import fused_path
+from styleforge.engine.registry import choose_path
 from styleforge.errors import StyleForgeError
-from styleforge.media.controls import Controls
 from styleforge.media.pixels import decibels, psnr
 from styleforge.media.reading import Size
 from styleforge.networks import check_network
+from styleforge.pipeline.image import ImagePipeline, PaintOptions
 from styleforge.runtime import cpu_build
-from styleforge.runtime.backends import obstacle
+from styleforge.runtime.backends import unavailable_reason
 from styleforge.runtime.devices import device_name, tuned_convolutions
 from styleforge.styles.store import bundled_styles
+from styleforge.timing.contenders import available_contenders, build_contenders
+from styleforge.timing.measure import time_painters
 
 SIZES = [(512, 512), (1920, 1080), (3840, 2160)]
 BRIEF_SIZES = {
@@ -40,7 +40,7 @@ BRIEF_SIZES = {
     "cpu": [(128, 128), (256, 256), (512, 512)],
 }
 BIG_SIZE = 8000, 6000
-RACE_SECONDS = {"cuda": (20, 0.5), "cpu": (240, 3)}
+TIMING_SECONDS = {"cuda": (20, 0.5), "cpu": (240, 3)}
 """For each size: in full, and in brief."""
 
 
@@ -71,20 +71,20 @@ class Suite:
 
     def __post_init__(self) -> None:
         check_network(self.network)
-        self._fuses = obstacle(self.device) is None
+        self._fuses = unavailable_reason(self.device) is None
         self._on_cpu = self.device.type == "cpu"
         self._style = bundled_styles()[0]
         self._weights = self._style.weights(self.network)
-        rungs = ladder.rungs(self.device, self.with_compile, self.with_autotune)
-        self._names = [n for n in rungs if not (self.is_borrowed and n.startswith("fuse-"))]
+        names = available_contenders(self.device, self.with_compile, self.with_autotune)
+        self._names = [n for n in names if not (self.is_borrowed and n.startswith("fuse-"))]
         self.results: dict[str, Any] = {
             "date": datetime.date.today().isoformat(),
             "device": device_name(self.device),
             "torch": torch.__version__,
             "cuda": torch.version.cuda,
             "cudnn": torch.backends.cudnn.version() if self.device.type == "cuda" else None,
-            "why_not_fused": obstacle(self.device),
-            "path": fused_path(self.device) if self._fuses else None,
+            "why_not_fused": unavailable_reason(self.device),
+            "path": choose_path(self.device).name if self._fuses else None,
             "vectors": cpu_build.toolchain().vectors if self._fuses and self._on_cpu else None,
             "network": self.network,
             "sizes": [],
@@ -124,10 +124,10 @@ class Suite:
         pixels = samples.pixels(size, self.device)
         if self.with_compile:
             torch.compiler.reset()
-        painters = ladder.contenders(self._names, self._style, self.network, self.device)
-        seconds = RACE_SECONDS.get(self.device.type, RACE_SECONDS["cpu"])[self.is_brief]
+        painters = build_contenders(self._names, self._style, self.network, self.device)
+        seconds = TIMING_SECONDS.get(self.device.type, TIMING_SECONDS["cpu"])[self.is_brief]
         with tuned_convolutions(self.device):  # stock PyTorch at its best; the engine ignores this
-            outputs, timings = race(painters, pixels, seconds)
+            outputs, timings = time_painters(painters, pixels, seconds)
             peaks = peak_megabytes(painters, self._weights, pixels)
         rows = {
             name: {**timings[name]._asdict(), "psnr_db": decibels(psnr(output, outputs["torch"]))}
@@ -135,8 +135,10 @@ class Suite:
         }
         found = {"width": size[0], "height": size[1], "contenders": rows, "peak_mb": peaks}
         if not self.is_brief:
-            easel = Easel(self._style, Controls(), self.network, self._names[-1], self.device)
-            found["stages_ms"] = time_stages(easel, size)
+            options = PaintOptions(
+                network=self.network, backend=self._names[-1], device=self.device
+            )
+            found["stages_ms"] = time_stages(ImagePipeline(self._style, options), size)
         self.results["sizes"].append(found)
 
     def _layers(self) -> None:
@@ -150,9 +152,8 @@ class Suite:
         if self._on_cpu:
             self.results["photos"] = time_photos(self.network)
             return
-        names = [name for name in self._names if name.startswith("fused")]
         pixels = samples.pixels(BIG_SIZE, self.device)
-        self.results["big"] = time_in_little_memory(self._weights, pixels, names)
+        self.results["big"] = time_in_little_memory(self._weights, pixels, self._names)
 
     def _set_up(self) -> None:
         self.results["set_up"] = time_set_up(self._style, self.network, self.device)

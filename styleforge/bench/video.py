@@ -11,23 +11,20 @@ from typing import Any
 
 import torch
 
-from styleforge import paths
+from styleforge import networks, paths
 from styleforge.bench import samples
 from styleforge.bench.steadiness import measure_steadiness, measure_unpainted
-from styleforge.bench.timing import race
-from styleforge.engine.easel import Easel
 from styleforge.engine.frames import FrameStylizer
-from styleforge.engine.reel import NETWORK
-from styleforge.engine.video import paint_video
-from styleforge.media.controls import Controls
 from styleforge.media.pixels import to_batch
 from styleforge.media.reading import Size, find_images, read_image
 from styleforge.media.video.clip import Clip
-from styleforge.networks import NETWORKS
-from styleforge.runtime.backends import obstacle
+from styleforge.pipeline.clip import paint_video
+from styleforge.pipeline.image import ImagePipeline, PaintOptions
+from styleforge.runtime.backends import unavailable_reason
 from styleforge.runtime.devices import cores
 from styleforge.runtime.memory import resident_memory
 from styleforge.styles.store import bundled_styles
+from styleforge.timing.measure import time_painters
 
 RATE = 30
 FRAMES = 90
@@ -43,7 +40,7 @@ def time_video(device: torch.device, say: Callable[[str], None]) -> dict[str, An
     styles = bundled_styles() if on_gpu else bundled_styles()[:1]
     say("Measuring flicker.")
     photos = [to_batch(read_image(file, side)).to(device) for file in find_images(paths.PHOTOS)]
-    steadiness = {name: measure_steadiness(styles, name, photos) for name in NETWORKS}
+    steadiness = {name: measure_steadiness(styles, name, photos) for name in networks.NAMES}
     say("Painting a short clip and a long one.")
     return {
         "styles": len(styles),
@@ -58,11 +55,12 @@ def time_video(device: torch.device, say: Callable[[str], None]) -> dict[str, An
 
 def time_frames(size: Size, device: torch.device) -> dict[str, float]:
     """The network alone, as in a video: with its norms remembering."""
+    style, network = bundled_styles()[0], networks.for_video()
     painters = {
-        backend: FrameStylizer(bundled_styles()[0], network=NETWORK, backend=backend, device=device)
-        for backend in (["torch"] if obstacle(device) else ["torch", "fused"])
+        backend: FrameStylizer(style, network=network, backend=backend, device=device)
+        for backend in (["torch"] if unavailable_reason(device) else ["torch", "fused"])
     }
-    _, timings = race(painters, samples.pixels(size, device), 2)
+    _, timings = time_painters(painters, samples.pixels(size, device), 2)
     return {name: timing.median_ms for name, timing in timings.items()}
 
 
@@ -87,8 +85,8 @@ def _write_pan(path: Path, size: Size, frames: int) -> None:
 
 
 def _paint(source: Path, device: torch.device) -> dict[str, Any]:
-    easel = Easel(bundled_styles()[0], Controls(), None, "auto", device)
-    reports = paint_video(source, source.with_name("painted.mp4"), easel)
+    pipeline = ImagePipeline(bundled_styles()[0], PaintOptions(device=device))
+    reports = paint_video(source, source.with_name("painted.mp4"), pipeline)
     next(reports)  # the first frame is set-up
     began, resident = time.perf_counter(), 0
     for report in reports:

@@ -1,11 +1,16 @@
-"""The command line: one file to a command."""
+"""The command line, with one module for each command.
+
+A command imports the library only when it runs, so that `--help` and `--version` need no torch.
+"""
 
 import sys
+from typing import Annotated
 
 import typer
 
+import styleforge
 from styleforge.cli import apply, bench, kernels, learn, serve, sheet, styles, train
-from styleforge.cli.common import say
+from styleforge.cli.common import output, say
 from styleforge.errors import StyleForgeError
 
 app = typer.Typer(
@@ -18,6 +23,24 @@ for command in (serve.serve, apply.apply, sheet.sheet, learn.learn, train.train,
     app.command()(command)
 app.add_typer(styles.app, name="styles")
 app.add_typer(kernels.app, name="kernels")
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        output.print(f"styleforge {styleforge.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool,
+        typer.Option(
+            "--version", callback=_print_version, is_eager=True, help="Print the version."
+        ),
+    ] = False,
+) -> None:
+    pass
 
 
 def main() -> None:

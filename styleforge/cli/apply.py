@@ -11,15 +11,11 @@ from typing import Annotated
 import typer
 
 from styleforge.cli.common import Backend, Device, Network, printable, progress_bar, say
-from styleforge.cli.painting import Feather, InvertMask, KeepColors, Mask, Strength, Stroke
-from styleforge.engine.easel import Easel
-from styleforge.engine.folders import Outcome, paint_files
-from styleforge.engine.video import Progress
-from styleforge.media.batch import Job, plan_jobs
-from styleforge.media.controls import FEATHER, Controls, read_mask
-from styleforge.runtime.devices import device_name
+from styleforge.cli.controls import files_of, with_controls
+from styleforge.pipeline.controls import Controls
 
 
+@with_controls
 def apply(
     inputs: Annotated[
         list[Path], typer.Argument(metavar="INPUT...", help="Photos, videos or folders.")
@@ -53,17 +49,21 @@ def apply(
     as_json: Annotated[
         bool, typer.Option("--json", help="Report on every file, on standard output.")
     ] = False,
-    strength: Strength = 1.0,
-    stroke: Stroke = 1.0,
-    keep_colors: KeepColors = False,
-    mask: Mask = None,
-    invert_mask: InvertMask = False,
-    feather: Feather = FEATHER,
+    *,
+    controls: Controls,
 ) -> None:
     """Paint photos and videos. A bad file does not stop the others, but makes the exit status 1."""
-    jobs = plan_jobs(inputs, out, format, [mask] if mask else [], videos)
-    controls = Controls(strength, stroke, keep_colors, read_mask(mask, invert_mask), feather)
-    easel = Easel(style, controls, network, backend, device, max_side)
+    from styleforge.pipeline.batch import Outcome, paint_files
+    from styleforge.pipeline.clip import Progress
+    from styleforge.pipeline.image import ImagePipeline, PaintOptions
+    from styleforge.pipeline.jobs import Job, plan_jobs
+    from styleforge.runtime.devices import device_name
+
+    jobs = plan_jobs(inputs, out, format, files_of(controls), videos)
+    options = PaintOptions(
+        controls=controls, network=network, backend=backend, device=device, max_side=max_side
+    )
+    pipeline = ImagePipeline(style, options)
     outcomes: list[Outcome] = []
     start = time.perf_counter()
     with contextlib.suppress(KeyboardInterrupt), progress_bar(len(jobs)) as show:
@@ -73,7 +73,7 @@ def apply(
             note = f"{printable(job.source.name)}: {clip.seconds:.1f}{whole} s, {clip.network}"
             show(len(outcomes) + min(clip.seconds / (clip.total_seconds or math.inf), 1), note)
 
-        for outcome in paint_files(jobs, easel, overwrite, watch):
+        for outcome in paint_files(jobs, pipeline, overwrite, watch):
             outcomes.append(outcome)
             show(len(outcomes), "files")
             if outcome.error:
@@ -84,13 +84,13 @@ def apply(
     if kept := count["skipped"]:
         say(f"Kept {kept} of {len(jobs)} already at {out}; --overwrite paints them again.")
     if count["painted"]:
-        where = f"{easel.backend} backend, {device_name(easel.device)}"
+        where = f"{pipeline.backend} backend, {device_name(pipeline.device)}"
         say(f"Painted {count['painted']} of {len(jobs)} to {out} ({where}).")
     if as_json:
         report = {
-            "style": easel.blend.name,
-            "backend": easel.backend,
-            "device": device_name(easel.device),
+            "style": pipeline.blend.name,
+            "backend": pipeline.backend,
+            "device": device_name(pipeline.device),
             "seconds": round(seconds, 3),
             **{status: count[status] for status in ("painted", "skipped", "failed")},
             "files": [outcome._asdict() for outcome in outcomes],

@@ -8,15 +8,10 @@ from typing import Annotated
 import typer
 from rich.markdown import Markdown
 
-from styleforge.bench import report, suite
-from styleforge.bench.jobs import time_jobs
-from styleforge.bench.operator_cases import cases_for
-from styleforge.bench.video import time_video
-from styleforge.cli.common import Device, output, say
+from styleforge import networks
+from styleforge.cli.common import NETWORKS, Device, output, say
 from styleforge.errors import StyleForgeError
 from styleforge.files import write_atomically
-from styleforge.media.reading import Size
-from styleforge.runtime.devices import choose_device
 
 
 def bench(
@@ -51,11 +46,17 @@ def bench(
     big: Annotated[
         bool, typer.Option("--big", help="Time very large photos, and their memory, too.")
     ] = False,
-    network: Annotated[str, typer.Option(help="The one to time: classic or steady.")] = "classic",
+    network: Annotated[str, typer.Option(help=f"The one to time: {NETWORKS}.")] = networks.DEFAULT,
     json_file: Annotated[Path | None, typer.Option("--json", help="Record the results.")] = None,
     device: Device = None,
 ) -> None:
     """Time the engine and the operators beside stock PyTorch, and check that they agree."""
+    from styleforge.bench import report, suite
+    from styleforge.bench.jobs import time_jobs
+    from styleforge.bench.operator_cases import cases_for
+    from styleforge.bench.video import time_video
+    from styleforge.runtime.devices import choose_device
+
     chosen = choose_device(device)
     default_sizes = suite.SIZES if chosen.type == "cuda" else suite.SIZES[:1]
     sizes = [_parse_size(text) for text in size] if size else default_sizes
@@ -64,7 +65,15 @@ def bench(
         raise StyleForgeError("With --no-engine and --no-operators there is nothing to time.")
     sizes = sizes if engine else []
     cases = cases_for(chosen) if with_operators else []
-    run = suite.Suite(chosen, network, sizes, cases, with_compile, autotune, big)
+    run = suite.Suite(
+        chosen,
+        network,
+        sizes,
+        cases,
+        with_compile=with_compile,
+        with_autotune=autotune,
+        with_big=big,
+    )
     for doing in run:
         say(doing)
     results = run.results
@@ -78,7 +87,7 @@ def bench(
         write_atomically(json_file, f"{json.dumps(results, indent=1)}\n".encode())
 
 
-def _parse_size(text: str) -> Size:
+def _parse_size(text: str) -> tuple[int, int]:
     match = re.fullmatch(r"([1-9]\d{0,3})[x×]([1-9]\d{0,3})", text)
     if match is None:
         raise StyleForgeError(f"A size looks like 1920x1080, with sides under 10000, not {text!r}.")

@@ -11,17 +11,19 @@ import typer
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 
+from styleforge import networks
 from styleforge.errors import StyleForgeError
-from styleforge.files import check_writable
-from styleforge.media.batch import refuse_originals
-from styleforge.training.features import HUB_MODEL
+from styleforge.files import check_writable, refuse_originals
+from styleforge.training.settings import HUB_MODEL
+
+NETWORKS = " or ".join(networks.NAMES)
 
 Device = Annotated[
     str | None, typer.Option(help="cpu, cuda, cuda:1 and so on.", show_default="a GPU, if any")
 ]
 Backend = Annotated[str, typer.Option(help="auto, fused or torch.")]
 Network = Annotated[
-    str | None, typer.Option(help="classic or steady.", show_default="classic; for video, steady")
+    str | None, typer.Option(help=f"{NETWORKS}.", show_default="classic; for video, steady")
 ]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace what is there.")]
 LossNetwork = Annotated[

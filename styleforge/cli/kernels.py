@@ -4,23 +4,11 @@ import re
 import shlex
 from typing import Annotated
 
-import torch
 import typer
 
-from styleforge import paths
+from styleforge import networks, paths
 from styleforge.cli.common import Device, output, progress_bar
-from styleforge.engine.catalogue import all_kernels, engine_kernels
-from styleforge.engine.fused import fused_path
 from styleforge.errors import StyleForgeError
-from styleforge.networks import NETWORKS
-from styleforge.runtime import cache, compiler, cpu_build
-from styleforge.runtime.backends import obstacle
-from styleforge.runtime.devices import architecture, choose_device, device_name, limits
-
-PATHS = {
-    "hopper": "hopper: our own convolutions. STYLEFORGE_PORTABLE=1 would choose cuDNN's.",
-    "portable": "portable: cuDNN's convolutions, between our own norms.",
-}
 
 app = typer.Typer(help="Say what runs here and why, or compile the kernels ahead of time.")
 
@@ -29,8 +17,16 @@ app = typer.Typer(help="Say what runs here and why, or compile the kernels ahead
 def status(context: typer.Context, device: Device = None) -> None:
     if context.invoked_subcommand:
         return
+    import torch
+
+    from styleforge.engine.registry import choose_path
+    from styleforge.runtime import cache, cpu_build
+    from styleforge.runtime.backends import unavailable_reason
+    from styleforge.runtime.devices import architecture, choose_device, device_name, gpu_limits
+    from styleforge.runtime.dry_run import kernels_of
+
     chosen = choose_device(device)
-    reason = obstacle(chosen)
+    reason = unavailable_reason(chosen)
     facts = {
         "Backend": f"torch. {reason}" if reason else "fused",
         "Device": device_name(chosen),
@@ -39,14 +35,14 @@ def status(context: typer.Context, device: Device = None) -> None:
         "Cache": str(paths.kernel_cache()),
     }
     if reason is None and chosen.type == "cpu":
-        tools = cpu_build.toolchain()
-        facts["Path"] = f"cpu: our own convolutions, on {tools.vectors}."
+        path, tools = choose_path(chosen), cpu_build.toolchain()
+        facts["Path"] = f"{path.name}: {path.summary}, on {tools.vectors}."
         facts["Compiled"] = f"by {shlex.join(tools.command)}"
     elif reason is None:
-        arch, shared = architecture(chosen), limits(chosen).shared_bytes
-        path = fused_path(chosen)
-        facts["Path"] = PATHS[path]
-        needed = {kernel for name in NETWORKS for kernel in engine_kernels(name, shared, path)}
+        path, arch, limits = choose_path(chosen), architecture(chosen), gpu_limits(chosen)
+        facts["Path"] = f"{path.name}: {path.summary}."
+        classes = map(networks.network_class, networks.NAMES)
+        needed = kernels_of(launch for each in classes for launch in path.launches(each, limits))
         ready = sum(cache.lookup(kernel, arch) is not None for kernel in needed)
         facts["Compiled"] = f"{ready} of the engine's {len(needed)} kernels, for sm_{arch}"
     for name, fact in facts.items():
@@ -61,13 +57,20 @@ def build(
     ] = None,
 ) -> None:
     """Compile the engine's kernels, and a sample of the operators'. --arch needs no GPU."""
+    import torch
+
+    from styleforge.engine.registry import all_launches
+    from styleforge.runtime import cache
+    from styleforge.runtime.devices import architecture, choose_device
+    from styleforge.runtime.dry_run import kernels_of
+
     if not arch and not torch.cuda.is_available():
         raise StyleForgeError(
             "There is no GPU here, so name an architecture, as in --arch sm_90. "
             "`styleforge kernels` builds those for the CPU."
         )
     archs = [_parse_arch(text) for text in arch] if arch else [architecture(choose_device("cuda"))]
-    jobs = [(kernel, each) for each in archs for kernel in all_kernels(each)]
+    jobs = [(kernel, each) for each in archs for kernel in kernels_of(all_launches(each))]
     with progress_bar(len(jobs)) as show:
         for done, _ in enumerate(cache.fetch_all(jobs, must_store=True), 1):
             show(done, "kernels")
@@ -77,6 +80,8 @@ def build(
 
 
 def _parse_arch(text: str) -> int:
+    from styleforge.runtime import compiler
+
     match = re.fullmatch(r"(?:sm_)?([0-9]{2,3})", text)
     if match is None:
         raise StyleForgeError(f"An architecture looks like sm_90, not {text!r}.")
@@ -85,6 +90,8 @@ def _parse_arch(text: str) -> int:
 
 
 def _nvrtc() -> str:
+    from styleforge.runtime import compiler
+
     try:
         tools = compiler.toolchain()
     except StyleForgeError as error:

@@ -7,7 +7,9 @@ from typing import Annotated
 
 import typer
 
+from styleforge import networks
 from styleforge.cli.common import (
+    NETWORKS,
     Backend,
     Device,
     LossNetwork,
@@ -16,13 +18,8 @@ from styleforge.cli.common import (
     say,
 )
 from styleforge.files import check_writable
-from styleforge.media.writing import check_writable_format, write_image
 from styleforge.paths import user_styles
-from styleforge.runtime.devices import device_name
-from styleforge.styles import home
-from styleforge.styles.store import check_name_is_free
-from styleforge.training.lesson import CPU_PACE, GPU_PACE, plan_lesson
-from styleforge.training.preview import Previewer
+from styleforge.training.settings import CPU_SCHEDULE, GPU_SCHEDULE
 
 
 def learn(
@@ -30,11 +27,13 @@ def learn(
     name: Annotated[str, typer.Option(help="What to call the style.")],
     photos: Annotated[
         list[Path] | None,
-        typer.Option(help="A photo or folder of yours to practise on too; may be repeated."),
+        typer.Option(help="A photo or folder of yours to train on too; may be repeated."),
     ] = None,
     steps: Annotated[
         int | None,
-        typer.Option(min=1, show_default=f"{GPU_PACE.steps} on a GPU, {CPU_PACE.steps} on a CPU"),
+        typer.Option(
+            min=1, show_default=f"{GPU_SCHEDULE.steps} on a GPU, {CPU_SCHEDULE.steps} on a CPU"
+        ),
     ] = None,
     out: Annotated[
         Path | None, typer.Option("--out", "-o", help="Save to this file, not among your styles.")
@@ -48,11 +47,19 @@ def learn(
     loss_network: LossNetwork = None,
     backend: Backend = "auto",
     network: Annotated[
-        str | None, typer.Option(help="classic, or steady for video.", show_default="classic")
+        str | None,
+        typer.Option(help=f"{NETWORKS}. Video needs steady.", show_default=networks.DEFAULT),
     ] = None,
     device: Device = None,
 ) -> None:
     """Learn a style from a picture, and keep it among your styles. Ctrl-C cancels."""
+    from styleforge.media.writing import check_writable_format, write_image
+    from styleforge.runtime.devices import device_name
+    from styleforge.styles import home
+    from styleforge.styles.store import check_name_is_free
+    from styleforge.training.fitter import FitOptions, StyleFitter
+    from styleforge.training.preview import Previewer
+
     originals = [painting, *(photos or [])]
     if out:
         check_output(out, overwrite, originals)
@@ -62,14 +69,22 @@ def learn(
     if preview:
         check_writable_format(preview.name)
         check_output(preview, overwrite, originals)
-    lesson = plan_lesson(painting, name, photos, network, steps, backend, device, loss_network)
+    options = FitOptions(
+        photos=photos,
+        network=network,
+        steps=steps,
+        backend=backend,
+        device=device,
+        loss_weights=loss_network,
+    )
+    fitter = StyleFitter(painting, name, options)
     own = [each for each in photos or [] if each.is_file()]
-    previewer = Previewer(own[0] if own else None, lesson)
-    say(f"Learning {name} on {device_name(lesson.device)}, {lesson.backend} backend.")
+    previewer = Previewer(own[0] if own else None, fitter)
+    say(f"Learning {name} on {device_name(fitter.device)}, {fitter.backend} backend.")
     start = time.perf_counter()
     try:
-        with progress_bar(lesson.steps) as show:
-            for report in lesson:
+        with progress_bar(fitter.steps) as show:
+            for report in fitter:
                 show(report.step, f"loss {report.loss:.3f}")
                 if preview and (picture := previewer(report)):
                     write_image(picture, preview)

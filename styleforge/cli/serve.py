@@ -18,6 +18,6 @@ def serve(
     ] = False,
 ) -> None:
     """Start the web app."""
-    from styleforge.web.server import launch  # Gradio takes seconds to import
+    from styleforge.web.server import launch
 
     launch(host, port, device, public).block_thread()

@@ -5,7 +5,6 @@ from typing import Annotated
 
 import typer
 
-from styleforge.api import SHEET_SIDE, paint_tiles
 from styleforge.cli.common import (
     Backend,
     Device,
@@ -15,14 +14,11 @@ from styleforge.cli.common import (
     progress_bar,
     say,
 )
-from styleforge.cli.painting import Feather, InvertMask, KeepColors, Mask, Strength, Stroke
-from styleforge.engine.easel import Easel
-from styleforge.media.controls import FEATHER, Controls, read_mask
-from styleforge.media.sheet import lay_out
-from styleforge.media.writing import check_writable_format, write_image
-from styleforge.styles.store import styles_on
+from styleforge.cli.controls import files_of, with_controls
+from styleforge.pipeline.controls import SHEET_SIDE, Controls
 
 
+@with_controls
 def sheet(
     photo: Annotated[Path, typer.Argument(metavar="PHOTO")],
     out: Annotated[Path, typer.Option("--out", "-o", help="The sheet's file.")],
@@ -35,24 +31,24 @@ def sheet(
     network: Network = None,
     device: Device = None,
     overwrite: Overwrite = False,
-    strength: Strength = 1.0,
-    stroke: Stroke = 1.0,
-    keep_colors: KeepColors = False,
-    mask: Mask = None,
-    invert_mask: InvertMask = False,
-    feather: Feather = FEATHER,
+    *,
+    controls: Controls,
 ) -> None:
     """Paint one photo in every style, side by side."""
+    from styleforge.media.writing import check_writable_format, write_image
+    from styleforge.pipeline.image import ImagePipeline, PaintOptions
+    from styleforge.pipeline.sheet import lay_out, paint_tiles
+    from styleforge.styles.store import styles_on
+
     check_writable_format(out.name)
-    check_output(out, overwrite, [photo, mask] if mask else [photo])
-    controls = Controls(strength, stroke, keep_colors, read_mask(mask, invert_mask), feather)
-    easels = [
-        Easel(each, controls, network, backend, device, max_side)
-        for each in style or styles_on(network)
-    ]
+    check_output(out, overwrite, [photo, *files_of(controls)])
+    options = PaintOptions(
+        controls=controls, network=network, backend=backend, device=device, max_side=max_side
+    )
+    pipelines = [ImagePipeline(each, options) for each in style or styles_on(network)]
     tiles = []
-    with progress_bar(len(easels)) as show:
-        for tile in paint_tiles(photo, easels):
+    with progress_bar(len(pipelines)) as show:
+        for tile in paint_tiles(photo, pipelines):
             tiles.append(tile)
             show(len(tiles), "styles")
     write_image(lay_out(tiles), out)

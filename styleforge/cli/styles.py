@@ -8,8 +8,6 @@ from rich.table import Table
 
 from styleforge import paths
 from styleforge.cli.common import Overwrite, check_output, output, printable, say
-from styleforge.styles.home import kept_styles
-from styleforge.styles.store import import_style, list_styles, named_style, remove_style
 
 app = typer.Typer(help="List the styles, or import, export or remove your own.")
 
@@ -20,6 +18,9 @@ Name = Annotated[str, typer.Argument(metavar="NAME")]
 def styles(context: typer.Context) -> None:
     if context.invoked_subcommand:
         return
+    from styleforge.styles.home import kept_styles
+    from styleforge.styles.store import list_styles
+
     own = kept_styles()
     table = Table("Name", "Painting", "Artist", box=None, pad_edge=False)
     table.columns[0].overflow = "fold"
@@ -38,6 +39,8 @@ def import_(
     overwrite: Overwrite = False,
 ) -> None:
     """Keep a style file, or a checkpoint of pytorch/examples' fast_neural_style, among yours."""
+    from styleforge.styles.store import import_style
+
     say(f"Imported {import_style(file, name=name, overwrite=overwrite).name}.")
 
 
@@ -48,6 +51,8 @@ def export(
     overwrite: Overwrite = False,
 ) -> None:
     """Save a style as one file, to keep or to share."""
+    from styleforge.styles.store import named_style
+
     style = named_style(name)
     check_output(out, overwrite, [])
     style.save(out)
@@ -57,5 +62,7 @@ def export(
 @app.command()
 def remove(name: Name) -> None:
     """Delete one of your own styles."""
+    from styleforge.styles.store import remove_style
+
     remove_style(name)
     say(f"Removed {name}.")

@@ -6,12 +6,8 @@ from typing import Annotated
 import typer
 
 from styleforge import paths
-from styleforge.cli.common import Device, LossNetwork, progress_bar, say
-from styleforge.runtime.devices import choose_device, device_name
-from styleforge.training.data import PHOTO_SIDE
-from styleforge.training.features import load_loss_network
-from styleforge.training.recipes import read_recipes, recipes_for
-from styleforge.training.run import Run, Settings
+from styleforge.cli.common import NETWORKS, Device, LossNetwork, progress_bar, say
+from styleforge.training.settings import PHOTO_SIDE, Settings
 
 _DEFAULT = Settings()
 
@@ -29,15 +25,22 @@ def train(
     recipes: Annotated[
         Path | None, typer.Option(help="Settings for each painting, in place of the bundled ones.")
     ] = None,
-    network: Annotated[str, typer.Option(help="classic or steady.")] = _DEFAULT.network,
+    network: Annotated[str, typer.Option(help=f"{NETWORKS}.")] = _DEFAULT.network,
     loss_network: LossNetwork = None,
     device: Device = None,
 ) -> None:
     """Train a network and one style per painting. The same command resumes a stopped run."""
+    from styleforge.runtime.devices import choose_device, device_name
+    from styleforge.training.features import load_loss_network
+    from styleforge.training.recipes import read_recipes, recipes_for
+    from styleforge.training.run import Folders, Run
+
     chosen = choose_device(device)
     styles = recipes_for(paintings, read_recipes(recipes or paths.STYLE_LIST))
     settings = Settings(steps, batch, crop, seed, network)
-    run = Run(photos, paintings, styles, load_loss_network(loss_network), settings, chosen, out)
+    run = Run(
+        Folders(photos, paintings, out), styles, load_loss_network(loss_network), settings, chosen
+    )
     say(f"Training {', '.join(recipe.name for recipe in styles)} on {device_name(chosen)}.")
     if run.done:
         say(f"Resuming at step {run.done} of {steps}.")

@@ -1,77 +1,43 @@
-"""Painting one frame after another, with norms that remember the frames before.
+"""Paints the frames of a video with running moments.
 
-A norm ties every pixel to the whole picture. Without a memory, something that enters the frame
-changes the moments at once, and with them the paint on everything else.
+A norm ties every pixel to the whole picture. With each frame's own moments, something that enters
+the frame would change the paint on everything else at once.
 """
 
-import torch
-from torch import Tensor, nn
+from torch import Tensor
 
-from styleforge.engine.fused import fused_engine, fused_path
-from styleforge.engine.statistics import Statistics, blank_memory, statistics_of
-from styleforge.engine.stock import Stock, stock_network
-from styleforge.engine.stylizer import Painter, Stylizer
-from styleforge.ops import moments
-from styleforge.runtime.devices import DeviceLike
-from styleforge.styles.store import BlendLike
+from styleforge.engine.ir.norms import RunningMoments
+from styleforge.engine.reference.stock import stock_network, use_running_moments
+from styleforge.engine.registry import choose_path
+from styleforge.engine.stylizer import Painter, Stylizer, fused_painter
 from styleforge.styles.style import Weights
 
-MEMORY_SECONDS = 6.0
-"""The moments are the mean over a shot until it is this old, and a moving mean from then on."""
+WINDOW_SECONDS = 6.0
+"""The moments are the mean over a shot until it is this old, and a moving average from then on."""
 FIRST_SECONDS = 1.0
-"""What a shot's first frame counts for, so that the next few cannot throw the moments about."""
+"""A shot's first frame counts for this long, so that the next few cannot swing the moments."""
 
 
 class FrameStylizer(Stylizer):
-    """Call `advance` and then the stylizer, for each frame. It takes batches of one."""
+    """Takes batches of one frame. Call `advance` before each."""
 
-    def __init__(
-        self, style: BlendLike, *, network: str | None = None, backend: str = "auto",
-        device: DeviceLike = None,
-    ) -> None:  # fmt: skip
-        self._span, self._share = FIRST_SECONDS, 1.0
-        super().__init__(style, network=network, backend=backend, device=device)
+    _window, _frame_weight = FIRST_SECONDS, 1.0
 
     def advance(self, seconds: float, is_cut: bool) -> None:
-        """`seconds` have passed since the last frame. At a cut, all before it is forgotten."""
-        self._span = FIRST_SECONDS if is_cut else min(self._span + seconds, MEMORY_SECONDS)
-        self._share = 1.0 if is_cut else min(seconds / self._span, 1.0)
+        """`seconds` have passed since the last frame. A cut resets the running moments."""
+        self._window = FIRST_SECONDS if is_cut else min(self._window + seconds, WINDOW_SECONDS)
+        self._frame_weight = 1.0 if is_cut else min(seconds / self._window, 1.0)
 
     def _painter(self, weights: Weights) -> Painter:
-        memory = blank_memory(weights.convolutions.network, self.device)
-        share = torch.ones((), device=self.device)
+        running = RunningMoments.zeros(weights.convolutions.network_class, self.device)
+        painter: Painter
         if self.backend == "torch":
-            stock = _remembering(stock_network(weights, self.device), share, memory, self.device)
+            painter = use_running_moments(stock_network(weights, self.device), running)
         else:
-            engine = fused_engine(weights.convolutions, self.device, fused_path(self.device))
-            style = engine.plan.pack_style(weights.norms)
+            painter = fused_painter(weights, self.device, choose_path(self.device), running)
 
         def paint(pixels: Tensor) -> Tensor:
-            share.fill_(self._share)
-            if self.backend == "torch":
-                return stock(pixels)
-            return engine(pixels, style, share, memory)
+            running.frame_weight.fill_(self._frame_weight)
+            return painter(pixels)
 
         return paint
-
-
-def _remembering(stock: Stock, share: Tensor, memory: Tensor, device: torch.device) -> Stock:
-    for norm, statistics in statistics_of(stock.network, device).items():
-        stock.network.set_submodule(statistics.name, _Norm(norm, statistics, share, memory))
-    return stock
-
-
-class _Norm(nn.Module):
-    def __init__(
-        self, norm: nn.Module, statistics: Statistics, share: Tensor, memory: Tensor
-    ) -> None:
-        super().__init__()
-        self.weight, self.bias = norm.get_parameter("weight"), norm.get_parameter("bias")
-        self._statistics, self._share, self._memory = statistics, share, memory[:, statistics.place]
-
-    def forward(self, x: Tensor) -> Tensor:
-        found = moments.stock_gather(x, self._statistics.groups)
-        if self._statistics.scopes is not None:
-            found = moments.stock_blend(found, self._statistics.scopes)
-        found = moments.stock_remember(found, self._share, self._memory)
-        return moments.stock_normalise(x, found, self.weight, self.bias, self._statistics.eps)

@@ -1,7 +1,7 @@
-"""A network as convolutions, with the norm between each two, to be run one stage at a time.
+"""Runs a network one stage at a time, on any path.
 
-The plan says what to compute and in which layouts. A `Steps` object says how, and `Tiles`, if
-there are any, take over the convolutions that they fit, norms and all.
+The plan decides what is computed, and in which layouts. A path's `Steps` do the computing, and its
+`ConvBackend`, if it has one, takes over the convolutions that it has kernels for.
 """
 
 import copy
@@ -12,170 +12,178 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from styleforge.engine.reindex import Reindexed, reindex
-from styleforge.engine.stages import CENTRE, Stage, grain_of, reach_of, stages_of
-from styleforge.engine.statistics import Statistics, statistics_of
-from styleforge.engine.steps import Steps, Tiles
-from styleforge.networks import Network
+from styleforge.engine.ir.conv import ConvBackend, ConvShape, PackedConv
+from styleforge.engine.ir.layout import BORDERED, FeatureMap, Layout
+from styleforge.engine.ir.norms import NormInfo, RunningMoments, describe_norms
+from styleforge.engine.ir.reindex import ReindexedConv, reindex
+from styleforge.engine.ir.sources import DeferredNorm, PixelInput, Skip, Source, pack_grain
+from styleforge.engine.ir.steps import Steps
+from styleforge.networks.base import CENTRE, Network, Stage
 from styleforge.networks.layers import Conv, Filter
-from styleforge.ops.conv_shapes import Shape
-from styleforge.ops.conv_weights import Tiled
-from styleforge.ops.layout import BORDERED, Layout, Map
-from styleforge.ops.sources import Chunks, Pending, Photo, Source, as_grain, as_map
 
 
-class Ready(NamedTuple):
-    """A stage with its tensors on the device."""
+class PreparedStage(NamedTuple):
+    """A stage whose tensors are on the device, in the form that the path takes."""
 
     stage: Stage
-    weigh: Reindexed | None
-    conv: Reindexed | Tiled
-    statistics: Statistics
+    ska_weights: ReindexedConv | None
+    conv: ReindexedConv | PackedConv
+    norm: NormInfo
     filter: Filter | None
 
 
 @dataclass
-class Work:
-    """Pictures on their way through a plan. Each step lets go of what it has used up."""
+class Activations:
+    """A batch between two steps. Each step overwrites what it has consumed, which frees it."""
 
-    x: Source
+    x: Source | None
     done: int = 0
-    """The stages whose convolution has run."""
-    skip: Map | Chunks | None = None
+    """The number of stages whose convolution has run."""
+    skip: Skip | None = None
     partials: Tensor | None = None
-    """Moments of x, if its convolution gathered them."""
+    """The partial moments of x, if its convolution's epilogue computed them."""
 
     @property
-    def map(self) -> Map:
-        assert isinstance(self.x, Map)
+    def map(self) -> FeatureMap:
+        assert isinstance(self.x, FeatureMap)
         return self.x
+
+    def take_deferred(self) -> DeferredNorm:
+        """Returns x and drops this reference to it."""
+        x, self.x = self.x, None
+        assert isinstance(x, DeferredNorm)
+        return x
 
 
 class Plan:
-    """The convolutions of a network, which serve every style that was learned on them."""
+    """Holds a network's convolutions, and paints in any style that was learned on them."""
 
     def __init__(
-        self, network: Network, steps: Steps, dtype: torch.dtype, device: torch.device,
-        tiles: Tiles | None = None,
-    ) -> None:  # fmt: skip
-        def ready(conv: Conv, gain: float = 1) -> Reindexed | Tiled:
+        self,
+        network: Network,
+        steps: Steps,
+        dtype: torch.dtype,
+        device: torch.device,
+        conv_backend: ConvBackend | None = None,
+    ) -> None:
+        def prepare(conv: Conv, gain: float = 1) -> ReindexedConv | PackedConv:
             outputs, inputs, size, _ = conv.conv2d.weight.shape
-            shape = Shape(inputs, outputs, size, conv.conv2d.stride[0], conv.up)
-            tiled = (
-                tiles.prepare(shape, gain * conv.conv2d.weight, dtype, device) if tiles else None
-            )
-            return tiled or reindex(conv, dtype, device, gain)
+            shape = ConvShape(inputs, outputs, size, conv.conv2d.stride[0], conv.up)
+            if conv_backend and (packed := conv_backend(shape, gain * conv.conv2d.weight, device)):
+                return packed
+            return reindex(conv, dtype, device, gain)
 
-        self.steps, self._tiles, self.reach = steps, tiles, reach_of(network)
-        self._statistics = statistics_of(network, device)
+        self.spec, self.steps, self.reach = network.spec, steps, network.reach()
+        self._norms = describe_norms(network, device)
         self.stages = [
-            Ready(
+            PreparedStage(
                 stage,
-                reindex(stage.weigh, dtype, device) if stage.weigh else None,
-                ready(stage.conv, stage.gain),
-                self._statistics[stage.norm],
+                reindex(stage.ska_weights, dtype, device) if stage.ska_weights else None,
+                prepare(stage.conv, stage.gain),
+                self._norms[stage.norm],
                 copy.deepcopy(stage.filter).to(device) if stage.filter else None,
             )
-            for stage in stages_of(network)
+            for stage in self.spec.stages(network)
         ]
-        self._last = ready(network.last)
+        self._last = prepare(network.last)
         self._bias = network.last.get_parameter("conv2d.bias").to(device, torch.float32)
-        self._grain = as_grain(grain_of(network)).to(device, dtype)
+        grain = network.get_buffer("grain") if self.spec.has_grain else torch.zeros(3, 1, 1)
+        self._grain = pack_grain(grain).to(device, dtype)
 
     def pack_style(self, parameters: Mapping[str, Tensor]) -> Tensor:
-        """Every norm's weight and bias as one (2, channels) tensor: a new style is one copy."""
+        """Packs all norms' weights and biases as (2, channels), so that a style is one copy."""
         rows = [
-            torch.cat([parameters[f"{s.name}.{kind}"].float() for s in self._statistics.values()])
+            torch.cat([parameters[f"{norm.name}.{kind}"].float() for norm in self._norms.values()])
             for kind in ("weight", "bias")
         ]
         return torch.stack(rows).to(self._grain.device)
 
     def __call__(
-        self, pixels: Tensor, style: Tensor, share: Tensor | None = None,
-        memory: Tensor | None = None,
-    ) -> Tensor:  # fmt: skip
-        """uint8 (N, H, W, 3) to the same, painted in a packed style.
-
-        A frame of video has a `share` in the `memory`, which is updated and then used by the norms.
-        """
-        work = self.begin(pixels)
-        for ready in self.stages:
-            self.convolve(work)
-            self.normalise(work, self.settle(ready, self.gather(work), share, memory), style)
-        return self.finish(work, pixels.shape[1], pixels.shape[2])
-
-    def begin(self, pixels: Tensor, top: int = 0) -> Work:
-        """`pixels` are the rows of a picture from `top` on."""
-        return Work(Photo(pixels, self._grain.roll(-top, 0) if top else self._grain, CENTRE))
-
-    def convolve(self, work: Work) -> None:
-        stage, weigh, conv, *_ = self.stages[work.done]
-        if weigh:
-            assert work.skip is not None
-            self._write_out(work, weigh.reads)
-            work.x = self.steps.aggregate(as_map(work.skip), self._convolve(work.map, weigh))
-        if isinstance(conv, Tiled):
-            assert self._tiles
-            backwards = work.done % 2 == 1
-            work.x, work.partials, kept = self._tiles.to_map(
-                work.x, conv, stage.opens_block, backwards
-            )
-            work.skip = kept if stage.opens_block else work.skip
-        else:
-            self._write_out(work, conv.reads)
-            work.skip = work.map if stage.opens_block else work.skip
-            work.x, work.partials = self._convolve(work.map, conv), None
-        work.done += 1
-
-    def gather(self, work: Work) -> Tensor:
-        groups = self.stages[work.done - 1].statistics.groups
-        if work.partials is None:
-            return self.steps.gather(work.map, groups)
-        return self.steps.merge(work.partials, groups)
-
-    def settle(
-        self, ready: Ready, moments: Tensor, share: Tensor | None, memory: Tensor | None
+        self, pixels: Tensor, style: Tensor, running: RunningMoments | None = None
     ) -> Tensor:
-        """From the moments of a stage's whole map to those that its norm goes by."""
-        if ready.statistics.scopes is not None:
-            moments = self.steps.blend(moments, ready.statistics.scopes)
-        if share is not None and memory is not None:
-            moments = self.steps.remember(moments, share, memory[:, ready.statistics.place])
+        """Paints uint8 (N, H, W, 3) in a packed style.
+
+        A frame of video first updates the `running` moments, and is then normalised by them.
+        """
+        state = self.begin(pixels)
+        for prepared in self.stages:
+            self.convolve(state)
+            moments = self.adjust_moments(prepared.norm, self.reduce_moments(state), running)
+            self.normalise(state, moments, style)
+        return self.finish(state, pixels.shape[1], pixels.shape[2])
+
+    def begin(self, pixels: Tensor, top: int = 0) -> Activations:
+        """`pixels` are the rows of a picture from `top` on, which places the grain."""
+        grain = self._grain.roll(-top, 0) if top else self._grain
+        return Activations(PixelInput(pixels, grain, CENTRE))
+
+    def convolve(self, state: Activations) -> None:
+        """Runs the next stage's convolution."""
+        stage, ska_weights, conv, *_ = self.stages[state.done]
+        if ska_weights:
+            assert state.skip is not None
+            self._materialise(state, ska_weights.reads)
+            state.x = self.steps.aggregate(
+                state.skip.as_map(), self._convolve(state.map, ska_weights)
+            )
+        if isinstance(conv, ReindexedConv):
+            self._materialise(state, conv.reads)
+            state.skip = state.map if stage.opens_block else state.skip
+            state.x, state.partials = self._convolve(state.map, conv), None
+        else:
+            assert state.x is not None
+            state.x, state.partials, saved = conv.to_map(
+                state.x, save_input=stage.opens_block, reverse=state.done % 2 == 1
+            )
+            state.skip = saved if stage.opens_block else state.skip
+        state.done += 1
+
+    def reduce_moments(self, state: Activations) -> Tensor:
+        """Returns the moments of the last convolution's output."""
+        groups = self.stages[state.done - 1].norm.groups
+        if state.partials is None:
+            return self.steps.reduce_moments(state.map, groups)
+        return self.steps.merge_moments(state.partials, groups)
+
+    def adjust_moments(
+        self, norm: NormInfo, moments: Tensor, running: RunningMoments | None
+    ) -> Tensor:
+        """Takes a whole map's moments to those that normalise it."""
+        if norm.scopes is not None:
+            moments = self.steps.blend_moments(moments, norm.scopes)
+        if running is not None:
+            moments = self.steps.update_running(moments, running.of(norm))
         return moments
 
-    def normalise(self, work: Work, moments: Tensor, style: Tensor) -> None:
-        """Unless a filter follows, this leaves the work to whatever reads the map next."""
-        stage, _, _, statistics, filter = self.stages[work.done - 1]
-        weight, bias = style[:, statistics.channels]
-        height, width = work.map.height, work.map.width
-        skip = work.skip if stage.closes_block else None
-        work.x = Pending(work.map, moments, weight, bias, statistics.eps, stage.activation, skip)
-        work.skip = None if stage.closes_block else work.skip
+    def normalise(self, state: Activations, moments: Tensor, style: Tensor) -> None:
+        """Defers the stage's norm to the next reader of the map, and runs the stage's filter."""
+        stage, _, _, norm, filter = self.stages[state.done - 1]
+        weight, bias = style[:, norm.style_slice]
+        height, width = state.map.height, state.map.width
+        skip = state.skip if stage.closes_block else None
+        state.x = DeferredNorm(state.map, moments, weight, bias, norm.eps, stage.activation, skip)
+        state.skip = None if stage.closes_block else state.skip
         if filter:
-            if self.steps.filters_pending:
-                filtered = self.steps.filter(filter, work.x)
-            else:
-                self._write_out(work, Layout(1, filter.border))
-                filtered = self.steps.filter(filter, work.map.data)
-            work.x = Map(filtered, filter.output_side(height), filter.output_side(width), BORDERED)
+            data = self.steps.filter(filter, state.take_deferred())
+            state.x = FeatureMap(
+                data, filter.output_side(height), filter.output_side(width), BORDERED
+            )
 
-    def finish(self, work: Work, height: int, width: int) -> Tensor:
-        """The last convolution, to the top left height × width pixels."""
-        if isinstance(self._last, Tiled):
-            assert self._tiles
-            assert isinstance(work.x, Pending)
-            backwards = work.done % 2 == 1
-            return self._tiles.to_pixels(work.x, self._last, self._bias, height, width, backwards)
-        self._write_out(work, self._last.reads)
-        return self.steps.store(self._convolve(work.map, self._last), self._bias, height, width)
+    def finish(self, state: Activations, height: int, width: int) -> Tensor:
+        """Runs the last convolution, and returns the top left height × width pixels."""
+        if isinstance(self._last, ReindexedConv):
+            self._materialise(state, self._last.reads)
+            y = self._convolve(state.map, self._last)
+            return self.steps.store_pixels(y, self._bias, height, width)
+        assert isinstance(state.x, DeferredNorm)
+        return self._last.to_pixels(state.x, self._bias, height, width, reverse=state.done % 2 == 1)
 
-    def _write_out(self, work: Work, layout: Layout) -> None:
-        if isinstance(work.x, Photo):
-            work.x = self.steps.load(*work.x, layout)
-        elif isinstance(work.x, Pending):
-            skip = None if work.x.skip is None else as_map(work.x.skip)
-            work.x = self.steps.normalise(*work.x[:-1], skip, layout)
+    def _materialise(self, state: Activations, layout: Layout) -> None:
+        if isinstance(state.x, PixelInput):
+            state.x = self.steps.load_pixels(state.x, layout)
+        elif isinstance(state.x, DeferredNorm):
+            state.x = self.steps.normalise(state.x, layout)
 
-    def _convolve(self, x: Map, conv: Reindexed) -> Map:
+    def _convolve(self, x: FeatureMap, conv: ReindexedConv) -> FeatureMap:
         data = self.steps.convolve(x.data, conv.weight, conv.stride)
-        return Map(data, conv.output_side(x.height), conv.output_side(x.width), conv.writes)
+        return FeatureMap(data, conv.output_side(x.height), conv.output_side(x.width), conv.writes)

@@ -1,8 +1,8 @@
-"""A picture too large to paint at once, painted in strips of rows by the whole picture's moments.
+"""Paints a picture that is too large for one piece in strips of rows, by the whole's moments.
 
-The strips go through the plan side by side, since each norm needs the moments of them all. Each
-carries enough of its neighbours' rows that nothing from its cut edges reaches its own. Between
-stages a strip's maps are kept if there is room, and otherwise made again from the last that were.
+The strips go through the plan in lockstep, since each norm needs the moments of them all. Each has
+a halo of its neighbours' rows, so that nothing from a cut edge reaches its own. Between stages a
+strip's activations are kept if there is room, and otherwise recomputed from the last that were.
 """
 
 import copy
@@ -11,97 +11,112 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from styleforge.engine.plan import Plan, Work
+from styleforge.engine.ir.norms import RunningMoments
+from styleforge.engine.plan import Activations, Plan
 
-STEP = 4
-"""Strips begin on a row of the smallest maps."""
-LEAST_REACHES = 3
-"""The rows of the thinnest strip: a third of them are its own."""
-STRIP_SHARE, STRIP_MARGIN = 0.22, 1.8
-"""Of the free memory, for the strip that is being painted. The others' maps may have what is left
-after that many times as much: they lie scattered in it."""
+ALIGNMENT = 4
+"""Strips begin on a row of the smallest feature maps."""
+MIN_REACHES = 3
+"""The thinnest strip reads this many times the network's reach, and a third of that is its own."""
+STRIP_SHARE = 0.22
+"""The strip that is being painted gets this share of the free memory."""
+FRAGMENTATION = 1.8
+"""That many times its share is set aside, since the kept activations fragment the memory."""
 
 
 class Strip(NamedTuple):
+    """Paints the rows from `top` to `bottom`, and reads those from `start` to `end`."""
+
     start: int
     top: int
     bottom: int
     end: int
-    """It paints the rows from `top` to `bottom`, and reads those from `start` to `end`."""
+
+
+class StripBudget(NamedTuple):
+    rows: int
+    """The most rows that a strip reads."""
+    kept_bytes: float
+    """The most that all strips' activations may take between stages."""
+
+    @classmethod
+    def within(cls, room: float, bytes_per_pixel: int, pixels: Tensor, reach: int) -> "StripBudget":
+        """Shares out `room` bytes, for a picture that would take `bytes_per_pixel` in one piece."""
+        room, row = room - pixels.nbytes, pixels.shape[2] * bytes_per_pixel
+        rows = max(int(STRIP_SHARE * room / row), MIN_REACHES * reach)
+        return cls(rows, room - FRAGMENTATION * rows * row)
 
 
 def cut(height: int, rows: int, reach: int) -> list[Strip]:
-    """Strips that read at most `rows` rows, unless those would be mostly their neighbours'."""
-    reach += -reach % STEP
-    own = max(rows - 2 * reach, reach) // STEP * STEP
+    """Returns strips that read at most `rows` rows, unless those would be mostly halo."""
+    reach += -reach % ALIGNMENT
+    own = max(rows - 2 * reach, reach) // ALIGNMENT * ALIGNMENT
     return [
         Strip(max(top - reach, 0), top, min(top + own, height), min(top + own + reach, height))
         for top in range(0, height, own)
     ]
 
 
-def paint_within(
-    plan: Plan, room: float, bytes_a_pixel: int, pixels: Tensor, *others: Tensor
-) -> Tensor:
-    """What `plan` makes of the tensors, in `room` bytes. At once it would take `bytes_a_pixel`."""
-    room, row = room - pixels.nbytes, pixels.shape[2] * bytes_a_pixel
-    rows = max(int(STRIP_SHARE * room / row), LEAST_REACHES * plan.reach)
-    return paint_in_strips(plan, rows, room - STRIP_MARGIN * rows * row, pixels, *others)
-
-
 def paint_in_strips(
-    plan: Plan, rows: int, kept_bytes: float, pixels: Tensor, style: Tensor,
-    share: Tensor | None = None, memory: Tensor | None = None,
-) -> Tensor:  # fmt: skip
-    """What `plan` makes of the last four, while it keeps at most `kept_bytes` between stages."""
+    plan: Plan,
+    budget: StripBudget,
+    pixels: Tensor,
+    style: Tensor,
+    running: RunningMoments | None = None,
+) -> Tensor:
+    """Returns what `plan(pixels, style, running)` would, within the budget."""
     painted = torch.empty_like(pixels, memory_format=torch.contiguous_format)
     for picture, result in zip(pixels.split(1), painted, strict=True):
-        run = _Run(plan, picture, style, cut(len(result), rows, plan.reach))
-        for ready in plan.stages:
-            run.moments.append(plan.settle(ready, run.gather(kept_bytes), share, memory))
+        run = _StripRun(plan, picture, style, cut(len(result), budget.rows, plan.reach))
+        for prepared in plan.stages:
+            moments = run.next_moments(budget.kept_bytes)
+            run.moments.append(plan.adjust_moments(prepared.norm, moments, running))
         for index, (_, top, bottom, _) in enumerate(run.strips):
             result[top:bottom] = run.finish(index)
     return painted
 
 
-class _Run:
+class _StripRun:
+    """The state of one picture's strips."""
+
     def __init__(self, plan: Plan, picture: Tensor, style: Tensor, strips: list[Strip]) -> None:
         self.strips = strips
         self.moments: list[Tensor] = []
-        """Of each norm so far."""
+        """The final moments of each norm so far."""
         self._plan, self._style, self._width = plan, style, picture.shape[2]
         self._kept = [plan.begin(picture[:, s.start : s.end], s.start) for s in strips]
 
-    def gather(self, kept_bytes: float) -> Tensor:
-        """The whole picture's moments for the next norm."""
-        bytes_a_row = kept_bytes / sum(strip.end - strip.start for strip in self.strips)
-        groups = self._plan.stages[len(self.moments)].statistics.groups
-        parts = [self._gather(index, groups, bytes_a_row) for index in range(len(self.strips))]
-        return self._plan.steps.merge(torch.stack(parts, 2), groups)
+    def next_moments(self, kept_bytes: float) -> Tensor:
+        """Returns the whole picture's moments for the next norm."""
+        bytes_per_row = kept_bytes / sum(strip.end - strip.start for strip in self.strips)
+        groups = self._plan.stages[len(self.moments)].norm.groups
+        parts = [self._own_moments(i, groups, bytes_per_row) for i in range(len(self.strips))]
+        return self._plan.steps.merge_moments(torch.stack(parts, 2), groups)
 
     def finish(self, index: int) -> Tensor:
         start, top, bottom, _ = self.strips[index]
-        pixels = self._plan.finish(self._catch_up(index), bottom - start, self._width)
+        pixels = self._plan.finish(self._recompute(index), bottom - start, self._width)
         return pixels[0, top - start :]
 
-    def _gather(self, index: int, groups: int, bytes_a_row: float) -> Tensor:
+    def _own_moments(self, index: int, groups: int, bytes_per_row: float) -> Tensor:
         start, top, bottom, end = self.strips[index]
-        work = self._catch_up(index)
-        self._plan.convolve(work)
-        x = work.map
-        if sum(each.data.nbytes for each in (x, work.skip) if each) <= bytes_a_row * (end - start):
-            self._kept[index] = work
+        state = self._recompute(index)
+        self._plan.convolve(state)
+        x = state.map
+        held = sum(each.data.nbytes for each in (x, state.skip) if each)
+        if held <= bytes_per_row * (end - start):
+            self._kept[index] = state
         scale = round((end - start) / x.height)
         is_last = index == len(self.strips) - 1
         own = x.rows((top - start) // scale, x.height if is_last else (bottom - start) // scale)
-        return self._plan.steps.gather(own, groups)
+        return self._plan.steps.reduce_moments(own, groups)
 
-    def _catch_up(self, index: int) -> Work:
-        """The strip, through every norm whose moments are known."""
-        work = copy.copy(self._kept[index])
-        if work.done:
-            self._plan.normalise(work, self.moments[work.done - 1], self._style)
-        for moments in self.moments[work.done :]:
-            self._plan.convolve(work)
-            self._plan.normalise(work, moments, self._style)
-        return work
+    def _recompute(self, index: int) -> Activations:
+        """Takes a strip from its kept activations through every norm whose moments are known."""
+        state = copy.copy(self._kept[index])
+        if state.done:
+            self._plan.normalise(state, self.moments[state.done - 1], self._style)
+        for moments in self.moments[state.done :]:
+            self._plan.convolve(state)
+            self._plan.normalise(state, moments, self._style)
+        return state

@@ -1,4 +1,4 @@
-"""One style, ready to paint batches of pixels on one device."""
+"""The Stylizer, which paints batches of pixels in one style on one device."""
 
 import functools
 from collections.abc import Callable, Sequence
@@ -6,26 +6,38 @@ from collections.abc import Callable, Sequence
 import torch
 from torch import Tensor
 
-from styleforge.engine.fused import fused_engine, fused_path
+from styleforge.engine.ir.layout import MAX_SLOTS
+from styleforge.engine.ir.norms import RunningMoments
 from styleforge.engine.memory import check_room, no_room
-from styleforge.engine.stock import stock_network
+from styleforge.engine.path import EnginePath
+from styleforge.engine.reference.stock import stock_network
+from styleforge.engine.registry import choose_path, shared_engine
 from styleforge.errors import StyleForgeError
-from styleforge.networks import NETWORKS
-from styleforge.ops.layout import MAX_SLOTS
 from styleforge.runtime.backends import choose_backend, reason_against
 from styleforge.runtime.devices import DeviceLike, choose_device
 from styleforge.styles.store import BlendLike, find_blend
 from styleforge.styles.style import Weights
 
 Painter = Callable[[Tensor], Tensor]
-"""uint8 (N, H, W, 3) to the same."""
+"""A function that paints uint8 (N, H, W, 3)."""
 
 _BORDERS = 32
 """The most that padding adds to a side, in any layout."""
 
 
 class Stylizer:
-    """Paints uint8 (N, H, W, 3) tensors. `.backend` and `.device` say what runs, and where."""
+    """Paints uint8 (N, H, W, 3) tensors. Threads may share it, and a CUDA graph may capture it.
+
+    Args:
+        style: A style's name, the path of its file, a `Style`, or a blend as text or as a dict.
+        network: "classic" or "steady". None means the first that the style has.
+        backend: "fused" for our kernels, "torch" for stock PyTorch, or "auto".
+        device: Where to compute. None means the current GPU, or else the CPU.
+
+    Attributes:
+        backend: "fused" or "torch", whichever really runs.
+        device: The device that it runs on.
+    """
 
     def __init__(
         self,
@@ -39,34 +51,39 @@ class Stylizer:
         self.style = blend.shares[0][0] if len(blend.shares) == 1 else blend
         parts = blend.parts(network)
         self.network = parts[0][0].convolutions.network
+        self._spec = parts[0][0].convolutions.network_class.spec
         self.device = choose_device(device)
         self.backend = choose_backend(backend, reason_against(backend, self.device))
-        self._paint = mixed(parts, self._painter)
+        self._paint = blend_painter(parts, self._painter)
 
     def __call__(self, pixels: Tensor) -> Tensor:
-        """A new tensor of the same shape, on the device that `pixels` is on."""
+        """Returns `pixels`, uint8 (N, H, W, 3), painted, as a new tensor on their own device."""
         _check(pixels)
         if pixels.numel() == 0:
             return pixels.clone()
         size = pixels.shape[2], pixels.shape[1]
-        check_room(size, self.network, self.backend, self.device, len(pixels))
+        check_room(size, self._spec, self.backend, self.device, len(pixels))
         return self._paint(pixels.to(self.device)).to(pixels.device)
 
     def _painter(self, weights: Weights) -> Painter:
         if self.backend == "torch":
             return stock_network(weights, self.device)
-        return fused_painter(weights, self.device, fused_path(self.device))
+        return fused_painter(weights, self.device, choose_path(self.device))
 
 
-def fused_painter(weights: Weights, device: torch.device, path: str) -> Painter:
-    engine = fused_engine(weights.convolutions, device, path)
+def fused_painter(
+    weights: Weights, device: torch.device, path: EnginePath, running: RunningMoments | None = None
+) -> Painter:
+    engine = shared_engine(weights.convolutions, device, path)
     style = engine.plan.pack_style(weights.norms)
-    return lambda pixels: engine(pixels, style)
+    return lambda pixels: engine(pixels, style, running)
 
 
-def mixed(parts: Sequence[tuple[Weights, float]], painter: Callable[[Weights], Painter]) -> Painter:
-    """A painter for pictures of any size, from that of each part of a blend."""
-    min_side = max(NETWORKS[weights.convolutions.network].MIN_SIDE for weights, _ in parts)
+def blend_painter(
+    parts: Sequence[tuple[Weights, float]], painter: Callable[[Weights], Painter]
+) -> Painter:
+    """Combines a `painter` for each part of a blend into one that takes pictures of any size."""
+    min_side = max(weights.convolutions.network_class.spec.min_side for weights, _ in parts)
     paint = _average([(painter(weights), share) for weights, share in parts])
     return functools.partial(paint_any_size, paint, min_side)
 
@@ -86,7 +103,7 @@ def _average(painters: Sequence[tuple[Painter, float]]) -> Painter:
 
 
 def paint_any_size(paint: Painter, min_side: int, pixels: Tensor) -> Tensor:
-    """Call `paint`, also on a picture too small for the network; explain one that is too large."""
+    """Pads a picture that is too small for the network, and explains one that is too large."""
     _, height, width, _ = pixels.shape
     if min(height, width) < min_side:
         rows, columns = (

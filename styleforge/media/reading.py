@@ -209,6 +209,6 @@ def _is_cut_short(heif: IO[bytes]) -> bool:
 
 @functools.cache
 def _register_heif() -> None:
-    import pi_heif
+    import pillow_heif
 
-    pi_heif.register_heif_opener()
+    pillow_heif.register_heif_opener()

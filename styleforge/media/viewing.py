@@ -78,7 +78,10 @@ def _transform(profile: bytes, mode: str) -> ImageCms.ImageCmsTransform | None:
     """None for a broken profile, which a viewer ignores too."""
     with contextlib.suppress(ImageCms.PyCMSError):
         return ImageCms.buildTransform(
-            io.BytesIO(profile), ImageCms.createProfile("sRGB"), mode, "RGB",
+            io.BytesIO(profile),
+            ImageCms.createProfile("sRGB"),
+            mode,
+            "RGB",
             flags=ImageCms.Flags.NOCACHE,  # its one-pixel cache is not safe across threads
-        )  # fmt: skip
+        )
     return None

@@ -1,57 +1,45 @@
-"""The networks, in stock torch.nn: the baseline, the reference, and the source of every plan."""
+"""The registry of networks.
 
-from collections.abc import Mapping
+Each is defined once, in stock torch.nn. That is the baseline, the reference and the source of the
+engine's plan. This module imports no torch, so that the command line's help can name them.
+"""
 
-import torch
-from torch import Tensor, nn
+import functools
+import pkgutil
+from typing import TYPE_CHECKING
 
 from styleforge.errors import StyleForgeError
-from styleforge.networks.classic import Classic
-from styleforge.networks.layers import Aggregate, Filter
-from styleforge.networks.steady import Steady
-from styleforge.nn import SwitchNormAbs2d, fuse
 
-Network = Classic | Steady
-Norm = nn.InstanceNorm2d | nn.GroupNorm | SwitchNormAbs2d
+if TYPE_CHECKING:
+    from styleforge.networks.base import Network, NetworkSpec
 
-NETWORKS: dict[str, type[Network]] = {"classic": Classic, "steady": Steady}
-
-
-def check_network(network: str) -> None:
-    if network not in NETWORKS:
-        raise StyleForgeError(f"The network must be {' or '.join(NETWORKS)}, not {network!r}.")
+_CLASSES = {
+    "classic": "styleforge.networks.classic:Classic",
+    "steady": "styleforge.networks.steady:Steady",
+}
+NAMES = tuple(_CLASSES)
+DEFAULT = NAMES[0]
 
 
-def blank(network: str) -> Network:
-    """A network with shapes but no values, made without touching the random generator."""
-    with torch.device("meta"):
-        return NETWORKS[network]()
+def check_network(name: str) -> None:
+    if name not in NAMES:
+        raise StyleForgeError(f"The network must be {' or '.join(NAMES)}, not {name!r}.")
 
 
-def build(network: str, state: Mapping[str, Tensor]) -> Network:
-    """A network for inference, holding the very tensors of `state`."""
-    module = blank(network)
-    module.load_state_dict(state, assign=True)
-    return module.eval().requires_grad_(False)
+@functools.cache
+def network_class(name: str) -> type["Network"]:
+    check_network(name)
+    return pkgutil.resolve_name(_CLASSES[name])
 
 
-def on_operators(network: Network, backend: str) -> Network:
-    """`network`, changed so that each layer that has a fused operator runs it."""
-    for module in fuse(network, backend=backend, inplace=True).modules():
-        if isinstance(module, Filter | Aggregate | SwitchNormAbs2d):
-            module.backend = backend
-    return network
+def spec(name: str) -> "NetworkSpec":
+    return network_class(name).spec
 
 
-def norms(network: nn.Module) -> dict[str, Norm]:
-    """By name, in the order of the layers."""
-    return {name: module for name, module in network.named_modules() if isinstance(module, Norm)}
+def blank(name: str) -> "Network":
+    return network_class(name).blank()
 
 
-def style_shapes(network: nn.Module) -> dict[str, torch.Size]:
-    """The parameters that make up a style, in the order of the layers: each norm's two."""
-    return {
-        f"{name}.{kind}": norm.get_parameter(kind).shape
-        for name, norm in norms(network).items()
-        for kind in ("weight", "bias")
-    }
+def for_video() -> str:
+    """Names the network that paints video by default."""
+    return next(name for name in NAMES if spec(name).for_video)

@@ -5,11 +5,11 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from styleforge import ops
-from styleforge.ops.filtered_lrelu import GAIN
+from styleforge.ops._filtered_lrelu.geometry import GAIN, Options
 from styleforge.runtime.backends import runs_fused
 
 TAPS, CUT_OFF, KAISER_BETA = 12, 0.22, 4.25
-"""Of the low-pass filter. The cut-off is in cycles per pixel of the higher rate."""
+"""These define the low-pass filter. The cut-off is in cycles per pixel of the higher rate."""
 SLOPE = 0.2
 
 
@@ -17,9 +17,16 @@ class Conv(nn.Module):
     """Nearest-neighbour upsampling if asked for, reflection padding, then a convolution."""
 
     def __init__(
-        self, inputs: int, outputs: int, size: int, stride: int = 1, up: int = 1,
-        *, bias: bool = True, pads: bool = True,
-    ) -> None:  # fmt: skip
+        self,
+        inputs: int,
+        outputs: int,
+        size: int,
+        stride: int = 1,
+        up: int = 1,
+        *,
+        bias: bool = True,
+        pads: bool = True,
+    ) -> None:
         """Unless it `pads`, the input must bring its own border."""
         super().__init__()
         self.up = up
@@ -45,23 +52,29 @@ class Filter(nn.Module):
         super().__init__()
         self.up, self.down, self.backend = up, down, "torch"
         self.border = {(1, 2): 8, (2, 2): 6, (2, 1): 3}[up, down]
-        before = 1 if up > 1 else -1  # centres the result
-        self.padding = [before, 0, before, 0]
+        before = 1 if up > 1 else -1  # This centres the result.
+        self.options = Options(up, down, [before, 0, before, 0], GAIN, SLOPE)
         self.register_buffer("taps", low_pass())
 
     def forward(self, x: Tensor) -> Tensor:
         run = self.fused if runs_fused(self.backend, x) else self.stock
         return run(F.pad(x, [self.border] * 4, mode="reflect"))
 
-    def fused(self, padded: Tensor) -> Tensor:
+    @property
+    def filters(self) -> tuple[Tensor | None, Tensor | None]:
+        """The operator's fu and fd."""
         taps = self.taps.float()
-        fu, fd = (taps if factor > 1 else None for factor in (self.up, self.down))
+        return taps if self.up > 1 else None, taps if self.down > 1 else None
+
+    def fused(self, padded: Tensor) -> Tensor:
+        up, down, padding, gain, slope = self.options[:5]
+        fu, fd = self.filters
         return ops.filtered_lrelu(
-            padded, fu, fd, None, self.up, self.down, self.padding, GAIN, SLOPE, backend="fused"
+            padded, fu, fd, None, up, down, padding, gain, slope, backend="fused"
         )
 
     def stock(self, padded: Tensor) -> Tensor:
-        """Several times quicker than the operator's reference, which filters the zeros too."""
+        """This is several times faster than the operator's reference, which filters zeros too."""
         x, channels = padded, padded.shape[1]
         across = self.taps.to(x.dtype).repeat(channels, 1, 1, 1)
         down, crop = across.mT, TAPS - 2
@@ -77,7 +90,7 @@ class Filter(nn.Module):
         return x
 
     def output_side(self, side: int) -> int:
-        """Without the borders."""
+        """Both sides are counted without their borders."""
         return -(-side * self.up // self.down)
 
 
@@ -107,8 +120,16 @@ class Aggregate(nn.Module):
         return y.flatten(1, 2)
 
 
+def add_grain(x: Tensor, grain: Tensor) -> Tensor:
+    """Adds a (3, side, side) tile of noise, repeated over (N, 3, H, W)."""
+    height, width = x.shape[2:]
+    side = grain.shape[1]
+    copies = [(length + side - 1) // side for length in (height, width)]
+    return x + grain.tile(copies)[:, :height, :width]
+
+
 def low_pass() -> Tensor:
-    """A windowed sinc, rounded as a file of weights will round it."""
+    """Returns a windowed sinc, rounded to float16 as it will be in a file of weights."""
     places = torch.arange(TAPS, device="cpu") - (TAPS - 1) / 2
     window = torch.kaiser_window(TAPS, periodic=False, beta=KAISER_BETA, device="cpu")
     taps = torch.sinc(2 * CUT_OFF * places) * window

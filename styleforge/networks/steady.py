@@ -4,18 +4,20 @@ Strided convolutions and nearest-neighbour upsampling alias, which ties strokes 
 Here the size changes only through low-pass filters, and no grain is added.
 """
 
+import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from styleforge.networks.base import CENTRE, BytesPerPixel, Network, NetworkSpec, Stage
 from styleforge.networks.layers import Aggregate, Conv, Filter
 from styleforge.nn import SwitchNormAbs2d
 
-CENTRE, SPREAD = 128.0, 64.0
+SPREAD = 64.0
 """Pixels are brought to about ±1, which keeps the running statistics within float16."""
 GROUP = 4
 MOMENTUM = 0.99
-FLAT = 1e-2
-"""InstanceNorm's eps. With a smaller one it would blow a blank frame's rounding up to a pattern."""
+INSTANCE_EPS = 1e-2
+"""With a smaller eps, InstanceNorm would magnify a blank frame's rounding errors to a pattern."""
 
 
 def _conv(inputs: int, outputs: int, size: int = 3, pads: bool = True) -> Conv:
@@ -36,9 +38,15 @@ class Residual(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         return x + self.norm2(self.conv2(self.filter(self.norm1(self.conv1(x)))))
 
+    def stages(self) -> list[Stage]:
+        return [
+            Stage(self.conv1, self.norm1, filter=self.filter, opens_block=True),
+            Stage(self.conv2, self.norm2, closes_block=True),
+        ]
 
-class Brush(nn.Module):
-    """A residual block that works out a 3×3 filter for every pixel, and applies it by SKA."""
+
+class SkaBlock(nn.Module):
+    """A residual block that predicts a 3×3 filter for every pixel, and applies it by SKA."""
 
     def __init__(self, channels: int, hidden: int = 64, filters: int = 16) -> None:
         super().__init__()
@@ -50,12 +58,15 @@ class Brush(nn.Module):
         weights = self.weigh(F.silu(self.norm1(self.conv1(x))))
         return x + self.norm2(self.conv2(self.aggregate(x, weights)))
 
+    def stages(self) -> list[Stage]:
+        return [
+            Stage(self.conv1, self.norm1, "silu", opens_block=True),
+            Stage(self.conv2, self.norm2, closes_block=True, ska_weights=self.weigh),
+        ]
 
-class Steady(nn.Module):
-    """RGB 0–255 (N, 3, H, W) to the same, painted."""
 
-    MIN_SIDE = 25
-    """The residual blocks reflect six pixels at a quarter of the size."""
+class Steady(Network):
+    """The default network for video."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -63,10 +74,13 @@ class Steady(nn.Module):
         self.conv1 = _conv(3, 32, 5)
         self.norm1 = SwitchNormAbs2d(32, momentum=MOMENTUM, backend="torch")
         self.down1 = Filter(up=1, down=2)
-        self.conv2, self.norm2 = _conv(32, 64, pads=False), nn.InstanceNorm2d(64, FLAT, affine=True)
+        self.conv2 = _conv(32, 64, pads=False)
+        self.norm2 = nn.InstanceNorm2d(64, INSTANCE_EPS, affine=True)
         self.down2 = Filter(up=1, down=2)
         self.conv3, self.norm3 = _conv(64, 128, pads=False), _norm(128)
-        self.blocks = nn.Sequential(Residual(128), Brush(128), *(Residual(128) for _ in range(3)))
+        self.blocks = nn.Sequential(
+            Residual(128), SkaBlock(128), *(Residual(128) for _ in range(3))
+        )
         self.conv4, self.norm4, self.up1 = _conv(128, 64), _norm(64), Filter(up=2, down=1)
         self.conv5, self.norm5 = _conv(64, 32, pads=False), _norm(32)
         self.up2 = Filter(up=2, down=1)
@@ -81,4 +95,27 @@ class Steady(nn.Module):
         x = self.up1(self.norm4(self.conv4(x)))
         x = self.up2(self.norm5(self.conv5(x)))
         x = F.silu(self.norm6(self.conv6(x)))
-        return self.last(x)[:, :, :height, :width]  # the sides were rounded up to fours
+        return self.last(x)[:, :, :height, :width]  # The sides were rounded up to fours.
+
+    def stages(self) -> list[Stage]:
+        return [
+            Stage(self.conv1, self.norm1, filter=self.down1, gain=1 / SPREAD),
+            Stage(self.conv2, self.norm2, filter=self.down2),
+            Stage(self.conv3, self.norm3),
+            *(stage for block in self.blocks for stage in block.stages()),  # type: ignore[operator]
+            Stage(self.conv4, self.norm4, filter=self.up1),
+            Stage(self.conv5, self.norm5, filter=self.up2),
+            Stage(self.conv6, self.norm6, "silu"),
+        ]
+
+    spec = NetworkSpec(
+        label="Steady",
+        stages=stages,
+        min_side=25,  # The residual blocks reflect six pixels at a quarter of the size.
+        bytes_per_pixel=BytesPerPixel(
+            stock_cpu=650, stock_gpu=520, fused_cpu=265, fused_cpu_strips=100, fused_gpu=170
+        ),
+        for_video=True,
+        cpu_memory_format=torch.channels_last,  # The filters' depthwise convolutions need it.
+        learning_step_seconds=0.06,
+    )

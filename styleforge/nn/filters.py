@@ -7,8 +7,8 @@ import torch
 from torch import Tensor, nn
 
 from styleforge import ops
-from styleforge.ops import checks
-from styleforge.ops.filtered_lrelu import GAIN
+from styleforge.ops._common import checks
+from styleforge.ops._filtered_lrelu.geometry import GAIN
 from styleforge.runtime.backends import check_backend
 
 
@@ -19,11 +19,20 @@ class FilteredLeakyReLU(nn.Module):
     fd: Tensor | None
 
     def __init__(
-        self, fu: Tensor | None = None, fd: Tensor | None = None, up: int = 1, down: int = 1,
-        padding: int | Sequence[int] = 0, gain: float = GAIN, slope: float = 0.2,
-        clamp: float | None = None, flip_filter: bool = False,
-        *, channels: int | None = None, backend: str = "auto",
-    ) -> None:  # fmt: skip
+        self,
+        fu: Tensor | None = None,
+        fd: Tensor | None = None,
+        up: int = 1,
+        down: int = 1,
+        padding: int | Sequence[int] = 0,
+        gain: float = GAIN,
+        slope: float = 0.2,
+        clamp: float | None = None,
+        flip_filter: bool = False,
+        *,
+        channels: int | None = None,
+        backend: str = "auto",
+    ) -> None:
         check_backend(backend)
         if channels is not None:
             checks.check_count("channels", channels)
@@ -39,9 +48,19 @@ class FilteredLeakyReLU(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         return ops.filtered_lrelu(
-            x, self.fu, self.fd, self.bias, self.up, self.down, self.padding,
-            self.gain, self.slope, self.clamp, self.flip_filter, backend=self.backend,
-        )  # fmt: skip
+            x,
+            self.fu,
+            self.fd,
+            self.bias,
+            self.up,
+            self.down,
+            self.padding,
+            self.gain,
+            self.slope,
+            self.clamp,
+            self.flip_filter,
+            backend=self.backend,
+        )
 
     def extra_repr(self) -> str:
         return f"up={self.up}, down={self.down}, padding={self.padding}, clamp={self.clamp}"

@@ -119,12 +119,16 @@ def _merged_activation(outer: Any, norm: Any, /, *args: Any, **keywords: Any) ->
 def _is_watched(module: nn.Module) -> bool:
     """Whether calling it does more than its class's `forward`."""
     return bool(
-        module._forward_hooks or module._forward_pre_hooks
-        or module._backward_hooks or module._backward_pre_hooks
-        or hooks._global_forward_hooks or hooks._global_forward_pre_hooks
-        or hooks._global_backward_hooks or hooks._global_backward_pre_hooks
+        module._forward_hooks
+        or module._forward_pre_hooks
+        or module._backward_hooks
+        or module._backward_pre_hooks
+        or hooks._global_forward_hooks
+        or hooks._global_forward_pre_hooks
+        or hooks._global_backward_hooks
+        or hooks._global_backward_pre_hooks
         or "forward" in module.__dict__
-    )  # fmt: skip
+    )
 
 
 def _methods_that_use(names: set[str], cls: type) -> dict[str, types.FunctionType]:

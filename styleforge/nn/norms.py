@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from styleforge import ops
 from styleforge.errors import StyleForgeError
-from styleforge.ops import checks
+from styleforge.ops._common import checks
 from styleforge.runtime.backends import check_backend
 
 

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from styleforge import ops
-from styleforge.ops import checks
+from styleforge.ops._common import checks
 from styleforge.runtime.backends import check_backend
 
 
@@ -18,10 +18,16 @@ class SwitchNorm2d(nn.Module):
     running_var: Tensor | None
 
     def __init__(
-        self, num_features: int, eps: float = 1e-5, momentum: float = 0.9,
-        using_moving_average: bool = True, using_bn: bool = True, last_gamma: bool = False,
-        *, backend: str = "auto",
-    ) -> None:  # fmt: skip
+        self,
+        num_features: int,
+        eps: float = 1e-5,
+        momentum: float = 0.9,
+        using_moving_average: bool = True,
+        using_bn: bool = True,
+        last_gamma: bool = False,
+        *,
+        backend: str = "auto",
+    ) -> None:
         checks.check_count("num_features", num_features)
         check_backend(backend)
         super().__init__()
@@ -41,11 +47,18 @@ class SwitchNorm2d(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         return ops.switch_norm(
-            x, self.weight, self.bias, self.mean_weight, self.var_weight,
-            self.running_mean, self.running_var, training=self.training,
+            x,
+            self.weight,
+            self.bias,
+            self.mean_weight,
+            self.var_weight,
+            self.running_mean,
+            self.running_var,
+            training=self.training,
             momentum=self.momentum if self.using_moving_average else None,
-            eps=self.eps, backend=self.backend,
-        )  # fmt: skip
+            eps=self.eps,
+            backend=self.backend,
+        )
 
     def extra_repr(self) -> str:
         return f"{self.num_features}, eps={self.eps}, using_bn={self.using_bn}"
@@ -58,9 +71,13 @@ class SwitchNormAbs2d(nn.Module):
     running_var: Tensor
 
     def __init__(
-        self, num_features: int, eps: float = 1e-5, momentum: float | None = None,
-        *, backend: str = "auto",
-    ) -> None:  # fmt: skip
+        self,
+        num_features: int,
+        eps: float = 1e-5,
+        momentum: float | None = None,
+        *,
+        backend: str = "auto",
+    ) -> None:
         checks.check_count("num_features", num_features)
         check_backend(backend)
         super().__init__()
@@ -78,10 +95,18 @@ class SwitchNormAbs2d(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         return ops.switch_norm_abs(
-            x, self.weight, self.bias, self.w_in, self.w_ln, self.w_bn,
-            self.running_mean, self.running_var, self.eps,
-            momentum=self.momentum if self.training else None, backend=self.backend,
-        )  # fmt: skip
+            x,
+            self.weight,
+            self.bias,
+            self.w_in,
+            self.w_ln,
+            self.w_bn,
+            self.running_mean,
+            self.running_var,
+            self.eps,
+            momentum=self.momentum if self.training else None,
+            backend=self.backend,
+        )
 
     def extra_repr(self) -> str:
         return f"{self.num_features}, eps={self.eps}, momentum={self.momentum}"

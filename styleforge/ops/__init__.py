@@ -1,4 +1,8 @@
-"""Fused operators. Importing them starts no CUDA context and compiles nothing."""
+"""The fused operators. Importing them starts no CUDA context and compiles nothing.
+
+Each public function checks its arguments and chooses a backend. The private folder of its family
+holds the implementations: `reference`, `cuda` and `cpu`.
+"""
 
 from styleforge.ops.filtered_lrelu import filtered_lrelu
 from styleforge.ops.group_norm import group_norm

@@ -10,18 +10,13 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.nn import functional as F
 
 from styleforge.errors import StyleForgeError
-from styleforge.ops import checks
-from styleforge.ops.cpu import filters
-from styleforge.ops.cpu.operator import with_gradients_of
-from styleforge.ops.filtered_lrelu_kernels import fused
-from styleforge.ops.resampling import axes
-from styleforge.ops.tensors import dense, is_channels_last, nothing, real_type
+from styleforge.ops._common import checks
+from styleforge.ops._common.tensors import empty_result
+from styleforge.ops._filtered_lrelu import cpu, cuda_autograd, reference
+from styleforge.ops._filtered_lrelu.geometry import GAIN, Options, axes, output_shape
 from styleforge.runtime.backends import runs_fused
-
-GAIN = math.sqrt(2)
 
 
 def filtered_lrelu(
@@ -39,56 +34,48 @@ def filtered_lrelu(
     *,
     backend: str = "auto",
 ) -> Tensor:
-    """Add b (C) to x (N, C, H, W), upsample through fu, rectify, and downsample through fd.
+    """Applies a leaky ReLU between an upsampling filter and a downsampling filter.
 
-    A filter is float32: (height, width), or (taps) for both axes in turn. It is convolved, or with
-    `flip_filter` correlated. `padding` is p, [x, y] or [left, right, top, bottom] in upsampled
-    pixels, and crops where it is negative.
+        z = up² × convolve(pad(upsample(x + b, up)), fu)
+        y = decimate(convolve(clip(gain × leaky_relu(z, slope), ±clamp), fd), down)
+
+    Upsampling puts `up` − 1 zeros after each pixel, and decimating keeps every `down`-th pixel.
+
+    Args:
+        x: (N, C, H, W), contiguous or channels-last, in float16, bfloat16, float32 or float64.
+        fu: The upsampling filter, a float32 constant: (taps) for both axes in turn, or
+            (height, width). None means no filter.
+        fd: The downsampling filter, in the same forms.
+        b: The bias, (C). None means 0.
+        up: The upsampling factor.
+        down: The downsampling factor.
+        padding: p, [x, y] or [left, right, top, bottom], in upsampled pixels. A negative one crops.
+        gain: A factor above 0 on the activation.
+        slope: The slope below zero, at least 0.
+        clamp: The largest magnitude after the activation. None means no limit.
+        flip_filter: Whether to correlate with the filters instead of convolving.
+        backend: "fused" for our kernels, "torch" for stock PyTorch, or "auto".
+
+    Returns:
+        (N, C, H_out, W_out) with the type and layout of x. A side of n becomes
+        (n × up + its padding − fu's taps − fd's taps + 1) // down + 1.
     """
     sides = _four_sides(padding)
-    _check(x, fu, fd, b, up, down, gain, slope, clamp)
-    up, down = int(up), int(down)
-    shape = _output_shape(x, fu, fd, up, down, sides)
-    run = (_on_cpu if x.is_cpu else fused) if runs_fused(backend, x, b) else reference
-    if x.numel() == 0:
-        return nothing(shape, x, b)
-    b = None if b is None else b.to(x.dtype)
+    _check_tensors(x, fu, fd, b)
+    checks.check_count("up", up)
+    checks.check_count("down", down)
+    checks.check_number("gain", gain, positive=True)
+    checks.check_number("slope", slope)
+    if clamp is not None:
+        checks.check_number("clamp", clamp)
     limit = math.inf if clamp is None else clamp
-    return run(x, fu, fd, b, up, down, sides, gain, slope, limit, bool(flip_filter))
-
-
-def reference(
-    x: Tensor, fu: Tensor | None, fd: Tensor | None, b: Tensor | None, up: int, down: int,
-    padding: list[int], gain: float, slope: float, clamp: float, flip_filter: bool,
-) -> Tensor:  # fmt: skip
-    samples, channels, height, width = x.shape
-
-    def convolve(planes: Tensor, taps: Tensor | None, stride: int) -> Tensor:
-        if taps is None:
-            return planes[:, :, ::stride, ::stride]
-        taps = taps.to(planes.dtype)
-        taps = taps if flip_filter else taps.flip(list(range(taps.ndim)))
-        passes = [(taps, (stride, stride))]
-        if taps.ndim == 1:
-            passes = [(taps[None], (1, stride)), (taps[:, None], (stride, 1))]
-        for each, strides in passes:
-            planes = F.conv2d(
-                planes, each.repeat(channels, 1, 1, 1), None, strides, groups=channels
-            )
-        return planes
-
-    with torch.autocast(x.device.type, enabled=False):
-        s = x.to(real_type(x.dtype))
-        s = s if b is None else s + b[:, None, None]
-        s = F.pad(s[:, :, :, None, :, None], [0, up - 1, 0, 0, 0, up - 1])
-        s = s.reshape(samples, channels, height * up, width * up)
-        s = F.pad(F.pad(s, [max(p, 0) for p in padding]), [min(p, 0) for p in padding])
-        t = gain * F.leaky_relu(up**2 * convolve(s, fu, 1), slope)
-        y = convolve(t.clamp(-clamp, clamp), fd, down)
-    return dense(y.to(x.dtype), is_channels_last(x))
-
-
-_on_cpu = with_gradients_of(reference)(filters.filtered_lrelu)
+    options = Options(int(up), int(down), sides, gain, slope, limit, bool(flip_filter))
+    shape = _checked_output_shape(x, fu, fd, options)
+    fused = cpu.filtered_lrelu if x.is_cpu else cuda_autograd.filtered_lrelu
+    run = fused if runs_fused(backend, x, b) else reference.filtered_lrelu
+    if x.numel() == 0:
+        return empty_result(shape, x, b)
+    return run(x, fu, fd, None if b is None else b.to(x.dtype), options)
 
 
 def _four_sides(padding: int | Sequence[int]) -> list[int]:
@@ -101,24 +88,22 @@ def _four_sides(padding: int | Sequence[int]) -> list[int]:
     return sides if len(sides) == 4 else [sides[0], sides[0], sides[1], sides[1]]
 
 
-def _output_shape(
-    x: Tensor, fu: Tensor | None, fd: Tensor | None, up: int, down: int, padding: list[int]
+def _checked_output_shape(
+    x: Tensor, fu: Tensor | None, fd: Tensor | None, options: Options
 ) -> tuple[int, ...]:
-    (vertical, horizontal), (height, width) = axes(fu, fd, up, down, padding), x.shape[2:]
+    height, width = x.shape[2:]
     if height == 0 or width == 0:
         raise StyleForgeError(f"x needs at least one pixel in a plane, not {tuple(x.shape)}.")
-    if vertical.outputs(height) < 1 or horizontal.outputs(width) < 1:
+    shape = output_shape(x, *axes(fu, fd, options))
+    if shape[2] < 1 or shape[3] < 1:
         raise StyleForgeError(
             f"x is too small for this padding and these filters: at {height}×{width}, fu and fd "
-            f"would leave {max(vertical.outputs(height), 0)}×{max(horizontal.outputs(width), 0)}."
+            f"would leave {max(shape[2], 0)}×{max(shape[3], 0)}."
         )
-    return *x.shape[:2], vertical.outputs(height), horizontal.outputs(width)
+    return shape
 
 
-def _check(
-    x: Tensor, fu: Tensor | None, fd: Tensor | None, b: Tensor | None, up: int, down: int,
-    gain: float, slope: float, clamp: float | None,
-) -> None:  # fmt: skip
+def _check_tensors(x: Tensor, fu: Tensor | None, fd: Tensor | None, b: Tensor | None) -> None:
     checks.check_input(x, 4)
     for name, taps in (("fu", fu), ("fd", fd)):
         if taps is None:
@@ -135,9 +120,3 @@ def _check(
             raise StyleForgeError(f"{name} is a constant and gets no gradient; detach it.")
     if b is not None:
         checks.check_parameter("b", b, x, x.shape[1:2])
-    checks.check_count("up", up)
-    checks.check_count("down", down)
-    checks.check_number("gain", gain, positive=True)
-    checks.check_number("slope", slope)
-    if clamp is not None:
-        checks.check_number("clamp", clamp)

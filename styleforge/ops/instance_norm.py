@@ -1,13 +1,10 @@
-"""InstanceNorm with an activation fused in: on the kernels, GroupNorm with a group a channel."""
+"""InstanceNorm with a fused activation. Its kernels are GroupNorm's, with one channel a group."""
 
-import torch
 from torch import Tensor
-from torch.nn import functional as F
 
-from styleforge.ops import checks
-from styleforge.ops.activations import ACTIVATIONS
-from styleforge.ops.group_norm import fused
-from styleforge.ops.tensors import dense, is_channels_last, nothing, real_type
+from styleforge.ops._common import checks
+from styleforge.ops._common.tensors import empty_result
+from styleforge.ops._norm import cpu, cuda_group, reference
 from styleforge.runtime.backends import runs_fused
 
 
@@ -20,31 +17,32 @@ def instance_norm(
     activation: str = "identity",
     backend: str = "auto",
 ) -> Tensor:
-    """Normalise each plane of x (N, C, …), then scale, shift and activate it.
+    """Normalises each plane, then scales, shifts and activates it.
 
-    `weight` and `bias` are (C), or (N, C) for one style per sample.
+        y = activation((x − mean) / √(var + eps) × weight + bias)
+
+    The mean and the biased variance are those of one channel of one sample.
+
+    Args:
+        x: (N, C, L), (N, C, H, W) or (N, C, D, H, W), with more than one pixel in a plane. It is
+            contiguous or channels-last, in float16, bfloat16, float32 or float64.
+        weight: The scale, (C) or (N, C) for one per sample. None means 1.
+        bias: The shift, (C) or (N, C). None means 0.
+        eps: A number that is added to the variance.
+        activation: "identity", "relu", "silu", "gelu" or "gelu_tanh".
+        backend: "fused" for our kernels, "torch" for stock PyTorch, or "auto".
+
+    Returns:
+        A tensor with the shape, type and layout of x.
     """
     checks.check_input(x, 3, 4, 5)
     checks.check_planes(x)
-    checks.check_style(x, weight, bias, eps)
+    checks.check_affine(x, weight, bias, eps)
     checks.check_activation(activation)
     on_kernels = runs_fused(backend, x, weight, bias)
     if x.numel() == 0:
-        return nothing(x.shape, x, weight, bias)
-    if on_kernels:
-        return fused(x, x.shape[1], weight, bias, eps, activation)
-    return reference(x, weight, bias, eps, activation)
-
-
-def reference(
-    x: Tensor, weight: Tensor | None, bias: Tensor | None, eps: float, activation: str
-) -> Tensor:
-    if weight is None and bias is not None:
-        weight = torch.ones_like(bias)  # on a GPU, PyTorch's backward fails on a bias alone
-    # As one sample of N·C planes, so that every sample can have a weight and bias of its own.
-    weight, bias = (
-        p if p is None else p.to(real_type(x.dtype)).expand(x.shape[:2]).flatten()
-        for p in (weight, bias)
-    )
-    z = F.instance_norm(x.flatten(0, 1)[None], weight=weight, bias=bias, eps=eps)
-    return dense(ACTIVATIONS[activation].reference(z.reshape(x.shape)), is_channels_last(x))
+        return empty_result(x.shape, x, weight, bias)
+    if not on_kernels:
+        return reference.instance_norm(x, weight, bias, eps, activation)
+    fused = cpu.group_norm if x.is_cpu else cuda_group.group_norm
+    return fused(x, x.shape[1], weight, bias, eps, activation)

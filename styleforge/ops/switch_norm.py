@@ -10,9 +10,9 @@ from types import ModuleType
 from torch import Tensor
 
 from styleforge.errors import StyleForgeError
-from styleforge.ops import checks, switch_kernels, switch_reference
-from styleforge.ops.cpu import norms as cpu_norms
-from styleforge.ops.tensors import nothing
+from styleforge.ops._common import checks
+from styleforge.ops._common.tensors import empty_result
+from styleforge.ops._norm import cpu, cuda_switch, reference_switch
 from styleforge.runtime.backends import runs_fused
 
 
@@ -30,11 +30,31 @@ def switch_norm(
     eps: float = 1e-5,
     backend: str = "auto",
 ) -> Tensor:
-    """Blend the means by softmax(mean_weight), and the variances by softmax(var_weight).
+    """Normalises each plane by a softmax blend of instance, layer and batch statistics.
 
-    Each has three logits (instance, layer, batch), or two to leave the batch out. In training the
-    batch scope is this batch, and running ← momentum · running + (1 − momentum) · batch; with a
-    momentum of None, the running tensors sum the means and the second moments instead.
+        mean = Σₖ softmax(mean_weight)ₖ × meanₖ
+        var  = Σₖ softmax(var_weight)ₖ × varₖ
+        y    = (x − mean) / √(var + eps) × weight + bias
+
+    A plane's variance is unbiased.
+
+    Args:
+        x: (N, C, H, W), with more than one pixel in a plane. It is contiguous or channels-last, in
+            float16, bfloat16, float32 or float64.
+        weight: The scale, (C), (N, C) or (1, C, 1, 1). None means 1.
+        bias: The shift, shaped likewise. None means 0.
+        mean_weight: Three logits (instance, layer, batch), or two to leave the batch scope out.
+        var_weight: As many logits for the variances.
+        running_mean: (C) or (1, C, 1). It is the batch scope's mean outside training.
+        running_var: The batch scope's variance, shaped likewise.
+        training: Whether the batch scope is this batch, which then updates the running statistics.
+        momentum: The update is running ← momentum × running + (1 − momentum) × batch. With None,
+            the running tensors sum the batches' means and second moments instead.
+        eps: A number that is added to the variance.
+        backend: "fused" for our kernels, "torch" for stock PyTorch, or "auto".
+
+    Returns:
+        A tensor with the shape, type and layout of x.
     """
     weight, bias = _check(x, weight, bias, eps, momentum)
     checks.check_parameter("mean_weight", mean_weight, x, (3,), (2,))
@@ -43,13 +63,13 @@ def switch_norm(
     given = running_mean is not None or running_var is not None
     needed = uses_batch and (given or not training)
     running = _running(x, running_mean, running_var) if needed else []
-    steps = _steps(backend, x, weight, bias, mean_weight, var_weight)
+    implementation = _implementation(backend, x, weight, bias, mean_weight, var_weight)
     if x.numel() == 0:
-        return nothing(x.shape, x, weight, bias, mean_weight, var_weight)
+        return empty_result(x.shape, x, weight, bias, mean_weight, var_weight)
     mixing = [mean_weight, var_weight]
-    y, batch = steps.normalise(x, weight, bias, mixing, [] if training else running, eps)
+    y, batch = implementation.switch_norm(x, weight, bias, mixing, [] if training else running, eps)
     if training and running:
-        steps.track(*running, batch, momentum)
+        implementation.update_running_stats(*running, batch, momentum)
     return y
 
 
@@ -67,41 +87,62 @@ def switch_norm_abs(
     momentum: float | None = None,
     backend: str = "auto",
 ) -> Tensor:
-    """Blend first and second moments, channel by channel, in the ratio |w_in| : |w_ln| : |w_bn|.
+    """Normalises each plane by a per-channel blend of three scopes' first and second moments.
 
-    The batch scope is always the running statistics. Only with a momentum are they updated, after
-    use: running ← momentum · running + (1 − momentum) · batch.
+        shareₖ = |wₖ| / Σ|w|
+        mean   = Σₖ shareₖ × meanₖ
+        var    = Σₖ shareₖ × (varₖ + (meanₖ − mean)²)
+        y      = (x − mean) / √(var + eps) × weight + bias
+
+    The batch scope is always the running statistics. Variances are unbiased.
+
+    Args:
+        x: (N, C, H, W), with more than one pixel in a plane. It is contiguous or channels-last, in
+            float16, bfloat16, float32 or float64.
+        weight: The scale, (C), (N, C) or (1, C, 1, 1). None means 1.
+        bias: The shift, shaped likewise. None means 0.
+        w_in: The instance scope's weights, (C).
+        w_ln: The layer scope's weights, (C).
+        w_bn: The batch scope's weights, (C).
+        running_mean: The batch scope's mean, (C) or (1, C, 1).
+        running_var: The batch scope's variance, shaped likewise.
+        eps: A number that is added to the variance.
+        momentum: If it is given, running ← momentum × running + (1 − momentum) × batch after use.
+        backend: "fused" for our kernels, "torch" for stock PyTorch, or "auto".
+
+    Returns:
+        A tensor with the shape, type and layout of x.
     """
     weight, bias = _check(x, weight, bias, eps, momentum)
     for name, each in (("w_in", w_in), ("w_ln", w_ln), ("w_bn", w_bn)):
         checks.check_parameter(name, each, x, x.shape[1:2])
     running = _running(x, running_mean, running_var)
-    steps = _steps(backend, x, weight, bias, w_in, w_ln, w_bn)
+    implementation = _implementation(backend, x, weight, bias, w_in, w_ln, w_bn)
     if x.numel() == 0:
-        return nothing(x.shape, x, weight, bias, w_in, w_ln, w_bn)
-    y, batch = steps.normalise(x, weight, bias, [w_in, w_ln, w_bn], running, eps)
+        return empty_result(x.shape, x, weight, bias, w_in, w_ln, w_bn)
+    y, batch = implementation.switch_norm(x, weight, bias, [w_in, w_ln, w_bn], running, eps)
     if momentum is not None:
-        steps.track(*running, batch, momentum)
+        implementation.update_running_stats(*running, batch, momentum)
     return y
 
 
-def _steps(backend: str, x: Tensor, *parameters: Tensor | None) -> ModuleType:
+def _implementation(backend: str, x: Tensor, *parameters: Tensor | None) -> ModuleType:
     if not runs_fused(backend, x, *parameters):
-        return switch_reference
-    return cpu_norms if x.is_cpu else switch_kernels
+        return reference_switch
+    return cpu if x.is_cpu else cuda_switch
 
 
 def _check(
     x: Tensor, weight: Tensor | None, bias: Tensor | None, eps: float, momentum: float | None
 ) -> tuple[Tensor | None, Tensor | None]:
-    """Also takes the weight and bias out of the modules' shape, (1, C, 1, 1)."""
+    """Returns the weight and the bias, flattened if they have the modules' shape (1, C, 1, 1)."""
     checks.check_input(x, 4)
     checks.check_planes(x)
     weight, bias = (
         p.flatten() if isinstance(p, Tensor) and p.shape == (1, x.shape[1], 1, 1) else p
         for p in (weight, bias)
     )
-    checks.check_style(x, weight, bias, eps)
+    checks.check_affine(x, weight, bias, eps)
     if momentum is not None and not (isinstance(momentum, Real) and 0 <= float(momentum) <= 1):
         raise StyleForgeError(f"momentum must be between 0 and 1, or None, not {momentum!r}.")
     return weight, bias

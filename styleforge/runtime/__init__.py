@@ -1,1 +1,1 @@
-"""Compile, cache and launch CUDA kernels, and say whether they can run here."""
+"""Compiles, caches and launches kernels on a GPU or a CPU, and says whether they can run here."""

@@ -1,8 +1,9 @@
-"""A kernel's arguments, laid out as the C++ compiler lays out its parameters."""
+"""Packs a kernel's arguments as the C++ compiler lays out its parameters, and checks them."""
 
 import ctypes
 import functools
 import struct
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -27,10 +28,10 @@ class Divisor(int):
 
 @dataclass(frozen=True)
 class TensorMap:
-    """The struct of kernels/cuda/common/async.cuh, for halves, swizzled by the rows of the box.
+    """A TMA descriptor of float16 data, whose swizzle is as wide as a row of the box.
 
-    Such fields must come first in a struct that is an argument by itself. Axes go from the
-    fastest, whose stride is 1 and is left out.
+    It is the struct of kernels/cuda/common/async.cuh. Such fields must come first in a struct that
+    is an argument by itself. Axes are listed from the fastest, whose stride of 1 is left out.
     """
 
     tensor: torch.Tensor
@@ -38,9 +39,15 @@ class TensorMap:
     strides: tuple[int, ...]
     box: tuple[int, ...]
     step: int = 1
-    """Along the second axis."""
+    """The element stride along the second axis."""
 
+    BYTES = 128
     ALIGNMENT = 64
+
+    def encode(self) -> bytes:
+        if self.tensor.is_meta:
+            return bytes(self.BYTES)
+        return _encode(self.tensor.data_ptr(), self.sizes, self.strides, self.box, self.step)
 
 
 Argument: TypeAlias = torch.Tensor | TensorMap | int | float | tuple["Argument", ...] | None
@@ -49,45 +56,78 @@ Argument: TypeAlias = torch.Tensor | TensorMap | int | float | tuple["Argument",
 _CODES = {int: "i", bool: "i", Long: "q", float: "f", Double: "d"}
 
 
+class Signature:
+    """The sizes of a kernel's real parameters, as its compiler reported them."""
+
+    def __init__(self, name: str, parameter_sizes: Sequence[int]) -> None:
+        self._name, self._sizes = name, tuple(parameter_sizes)
+        self._checked: set[tuple[str, ...]] = set()
+
+    def pack(self, arguments: tuple[Argument, ...], device: torch.device) -> bytes:
+        """Packs `arguments` like `pack`. It checks each combination of types the first time."""
+        values: list[Any] = []
+        formats = tuple(_formats(arguments, device, values))
+        if formats not in self._checked:
+            self.check([struct.calcsize(each) for each in formats])
+            self._checked.add(formats)
+        return _pack("".join(formats), values)
+
+    def pack_each(self, arguments: tuple[Argument, ...], device: torch.device) -> list[bytes]:
+        packed = [pack((argument,), device) for argument in arguments]
+        self.check([len(each) for each in packed])
+        return packed
+
+    def check(self, sizes: Sequence[int]) -> None:
+        """Raises a TypeError unless there is one argument of the right size for each parameter."""
+        if len(sizes) != len(self._sizes):
+            raise TypeError(f"{self._name} takes {len(self._sizes)} arguments, not {len(sizes)}")
+        for index, (given, wanted) in enumerate(zip(sizes, self._sizes, strict=True)):
+            if given != wanted:
+                raise TypeError(f"Argument {index} of {self._name} has {wanted} bytes, not {given}")
+
+
 def has_tensor_map(argument: Argument) -> bool:
     return isinstance(argument, tuple) and isinstance(argument[0], TensorMap)
 
 
 def pack(arguments: tuple[Argument, ...], device: torch.device) -> bytes:
     values: list[Any] = []
+    return _pack("".join(_formats(arguments, device, values)), values)
 
-    def describe(fields: tuple[Argument, ...]) -> str:
-        codes = ""
-        for field in fields:
-            if code := _CODES.get(type(field)):
-                values.append(field)
-            elif isinstance(field, Divisor):
-                code = "iII"
-                values.extend(field.fields())
-            elif isinstance(field, tuple):
-                code = describe(field)
-                if code.strip("iIf"):  # a struct begins and ends on its widest member's boundary
-                    code = f"0q{code}0q"
-                if has_tensor_map(field):
-                    code += f"{-struct.calcsize(code) % TensorMap.ALIGNMENT}x"
-            elif isinstance(field, TensorMap):
-                shape = field.sizes, field.strides, field.box, field.step
-                values.append(_encode(field.tensor.data_ptr(), *shape))
-                code = f"{len(values[-1])}s"
-            elif field is None:
-                code = "P"
-                values.append(0)
-            elif not isinstance(field, torch.Tensor):
-                raise TypeError(f"A kernel cannot take {field!r}")
-            elif field.device != device:
-                raise ValueError(f"A kernel on {device} got a tensor on {field.device}")
-            else:
-                code = "P"
-                values.append(field.data_ptr())
-            codes += code
-        return codes
 
-    layout = describe(arguments)
+def _formats(fields: tuple[Argument, ...], device: torch.device, values: list[Any]) -> list[str]:
+    """Returns each field's `struct` format, and appends the scalars that fill it to `values`."""
+    formats = []
+    for field in fields:
+        if code := _CODES.get(type(field)):
+            values.append(field)
+        elif isinstance(field, Divisor):
+            code = "iII"
+            values.extend(field.fields())
+        elif isinstance(field, tuple):
+            code = "".join(_formats(field, device, values))
+            if code.strip("iIf"):  # A struct begins and ends on its widest member's boundary.
+                code = f"0q{code}0q"
+            if has_tensor_map(field):
+                code += f"{-struct.calcsize(code) % TensorMap.ALIGNMENT}x"
+        elif isinstance(field, TensorMap):
+            code = f"{TensorMap.BYTES}s"
+            values.append(field.encode())
+        elif field is None:
+            code = "P"
+            values.append(0)
+        elif not isinstance(field, torch.Tensor):
+            raise TypeError(f"A kernel cannot take {field!r}")
+        elif field.device != device:
+            raise ValueError(f"A kernel on {device} got a tensor on {field.device}")
+        else:
+            code = "P"
+            values.append(field.data_ptr())
+        formats.append(code)
+    return formats
+
+
+def _pack(layout: str, values: list[Any]) -> bytes:
     try:
         return struct.pack(layout, *values)
     except struct.error as error:
@@ -98,7 +138,7 @@ def pack(arguments: tuple[Argument, ...], device: torch.device) -> bytes:
 def _encode(
     address: int, sizes: tuple[int, ...], strides: tuple[int, ...], box: tuple[int, ...], step: int
 ) -> bytes:
-    """Needs a current CUDA context."""
+    """Has the driver encode a TMA descriptor, for which a CUDA context must be current."""
     from cuda.bindings import driver
 
     half = torch.float16.itemsize
@@ -117,4 +157,4 @@ def _encode(
     )
     if status:
         raise RuntimeError(f"cuTensorMapEncodeTiled failed for {sizes}: {status.name}")
-    return ctypes.string_at(encoded.getPtr(), 128)
+    return ctypes.string_at(encoded.getPtr(), TensorMap.BYTES)

@@ -1,4 +1,4 @@
-"""Choosing between the fused kernels and stock PyTorch: before anything runs, and never quietly."""
+"""Chooses between the fused kernels and stock PyTorch, before anything runs and never silently."""
 
 import functools
 import logging
@@ -20,8 +20,8 @@ MIN_CPU_ELEMENTS = 2**18
 
 
 @functools.cache
-def obstacle(device: torch.device) -> str | None:
-    """Why the fused kernels cannot run on `device`, as a sentence; None if they can.
+def unavailable_reason(device: torch.device) -> str | None:
+    """Says in a sentence why the fused kernels cannot run on `device`; None if they can.
 
     For a CPU the only way to know is to build them, which takes some seconds the first time.
     """
@@ -38,10 +38,13 @@ def obstacle(device: torch.device) -> str | None:
 
 
 def reason_against(backend: str, device: torch.device, trains: bool = False) -> str | None:
-    """The obstacle, if `backend` needs to know; or that `auto` does better without the kernels."""
+    """Says why `backend` cannot use the kernels, or why `auto` should not.
+
+    The `torch` backend gets None, so that it never waits for a build.
+    """
     if backend == "auto" and trains and device.type == "cpu":
         return "The fused CPU kernels gain nothing while gradients are recorded."
-    return None if backend == "torch" else obstacle(device)
+    return None if backend == "torch" else unavailable_reason(device)
 
 
 def check_backend(backend: str) -> None:
@@ -49,24 +52,24 @@ def check_backend(backend: str) -> None:
         raise StyleForgeError(f"The backend must be auto, fused or torch, not {backend!r}.")
 
 
-def planned_backend(backend: str, why_not_fused: str | None) -> Literal["fused", "torch"]:
-    """What will really run when `backend` is asked for."""
+def planned_backend(backend: str, reason: str | None) -> Literal["fused", "torch"]:
+    """Returns the backend that will really run, given the `reason` from `reason_against`."""
     check_backend(backend)
-    if backend == "fused" and why_not_fused:
-        raise StyleForgeError(why_not_fused)
-    return "torch" if backend == "torch" or why_not_fused else "fused"
+    if backend == "fused" and reason:
+        raise StyleForgeError(reason)
+    return "torch" if backend == "torch" or reason else "fused"
 
 
-def choose_backend(backend: str, why_not_fused: str | None) -> Literal["fused", "torch"]:
-    """The same when it is about to run, with a word if `auto` has to do without the kernels."""
-    planned = planned_backend(backend, why_not_fused)
-    if backend == "auto" and why_not_fused:
-        _log_once(why_not_fused)
+def choose_backend(backend: str, reason: str | None) -> Literal["fused", "torch"]:
+    """Is `planned_backend` for code that is about to run: it logs when `auto` takes `torch`."""
+    planned = planned_backend(backend, reason)
+    if backend == "auto" and reason:
+        _log_once(reason)
     return planned
 
 
 def runs_fused(backend: str, x: Tensor, *others: Tensor | None) -> bool:
-    """Whether an operator that is called here and now, on these inputs, runs on the kernels."""
+    """Says whether an operator's call on these inputs runs on the kernels."""
     wanted = any(each is not None and each.requires_grad for each in (x, *others))
     unsuited = None
     if backend == "auto" and x.is_cpu:
@@ -84,8 +87,8 @@ def _runs_fused(backend: str, device: torch.device, trains: bool, unsuited: str 
     return choose_backend(backend, reason) == "fused"
 
 
-# What torch.compiler.assume_constant_result does, without its second of imports: torch.compile
-# calls the function while it traces, instead of tracing into NVRTC and the logger.
+# This has the effect of torch.compiler.assume_constant_result without its second of imports:
+# torch.compile calls the function while it traces, instead of tracing into NVRTC and the logger.
 _runs_fused._dynamo_marked_constant = True  # type: ignore[attr-defined]
 
 

@@ -1,7 +1,8 @@
-"""Compiled kernels on disk.
+"""Keeps compiled kernels on disk.
 
-An entry is a SHA-256 of the rest, the kernel's symbol, a newline and the cubin. Entries appear
-atomically and processes that race write the same thing, so nothing is locked.
+An entry is a SHA-256 of the rest, a line with the kernel's symbol and the sizes of its parameters,
+and the cubin. Entries appear atomically and processes that race write the same bytes, so nothing
+is locked.
 """
 
 import functools
@@ -24,7 +25,7 @@ _CHECKSUM_SIZE = hashlib.sha256().digest_size
 
 
 def lookup(kernel: Kernel, arch: int) -> Binary | None:
-    """The cached kernel, unless it is missing or damaged: the driver may crash on a bad cubin."""
+    """Returns None for a missing entry, and for a damaged one, on which the driver may crash."""
     try:
         entry = _entry(kernel, arch).read_bytes()
     except OSError:
@@ -32,15 +33,18 @@ def lookup(kernel: Kernel, arch: int) -> Binary | None:
     checksum, body = entry[:_CHECKSUM_SIZE], entry[_CHECKSUM_SIZE:]
     if hashlib.sha256(body).digest() != checksum:
         return None
-    return Binary(*body.split(b"\n", 1))
+    header, cubin = body.split(b"\n", 1)
+    symbol, *sizes = header.split()
+    return Binary(symbol, tuple(map(int, sizes)), cubin)
 
 
 def fetch(kernel: Kernel, arch: int, *, must_store: bool = False) -> Binary:
-    """The kernel from the cache, or else compiled and stored there if that is possible."""
+    """Returns the cached kernel, or compiles it and stores it if the cache can be written."""
     if cached := lookup(kernel, arch):
         return cached
     binary = compiler.compile_kernel(kernel, arch)
-    body = b"\n".join(binary)
+    header = b" ".join([binary.symbol, *(b"%d" % size for size in binary.parameter_sizes)])
+    body = header + b"\n" + binary.cubin
     try:
         write_atomically(_entry(kernel, arch), hashlib.sha256(body).digest() + body)
     except StyleForgeError:
@@ -51,7 +55,7 @@ def fetch(kernel: Kernel, arch: int, *, must_store: bool = False) -> Binary:
 
 
 def fetch_all(jobs: Iterable[tuple[Kernel, int]], *, must_store: bool = False) -> Iterator[Binary]:
-    """The same for kernels and their architectures, on all cores."""
+    """Fetches each (kernel, architecture) pair, and compiles on all cores."""
     with ThreadPoolExecutor(cores()) as pool:
         yield from pool.map(lambda job: fetch(*job, must_store=must_store), jobs)
 

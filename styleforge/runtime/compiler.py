@@ -1,7 +1,8 @@
-"""CUDA C++ to machine code, by the NVRTC that torch's wheel brings. Needs no GPU."""
+"""Compiles CUDA C++ with the NVRTC that torch's wheel brings. This needs no GPU."""
 
 import functools
 import hashlib
+import re
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -30,6 +31,7 @@ class Kernel:
 
 class Binary(NamedTuple):
     symbol: bytes
+    parameter_sizes: tuple[int, ...]
     cubin: bytes
 
 
@@ -42,7 +44,7 @@ class Toolchain(NamedTuple):
 
 @functools.cache
 def toolchain() -> Toolchain:
-    """NVRTC and its headers, or a StyleForgeError that says what is missing."""
+    """Returns NVRTC and its headers, or raises a StyleForgeError that says what is missing."""
     try:
         from cuda import pathfinder
         from cuda.bindings import nvrtc
@@ -69,7 +71,7 @@ def check_arch(arch: int) -> None:
 
 
 def fingerprint(kernel: Kernel, arch: int) -> str:
-    """A hash of everything that the machine code depends on."""
+    """Returns a hash of everything that the machine code depends on."""
     inputs = (kernel, _options(kernel, arch), toolchain().version, hash_tree(paths.CUDA_SOURCES))
     return hashlib.sha256(repr(inputs).encode()).hexdigest()
 
@@ -100,9 +102,17 @@ def compile_kernel(kernel: Kernel, arch: int) -> Binary:
             log = fetch(nvrtc.nvrtcGetProgramLogSize, nvrtc.nvrtcGetProgramLog).rstrip(b"\0")
             raise RuntimeError(f"{kernel.name} does not compile for sm_{arch}:\n{log.decode()}")
         symbol = call(nvrtc.nvrtcGetLoweredName, program, name)
-        return Binary(symbol, fetch(nvrtc.nvrtcGetCUBINSize, nvrtc.nvrtcGetCUBIN))
+        sizes = _parameter_sizes(fetch(nvrtc.nvrtcGetPTXSize, nvrtc.nvrtcGetPTX), symbol)
+        return Binary(symbol, sizes, fetch(nvrtc.nvrtcGetCUBINSize, nvrtc.nvrtcGetCUBIN))
     finally:
         nvrtc.nvrtcDestroyProgram(program)
+
+
+def _parameter_sizes(ptx: bytes, symbol: bytes) -> tuple[int, ...]:
+    """Reads the entry's declarations, such as `.param .u32 n` and `.param .align 8 .b8 s[24]`."""
+    declarations = ptx.split(b".entry " + symbol + b"(")[1].partition(b")")[0]
+    found = re.findall(rb"\.param\b.*? \.[bfsu](\d+) [^,\[\n]*(?:\[(\d+)\])?", declarations)
+    return tuple(int(bits) // 8 * int(count or 1) for bits, count in found)
 
 
 def _options(kernel: Kernel, arch: int) -> list[str]:

@@ -1,4 +1,4 @@
-"""The CPU's kernels: built once into the cache, and run on PyTorch's own threads.
+"""Builds the CPU's kernels once into the cache, and runs them on PyTorch's own threads.
 
 A library's name ends in its checksum, since loading a damaged one could crash the process.
 """
@@ -18,16 +18,20 @@ from styleforge import paths
 from styleforge.errors import StyleForgeError
 from styleforge.files import write_atomically
 from styleforge.runtime import cache, cpu_build
-from styleforge.runtime.arguments import Argument, Long, pack
+from styleforge.runtime.arguments import Argument, Signature
 
 CPU = torch.device("cpu")
+
+_MAX_FIELDS = 32
+_JOB_COUNTER = bytes(8)
+"""The first member of `Launch` in kernels/cpu/common/jobs.h."""
 
 _building = threading.Lock()
 
 
 @functools.cache
 def library() -> ctypes.CDLL:
-    """Or a StyleForgeError that says why there is none."""
+    """Returns the loaded library, or raises a StyleForgeError that says why there is none."""
     try:
         with _building:
             if found := cached():
@@ -47,8 +51,9 @@ def cached() -> Path | None:
 
 
 def launch(name: str, *fields: Argument) -> None:
-    """Run a kernel of kernels/cpu, given the fields of its struct."""
-    struct = ctypes.create_string_buffer(pack((Long(0), fields), CPU))
+    """Runs a kernel of kernels/cpu, given the fields of its struct."""
+    packed = _JOB_COUNTER + _signature(library(), name).pack(fields, CPU)
+    struct = ctypes.create_string_buffer(packed)
     threads = ctypes.c_int64(torch.get_num_threads())
     start, grain = ctypes.c_int64(0), ctypes.c_int64(1)
     if _parallel_for()(start, threads, grain, getattr(library(), name), struct):
@@ -56,8 +61,15 @@ def launch(name: str, *fields: Argument) -> None:
 
 
 @functools.cache
+def _signature(kernels: ctypes.CDLL, name: str) -> Signature:
+    sizes = (ctypes.c_int64 * _MAX_FIELDS)()
+    count = getattr(kernels, f"{name}_field_sizes")(sizes)
+    return Signature(name, sizes[:count])
+
+
+@functools.cache
 def _parallel_for() -> Callable[..., int]:
-    """From PyTorch's stable C interface. A pool of our own would fight with its spinning one."""
+    """PyTorch's stable C interface has this. Our own threads would compete with its idle ones."""
     return ctypes.CDLL(torch._C.__file__).torch_parallel_for
 
 

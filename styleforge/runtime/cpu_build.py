@@ -1,4 +1,4 @@
-"""kernels/cpu to a shared library for this very CPU, by the machine's compiler and ninja."""
+"""Builds kernels/cpu into a shared library for this CPU, with the machine's compiler and ninja."""
 
 import functools
 import hashlib
@@ -21,15 +21,18 @@ ADVICE = {
     "darwin": "run `xcode-select --install`",
 }
 VECTORS = {
-    "__AVX512F__": "AVX-512", "__AVX2__": "AVX2", "__AVX__": "AVX", "__ARM_NEON": "NEON",
+    "__AVX512F__": "AVX-512",
+    "__AVX2__": "AVX2",
+    "__AVX__": "AVX",
+    "__ARM_NEON": "NEON",
     "__SSE2__": "SSE2",
-}  # fmt: skip
+}
 
 
 class Toolchain(NamedTuple):
     command: tuple[str, ...]
     macros: tuple[str, ...]
-    """What it defines by itself, which tells its version and every feature of its target."""
+    """The predefined macros, which name the compiler's version and every feature of its target."""
 
     @property
     def vectors(self) -> str:
@@ -39,7 +42,7 @@ class Toolchain(NamedTuple):
 
 @functools.cache
 def toolchain() -> Toolchain:
-    """The compiler, or a StyleForgeError that says how to get one."""
+    """Finds the compiler, or raises a StyleForgeError that says how to get one."""
     if sys.platform == "win32":
         raise StyleForgeError("The fused kernels do not build on Windows itself; use WSL.")
     on_x86 = platform.machine().lower() in ("x86_64", "amd64")
@@ -55,17 +58,17 @@ def toolchain() -> Toolchain:
 
 
 def fingerprint() -> str:
-    """A hash of everything that the library depends on."""
+    """Returns a hash of everything that the library depends on."""
     return hashlib.sha256(repr((toolchain(), hash_tree(paths.CPU_SOURCES))).encode()).hexdigest()
 
 
 def build(folder: Path) -> Path:
-    """The library, made in an empty `folder`."""
+    """Builds the library in an empty `folder`, and returns its path."""
 
     def quoted(*words: object) -> str:
         return shlex.join(map(str, words)).replace("$", "$$")
 
-    # The largest first, since the build ends with it.
+    # The largest source starts first, since it takes longest.
     sources = sorted(paths.CPU_SOURCES.rglob("*.cpp"), key=lambda file: -file.stat().st_size)
     objects = " ".join(f"{file.stem}.o" for file in sources)
     lines = [

@@ -1,4 +1,4 @@
-"""Which device to use, and what to call it."""
+"""Chooses the device, and describes it."""
 
 import contextlib
 import functools
@@ -14,9 +14,12 @@ from styleforge.errors import StyleForgeError
 
 DeviceLike = str | torch.device | None
 
+MIN_SHARED_BYTES, SM80_SHARED_BYTES = 64 * 1024, 99 * 1024
+"""The shared memory that a block may have on every supported GPU, and on every one from sm_80."""
+
 
 def choose_device(device: DeviceLike) -> torch.device:
-    """The device that was asked for, checked; by default torch's current GPU, or else the CPU."""
+    """Checks and returns the device. The default is torch's current GPU, or else the CPU."""
     if device is None:
         device = "cuda" if torch.cuda.is_available() else "cpu"
     try:
@@ -35,29 +38,32 @@ def choose_device(device: DeviceLike) -> torch.device:
 
 
 def architecture(device: torch.device) -> int:
-    """A GPU's compute capability as one number: 90 for sm_90."""
+    """Returns a GPU's compute capability as one number: 90 for sm_90."""
     major, minor = torch.cuda.get_device_capability(device)
     return 10 * major + minor
 
 
 class Limits(NamedTuple):
-    """What a launch is planned by."""
+    """The properties of a GPU that decide which kernel is launched, and on what grid."""
 
     processors: int
     shared_bytes: int
-    """The most that one block may have."""
+    """The most shared memory that one block may have."""
     cluster: int
     """The most blocks in a cluster; 1 if there are no clusters."""
-    starts_early: bool
-    """Whether a kernel can start before the last one has ended."""
+    has_pdl: bool
+    """Whether it has programmatic dependent launch."""
+
+    @classmethod
+    def of(cls, arch: int, shared_bytes: int, processors: int = 128) -> "Limits":
+        return cls(processors, shared_bytes, cluster=8 if arch >= 90 else 1, has_pdl=arch >= 90)
 
 
 @functools.cache
-def limits(device: torch.device) -> Limits:
+def gpu_limits(device: torch.device) -> Limits:
     facts = torch.cuda.get_device_properties(device)
-    hopper = architecture(device) >= 90
     shared = facts.shared_memory_per_block_optin  # type: ignore[attr-defined]
-    return Limits(facts.multi_processor_count, shared, 8 if hopper else 1, hopper)
+    return Limits.of(architecture(device), shared, facts.multi_processor_count)
 
 
 def device_name(device: torch.device) -> str:
@@ -70,17 +76,17 @@ def device_name(device: torch.device) -> str:
 
 
 def cores() -> int:
-    """How many this process may use."""
+    """Returns the number of CPU cores that this process may use."""
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 @contextlib.contextmanager
 def tuned_convolutions(device: torch.device) -> Iterator[None]:
-    """On a GPU: make it the current one, and let cuDNN try its algorithms on each new shape."""
+    """Makes a GPU the current one, and lets cuDNN benchmark its algorithms on each new shape."""
     if device.type != "cuda":
         yield
         return
-    # Not cudnn.flags, which would reset TF32 and every other setting too.
+    # torch.backends.cudnn.flags would reset TF32 and every other setting too.
     before, torch.backends.cudnn.benchmark = torch.backends.cudnn.benchmark, True
     try:
         with torch.cuda.device(device):

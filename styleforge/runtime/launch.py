@@ -1,4 +1,4 @@
-"""Loading kernels onto a GPU, and launching them on torch's current stream."""
+"""Loads kernels onto a GPU, and launches them on torch's current stream."""
 
 import ctypes
 import functools
@@ -6,10 +6,10 @@ from typing import Any
 
 import torch
 
-from styleforge.runtime import cache
-from styleforge.runtime.arguments import Argument, has_tensor_map, pack
+from styleforge.runtime import cache, dry_run
+from styleforge.runtime.arguments import Argument, Signature, has_tensor_map
 from styleforge.runtime.compiler import Kernel
-from styleforge.runtime.devices import architecture, limits
+from styleforge.runtime.devices import Limits, architecture, gpu_limits
 
 _BUFFER, _BUFFER_SIZE = 1, 2
 """The driver's keys for passing all of a kernel's arguments as one run of bytes."""
@@ -27,6 +27,7 @@ class Function:
         self._configure = functools.lru_cache(maxsize=256)(self._configuration)
         self.resident_blocks = functools.cache(self._resident_blocks)
         binary = cache.fetch(kernel, architecture(device))
+        self._signature = Signature(kernel.name, binary.parameter_sizes)
         self._call(driver.cuInit, 0)
         self._context = self._call(
             driver.cuDevicePrimaryCtxRetain, self._call(driver.cuDeviceGet, device.index)
@@ -43,35 +44,36 @@ class Function:
         block: int | tuple[int, int],
         *arguments: Argument,
         cluster: int = 1,
-        early: bool = False,
+        pdl: bool = False,
     ) -> None:
-        """Queue the kernel. Nothing here waits or allocates, so a CUDA graph can capture it.
+        """Queues the kernel. Nothing here waits or allocates, so a CUDA graph can capture it.
 
-        kernels/cuda/common/hopper.cuh explains `cluster` and `early`.
+        `cluster` is the number of blocks in a thread block cluster. `pdl` asks for programmatic
+        dependent launch where the GPU has it; kernels/cuda/common/hopper.cuh gives its rules.
         """
         stream = torch.cuda.current_stream(self._device).cuda_stream
-        configuration = self._configure(grid, block, cluster, early, stream)
+        configuration = self._configure(grid, block, cluster, pdl, stream)
         self._call_in_context(self._launch, configuration, arguments)
 
     def _launch(self, configuration: Any, arguments: tuple[Argument, ...]) -> Any:
         launch = self._driver.cuLaunchKernelEx
-        if any(map(has_tensor_map, arguments)):  # only the driver knows where it aligns those
-            each = [pack((argument,), self._device) for argument in arguments]
+        if any(map(has_tensor_map, arguments)):  # Only the driver knows where it aligns those.
+            each = self._signature.pack_each(arguments, self._device)
             pointers = (ctypes.c_char_p * len(each))(*each)
             return launch(configuration, self._handle, ctypes.addressof(pointers), 0)
-        packed = pack(arguments, self._device)
+        packed = self._signature.pack(arguments, self._device)
         size = ctypes.c_size_t(len(packed))
         extra = _Extra(_BUFFER, packed, _BUFFER_SIZE, ctypes.addressof(size), None)
         return launch(configuration, self._handle, 0, ctypes.addressof(extra))
 
     def _resident_blocks(self, threads: int) -> int:
-        """How many blocks of this size the whole GPU runs at once."""
+        """Returns how many blocks of this size the whole GPU runs at once."""
         occupancy = self._driver.cuOccupancyMaxActiveBlocksPerMultiprocessor
         each = self._call_in_context(occupancy, self._handle, threads, self._shared)
-        return each * limits(self._device).processors
+        return each * gpu_limits(self._device).processors
 
     def _configuration(
-        self, grid: int, block: int | tuple[int, int], cluster: int, early: bool, stream: int
+        self, grid: int, block: int | tuple[int, int], cluster: int, pdl: bool, stream: int
     ) -> Any:
         driver = self._driver
         names, attributes = driver.CUlaunchAttributeID, []
@@ -80,7 +82,7 @@ class Function:
             attribute.id = names.CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION
             sides = attribute.value.clusterDim
             sides.x, sides.y, sides.z = cluster, 1, 1
-        if early and limits(self._device).starts_early:
+        if pdl and gpu_limits(self._device).has_pdl:
             attributes.append(attribute := driver.CUlaunchAttribute())
             attribute.id = names.CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION
             attribute.value.programmaticStreamSerializationAllowed = 1
@@ -109,6 +111,11 @@ class Function:
 
 
 @functools.cache
-def load(kernel: Kernel, device: torch.device) -> Function:
-    """`kernel` on `device`, which names its index as a tensor's device does."""
-    return Function(kernel, device)
+def load(kernel: Kernel, device: torch.device) -> Function | dry_run.RecordingFunction:
+    """Returns `kernel` loaded on `device`, which names its index as a tensor's device does."""
+    return dry_run.RecordingFunction(kernel) if device == dry_run.META else Function(kernel, device)
+
+
+def limits(device: torch.device) -> Limits:
+    """Returns the limits of the GPU, or those that a dry run assumes."""
+    return dry_run.active.get().limits if device == dry_run.META else gpu_limits(device)

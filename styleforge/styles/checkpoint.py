@@ -30,7 +30,7 @@ def read_checkpoint(path: Path) -> Style:
             f"{path.name} is not the network of pytorch/examples' fast_neural_style: {difference}."
         )
     tensors = check_tensors(path, {k: t for k, t in state.items() if isinstance(t, Tensor)}, shapes)
-    norms = {name: tensors.pop(name) for name in networks.style_shapes(blank)}
+    norms = {name: tensors.pop(name) for name in blank.style_shapes()}
     no_grain = {"grain": torch.zeros(blank.get_buffer("grain").shape)}
     convolutions = Convolutions.of(NETWORK, tensors | no_grain)
     name = as_name(path.stem)

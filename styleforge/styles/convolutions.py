@@ -11,6 +11,7 @@ from torch import Tensor
 
 from styleforge import networks, paths
 from styleforge.errors import StyleForgeError
+from styleforge.networks.base import Network
 from styleforge.styles.archive import check_tensors, read_archive, write_archive
 
 _KIND = "convolutions"
@@ -37,15 +38,20 @@ class Convolutions:
     def is_bundled(self) -> bool:
         return (paths.MODELS / file_name(self.network, self.digest)).is_file()
 
-    def build(self, norms: Mapping[str, Tensor] | None = None) -> networks.Network:
-        """The network with a style's norms; by default with zeros in their place."""
+    @property
+    def network_class(self) -> type[Network]:
+        return networks.network_class(self.network)
+
+    def build(self, norms: Mapping[str, Tensor] | None = None) -> Network:
+        """Builds the network for inference, with a style's norms or else zeros in their place."""
+        network = self.network_class.blank()
         if norms is None:
-            shapes = networks.style_shapes(networks.blank(self.network))
-            norms = {name: torch.zeros(shape) for name, shape in shapes.items()}
-        state = {**self.tensors, **norms}
-        return networks.build(
-            self.network, {name: t.to(torch.float32, copy=True) for name, t in state.items()}
-        )
+            norms = {name: torch.zeros(shape) for name, shape in network.style_shapes().items()}
+        state = {
+            name: t.to(torch.float32, copy=True) for name, t in {**self.tensors, **norms}.items()
+        }
+        network.load_state_dict(state, assign=True)
+        return network.eval().requires_grad_(False)
 
     def save(self, folder: Path) -> None:
         path = folder / file_name(self.network, self.digest)
@@ -65,7 +71,7 @@ def verify_convolutions(
     path: Path, network: str, digest: str, tensors: Mapping[str, Tensor]
 ) -> Convolutions:
     blank = networks.blank(network)
-    norms = networks.style_shapes(blank)
+    norms = blank.style_shapes()
     shapes = {name: t.shape for name, t in blank.state_dict().items() if name not in norms}
     convolutions = Convolutions.of(network, check_tensors(path, tensors, shapes))
     if convolutions.digest != digest:

@@ -12,6 +12,7 @@ from torch import Tensor
 from styleforge import networks, paths
 from styleforge.errors import StyleForgeError
 from styleforge.files import write_atomically
+from styleforge.networks.base import Network
 from styleforge.styles.archive import check_tensors, encode_archive, read_archive
 from styleforge.styles.convolutions import (
     Convolutions,
@@ -30,7 +31,7 @@ class Weights(NamedTuple):
     convolutions: Convolutions
     norms: Mapping[str, Tensor]
 
-    def build(self) -> networks.Network:
+    def build(self) -> Network:
         return self.convolutions.build(self.norms)
 
 
@@ -93,15 +94,19 @@ def write_style(style: Style, path: Path) -> None:
 def read_style(path: Path) -> Style:
     header, tensors = read_archive(path, _KIND)
     match header:
-        case {"name": str(name), "title": str(title), "artist": str(artist),
-              "convolutions": dict(digests)}:  # fmt: skip
+        case {
+            "name": str(name),
+            "title": str(title),
+            "artist": str(artist),
+            "convolutions": dict(digests),
+        }:
             pass
         case _:
             raise StyleForgeError(f"{path.name} is damaged: its header is incomplete.")
     weights = {}
-    for network in networks.NETWORKS:
+    for network in networks.NAMES:
         if network in digests:
-            shapes = networks.style_shapes(networks.blank(network))
+            shapes = networks.blank(network).style_shapes()
             norms = check_tensors(path, _under(f"{network}/", tensors), shapes)
             inside = _under(f"convolutions/{network}/", tensors)
             shared = _find_convolutions(path, network, digests[network], inside)

@@ -19,10 +19,10 @@ from styleforge.errors import StyleForgeError
 from styleforge.media.pixels import on_white, to_batch
 from styleforge.media.reading import ImageLike, find_images, read_image
 from styleforge.training.recipes import SIZES, Recipe
+from styleforge.training.settings import PHOTO_SIDE
 
 log = logging.getLogger(__name__)
 
-PHOTO_SIDE = 288
 MAX_PHOTOS = 20_000
 """They are all held on the device, at a quarter of a megabyte each."""
 MAX_ZOOM = 2.5
@@ -43,18 +43,20 @@ def load_photos(folder: Path) -> Tensor:
     return torch.cat(photos).permute(0, 3, 1, 2)
 
 
-def practice_photos(own: ImageLike | Iterable[ImageLike] | None) -> Tensor:
+def fitting_photos(own: ImageLike | Iterable[ImageLike] | None) -> Tensor:
     """The example photos and the user's own, which may name folders, as `load_photos` has them."""
     is_one = isinstance(own, str | os.PathLike | Image.Image | np.ndarray | Tensor)
     sources: Any = [] if own is None else [own] if is_one or hasattr(own, "read") else own
     if not isinstance(sources, Iterable):
         raise StyleForgeError(f"photos are pictures or folders, not {type(own).__name__}.")
-    return torch.cat([
-        load_photos(Path(each))
-        if isinstance(each, str | os.PathLike) and Path(each).is_dir()
-        else _middle_square(read_image(each)).permute(0, 3, 1, 2)
-        for each in (paths.PHOTOS, *sources)
-    ])  # fmt: skip
+    return torch.cat(
+        [
+            load_photos(Path(each))
+            if isinstance(each, str | os.PathLike) and Path(each).is_dir()
+            else _middle_square(read_image(each)).permute(0, 3, 1, 2)
+            for each in (paths.PHOTOS, *sources)
+        ]
+    )
 
 
 def _middle_square(photo: Image.Image) -> Tensor:
@@ -96,9 +98,16 @@ def random_crops(photos: Tensor, count: int, side: int) -> Tensor:
     extent = side / PHOTO_SIDE / MAX_ZOOM ** (zoom * zoom)  # most crops are zoomed a little
     slack, zero = 1 - extent, torch.zeros_like(extent)
     transform = torch.stack(
-        [extent * (1 - 2 * mirror.round()), zero, slack * (2 * x - 1),
-         zero, extent, slack * (2 * y - 1)], dim=1,
-    ).view(count, 2, 3)  # fmt: skip
+        [
+            extent * (1 - 2 * mirror.round()),
+            zero,
+            slack * (2 * x - 1),
+            zero,
+            extent,
+            slack * (2 * y - 1),
+        ],
+        dim=1,
+    ).view(count, 2, 3)
     grid = F.affine_grid(transform, [count, 3, side, side], align_corners=False)
     return F.grid_sample(chosen, grid, "bicubic", "border", align_corners=False).clamp(0, 255)
 

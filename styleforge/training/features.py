@@ -8,8 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from styleforge.errors import StyleForgeError
-
-HUB_MODEL, HUB_FILE = "timm/resnet18.a1_in1k", "model.safetensors"
+from styleforge.training.settings import HUB_FILE, HUB_MODEL
 
 
 class LossNetwork(nn.Module):

@@ -51,9 +51,12 @@ class Target:
 
 class Loss:
     def __init__(
-        self, network: LossNetwork, paintings: Sequence[Tensor], weights: Sequence[LossWeights],
+        self,
+        network: LossNetwork,
+        paintings: Sequence[Tensor],
+        weights: Sequence[LossWeights],
         crop: int,
-    ) -> None:  # fmt: skip
+    ) -> None:
         self._network = network
         self._weights = torch.tensor(weights, device=paintings[0].device)
         banks = [self._banks(painting, crop - JITTER) for painting in paintings]

@@ -4,8 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from styleforge import networks
-from styleforge.networks import Network
-from styleforge.networks.classic import Classic
+from styleforge.networks.base import CENTRE, Network
 from styleforge.styles.convolutions import Convolutions
 from styleforge.styles.style import Weights
 from styleforge.training.data import random_grain
@@ -16,14 +15,12 @@ OUTPUT_SCALE, OUTPUT_SHIFT = 0.25, 0.5
 
 
 class ManyStyles(nn.Module):
-    def __init__(self, styles: int, network: str = "classic") -> None:
+    def __init__(self, styles: int, network: str = networks.DEFAULT) -> None:
         super().__init__()
         self._name = network
         # The operators also take a weight for each sample.
-        self.network = networks.on_operators(networks.NETWORKS[network](), "auto")
-        self._sizes = {
-            name: shape[0] for name, shape in networks.style_shapes(self.network).items()
-        }
+        self.network = networks.network_class(network)().use_operators("auto")
+        self._sizes = {name: shape[0] for name, shape in self.network.style_shapes().items()}
         neutral = torch.cat([self.network.get_parameter(name).detach() for name in self._sizes])
         self.styles = nn.Parameter(neutral.repeat(styles, 1))
         for name in self._sizes:
@@ -33,7 +30,7 @@ class ManyStyles(nn.Module):
     def forward(self, photos: Tensor, styles: Tensor) -> Tensor:
         """Photos in 0–255 to paintings in 0–1, each sample in its own style."""
         norms = split_norms(self.styles[styles], self._sizes)
-        return practise(self.network, norms, photos) * OUTPUT_SCALE + OUTPUT_SHIFT
+        return forward_with(self.network, norms, photos) * OUTPUT_SCALE + OUTPUT_SHIFT
 
     @torch.no_grad()
     def export(self) -> list[Weights]:
@@ -52,11 +49,12 @@ class ManyStyles(nn.Module):
         return [Weights(shared, split_norms(row, self._sizes)) for row in self.styles.cpu()]
 
 
-def practise(network: Network, norms: dict[str, Tensor], photos: Tensor) -> Tensor:
+def forward_with(network: Network, norms: dict[str, Tensor], photos: Tensor) -> Tensor:
     """The network's output in float32 for photos in 0–255, with `norms` in place of its own."""
-    if isinstance(network, Classic):
-        network.grain.copy_(random_grain(network.grain))  # or one tile is learned by heart
-        photos = photos - 128  # for the sake of bfloat16; the first norm removes any offset
+    if network.spec.has_grain:
+        grain = network.get_buffer("grain")
+        grain.copy_(random_grain(grain))  # With fixed grain, the network would memorise the tile.
+        photos = photos - CENTRE  # This keeps pixels plus grain exact in bfloat16.
     with mixed_precision(photos.device):
         return torch.func.functional_call(network, norms, (photos,)).float()
 

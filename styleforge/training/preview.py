@@ -1,4 +1,4 @@
-"""A look at a style while it is being learned."""
+"""Paints previews of a style while it is being learned."""
 
 import math
 import time
@@ -6,29 +6,27 @@ import time
 from PIL import Image
 
 from styleforge import paths
-from styleforge.engine.easel import Easel
-from styleforge.media.controls import Controls
 from styleforge.media.reading import ImageLike, read_image
-from styleforge.training.lesson import Lesson, Progress
+from styleforge.pipeline.image import ImagePipeline, PaintOptions
+from styleforge.training.fitter import Progress, StyleFitter
 
 SIDE = 512
 SHARE = 0.1
-"""Of the time, at most, goes into previews."""
+"""Previews take at most this share of the time."""
 
 
 class Previewer:
     """Paints `photo`, or else an example, whenever it can afford to, and at the last step."""
 
-    def __init__(self, photo: ImageLike | None, lesson: Lesson) -> None:
+    def __init__(self, photo: ImageLike | None, fitter: StyleFitter) -> None:
         self._photo = read_image(paths.PHOTOS / "bridge.jpg" if photo is None else photo, SIDE)
-        self._lesson = lesson
+        self._options = PaintOptions(backend=fitter.requested_backend, device=fitter.device)
         self._due = -math.inf
 
     def __call__(self, progress: Progress) -> Image.Image | None:
         start = time.monotonic()
         if start < self._due and progress.step < progress.steps:
             return None
-        easel = Easel(progress.style, Controls(), None, self._lesson.asked_for, self._lesson.device)
-        picture = easel.paint(self._photo)
+        picture = ImagePipeline(progress.style, self._options)(self._photo)
         self._due = start + (time.monotonic() - start) / SHARE
         return picture

@@ -24,7 +24,7 @@ class LossWeights(NamedTuple):
     range: float = 10.0
 
 
-MANNER_TERMS = 3
+STYLE_TERMS = 3
 """The first of those terms, which compare with the painting and not with the photo."""
 
 

@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import torch
 
+from styleforge import networks
 from styleforge.errors import StyleForgeError
-from styleforge.networks import check_network
 from styleforge.runtime.devices import tuned_convolutions
 from styleforge.styles.archive import read_archive, write_archive
 from styleforge.styles.store import style_file
@@ -21,19 +21,17 @@ from styleforge.training.features import LossNetwork
 from styleforge.training.loss import Loss
 from styleforge.training.model import ManyStyles
 from styleforge.training.recipes import Recipe
+from styleforge.training.settings import Settings
 from styleforge.training.trainer import Trainer
 
-CHECKPOINTS = {"classic": "checkpoint.safetensors", "steady": "steady-checkpoint.safetensors"}
 CHECKPOINT_SECONDS = 60
 REPORT_SECONDS = 0.25
 
 
-class Settings(NamedTuple):
-    steps: int = 17_000
-    batch: int = 16
-    crop: int = 256
-    seed: int = 0
-    network: str = "classic"
+class Folders(NamedTuple):
+    photos: Path
+    paintings: Path
+    out: Path
 
 
 class Progress(NamedTuple):
@@ -45,12 +43,18 @@ class Run:
     """Takes up the checkpoint in `out` if there is one. Each network has its own."""
 
     def __init__(
-        self, photos: Path, paintings: Path, recipes: list[Recipe], loss_network: LossNetwork,
-        settings: Settings, device: torch.device, out: Path,
-    ) -> None:  # fmt: skip
-        self._recipes, self._settings, self._device, self._out = recipes, settings, device, out
-        check_network(settings.network)
-        self._checkpoint = out / CHECKPOINTS[settings.network]
+        self,
+        folders: Folders,
+        recipes: list[Recipe],
+        loss_network: LossNetwork,
+        settings: Settings,
+        device: torch.device,
+    ) -> None:
+        photos, paintings, self._out = folders
+        self._recipes, self._settings, self._device = recipes, settings, device
+        networks.check_network(settings.network)
+        prefix = "" if settings.network == networks.DEFAULT else f"{settings.network}-"
+        self._checkpoint = self._out / f"{prefix}checkpoint.safetensors"
         torch.manual_seed(settings.seed)
         targets = [load_painting(paintings, recipe).to(device) for recipe in recipes]
         # More steps or other photos may continue a run; other styles may not.
@@ -59,10 +63,7 @@ class Run:
         ).hexdigest()
         self._model = ManyStyles(len(recipes), settings.network).to(device)
         loss = Loss(loss_network.to(device), targets, [r.loss for r in recipes], settings.crop)
-        self._trainer = Trainer(
-            self._model, loss, load_photos(photos).to(device),
-            settings.steps, settings.batch, settings.crop,
-        )  # fmt: skip
+        self._trainer = Trainer(self._model, loss, load_photos(photos).to(device), settings)
         if self._checkpoint.exists():
             self._resume(self._checkpoint)
 

@@ -5,8 +5,7 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-from styleforge.networks import Network
-from styleforge.networks.steady import Steady
+from styleforge.networks.base import Network
 
 WEIGHT = 12.0
 MAX_SHIFT = 4.0
@@ -25,11 +24,11 @@ def paint_with_twins(
     """The paintings, and the loss for how unlike them those of the photos' twins come out.
 
     `paint` takes square photos in 0–255, and for each the index of the one in `photos` that it
-    stems from. Half of the photos get a twin, if the network is the steady one.
+    stems from. Half of the photos get a twin, if the network is for video.
     """
     count, side, device = len(photos), photos.shape[2], photos.device
     originals = torch.arange(count, device=device)
-    if not isinstance(network, Steady):
+    if not network.spec.for_video:
         return paint(photos, originals), photos.new_zeros(())
     chosen = (originals[: (count + 1) // 2] + torch.randint(count, (1,), device=device)) % count
     rows, columns = _shifts(side, device)

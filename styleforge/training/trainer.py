@@ -7,6 +7,7 @@ from styleforge.training.data import random_crops
 from styleforge.training.loss import Loss
 from styleforge.training.model import ManyStyles
 from styleforge.training.optimiser import Optimiser
+from styleforge.training.settings import Settings
 from styleforge.training.steadiness import paint_with_twins
 
 EAGER_STEPS = 2
@@ -14,15 +15,13 @@ EAGER_STEPS = 2
 
 
 class Trainer:
-    def __init__(
-        self, model: ManyStyles, loss: Loss, photos: Tensor, steps: int, batch: int, crop: int
-    ) -> None:
+    def __init__(self, model: ManyStyles, loss: Loss, photos: Tensor, settings: Settings) -> None:
         self.done = 0
         self._model, self._loss, self._photos = model, loss, photos
-        self._steps, self._crop = steps, crop
+        self._steps, self._crop = settings.steps, settings.crop
         self._optimiser = Optimiser(model)
-        self._turns = torch.arange(batch, device=photos.device)
-        self._eager_steps_left = EAGER_STEPS if photos.is_cuda else steps
+        self._turns = torch.arange(settings.batch, device=photos.device)
+        self._eager_steps_left = EAGER_STEPS if photos.is_cuda else settings.steps
         self._graph: torch.cuda.CUDAGraph | None = None
 
     def step(self) -> Tensor:

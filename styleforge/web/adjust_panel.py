@@ -1,9 +1,11 @@
-"""The Adjust panel: the network, strength, stroke size, colours and blends."""
+"""The Adjust panel: the network, each control that declares a label, and blends."""
 
 from typing import Any
 
 import gradio as gr
 
+from styleforge import networks
+from styleforge.pipeline.controls import CONTROLS, Control
 from styleforge.web import events, gallery
 from styleforge.web.events import Values, slider_value
 
@@ -12,29 +14,25 @@ NONE = ""
 
 class AdjustPanel:
     def __init__(self) -> None:
+        for_video = networks.for_video()
         self.network = gr.Radio(
-            [("Automatic", NONE), ("Classic", "classic"), ("Steady", "steady")], value=NONE,
-            label="Network", elem_id="network",
-            info="Automatic is classic for photos, and steady for video.",
-        )  # fmt: skip
+            [("Automatic", NONE), *((networks.spec(name).label, name) for name in networks.NAMES)],
+            value=NONE,
+            label="Network",
+            elem_id="network",
+            info=f"Automatic is {networks.DEFAULT} for photos, and {for_video} for video.",
+        )
         with gr.Group():
-            self.strength = gr.Slider(
-                0, 100, 100, step=1, label="Strength, %", buttons=[], elem_id="strength"
-            )
-            self.stroke = gr.Slider(
-                0.5, 4, 1, step=0.1, label="Stroke size", buttons=[], elem_id="stroke"
-            )
-            self.keep_colors = gr.Checkbox(label="Keep the photo’s colours")
+            self._widgets = {name: _widget(name, c) for name, c in CONTROLS.items() if c.label}
         self._blends = [_blend_row("Blend with", 50), _blend_row("And with", 33)]
         self._reset = gr.Button("Reset", size="sm")
         self._resets = gr.State(0)
         self._others = [other for other, _ in self._blends]
-        sliders = [self.strength, self.stroke, *(share for _, share in self._blends)]
-        self.inputs = [*sliders, self.keep_colors, self.network, *self._others]
+        widgets = [*self._widgets.values(), *(share for _, share in self._blends)]
+        self.inputs = [*widgets, self.network, *self._others]
         self.triggers = [
-            *(slider.release for slider in sliders),
+            *(each.release if isinstance(each, gr.Slider) else each.input for each in widgets),
             *(other.change for other in self._others),
-            self.keep_colors.input,
             self.network.input,
             self._resets.change,
         ]
@@ -42,12 +40,24 @@ class AdjustPanel:
     def wire(self, styles: gallery.Gallery) -> None:
         defaults = [each.value for each in self.inputs]
         events.on(
-            [self._reset.click], lambda resets: (*defaults, resets + 1), self._resets,
+            [self._reset.click],
+            lambda resets: (*defaults, resets + 1),
+            self._resets,
             [*self.inputs, self._resets],
-        )  # fmt: skip
+        )
         for other, share in self._blends:
             events.on([other.change], _show_share, other, share, preprocess=False)
             events.on([styles.own.change], _follow, [styles.own, other], other, preprocess=False)
+
+    def read(self, values: Values) -> dict[str, Any]:
+        """Returns this panel's controls, as keywords for `Controls`."""
+        found = {}
+        for name, widget in self._widgets.items():
+            if isinstance(widget, gr.Slider) and (slider := CONTROLS[name].slider):
+                found[name] = slider_value(widget, values) / slider.scale
+            else:
+                found[name] = values[widget]
+        return found
 
     def weights(self, first: str, own: gallery.Own, values: Values) -> list[tuple[str, float]]:
         """Each further style takes its share from all that came before it."""
@@ -60,6 +70,15 @@ class AdjustPanel:
                     (values[other], share),
                 ]
         return weights
+
+
+def _widget(name: str, control: Control) -> gr.Slider | gr.Checkbox:
+    elem_id = name.replace("_", "-")
+    if control.slider is None:
+        return gr.Checkbox(control.default, label=control.label, elem_id=elem_id)
+    low, high, step, scale = control.slider
+    value = control.default * scale
+    return gr.Slider(low, high, value, step=step, label=control.label, buttons=[], elem_id=elem_id)
 
 
 def _blend_row(label: str, share: int) -> tuple[gr.Dropdown, gr.Slider]:

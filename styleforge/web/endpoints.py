@@ -1,25 +1,33 @@
 """The public API: /stylize and /compare."""
 
 import inspect
+from pathlib import Path
 from typing import Any
 
 import gradio as gr
 from gradio.block_function import BlockFunction
 
-from styleforge.bench.comparison import rivals
-from styleforge.engine.easel import Easel
+from styleforge import networks
 from styleforge.errors import StyleForgeError
-from styleforge.media.controls import FEATHER, Controls, read_mask
 from styleforge.media.reading import shrink
-from styleforge.networks import NETWORKS
+from styleforge.pipeline.adjustments import read_mask
+from styleforge.pipeline.controls import CONTROLS, Control
+from styleforge.pipeline.image import ImagePipeline, PaintOptions
 from styleforge.runtime.backends import BACKENDS
 from styleforge.styles.store import list_styles, named_style, parse_blend
+from styleforge.timing.comparison import rivals
 from styleforge.web import service
 from styleforge.web.hosting.guard import check_files
 from styleforge.web.hosting.limits import Limits
 from styleforge.web.hosting.runner import NoGpu, Runner
 
 MAX_STYLE_TEXT = 2000
+RELEASED_ORDER = (
+    *("image", "style", "max_side", "backend"),
+    *("strength", "stroke", "keep_colors", "mask", "invert_mask", "feather"),
+    *("network", "on_cpu"),
+)
+"""Clients pass these by position, so any other parameter comes after them."""
 
 
 class Page(gr.Blocks):
@@ -38,52 +46,35 @@ class Page(gr.Blocks):
 
 
 def add_endpoints(first: Runner) -> None:
-    def answer(
-        against_stock: bool, image: str, style: str, max_side: int | None, backend: str,
-        strength: float, stroke: float, keep_colors: bool, mask: str | None, invert_mask: bool,
-        feather: float, network: str | None, on_cpu: bool = False,
-    ) -> service.Result:  # fmt: skip
-        runner = first.spare if on_cpu and first.spare else first
+    def answer(values: tuple[Any, ...], against_stock: bool) -> service.Result:
+        given = dict(zip((each.label for each in inputs), values, strict=True))
+        runner = first.spare if given.get("on_cpu") and first.spare else first
         with service.as_messages():
-            if len(str(style)) > MAX_STYLE_TEXT:
+            if len(str(given["style"])) > MAX_STYLE_TEXT:
                 raise StyleForgeError(f"A style or a blend is up to {MAX_STYLE_TEXT} characters.")
-            blend = parse_blend(style, named_style)  # a visitor may not open the server's files
-            coverage = read_mask(mask, invert_mask)
-            coverage = coverage and shrink(coverage, runner.limits.side)
-            controls = Controls(strength, stroke, keep_colors, coverage, feather)
-            easel = Easel(blend, controls, network, backend, runner.device, max_side)
-            against = rivals(easel, False) if against_stock else ()
+            blend = parse_blend(given["style"], named_style)  # It never opens the server's files.
+            mask = read_mask(given["mask"], given["invert_mask"])
+            given |= {"mask": mask and shrink(mask, runner.limits.side), "invert_mask": False}
+            options = PaintOptions.from_arguments(given | {"device": runner.device})
+            pipeline = ImagePipeline(blend, options)
+            against = rivals(pipeline, False) if against_stock else ()
             try:
-                return service.paint(runner, image, easel, against).save()
+                return service.paint(runner, given["image"], pipeline, against).save()
             except NoGpu as error:
                 raise NoGpu(f"{error} With on_cpu=True it is painted on the CPU.") from error
 
-    def stylize(*arguments: Any) -> tuple[str, dict[str, Any]]:
+    def stylize(*values: Any) -> tuple[str, dict[str, Any]]:
         """Paint a photo. Returns a PNG, and a report of the backend, the device and the time."""
-        result = answer(False, *arguments)
+        result = answer(values, against_stock=False)
         return result.files[result.comparison.backend], result.report()
 
-    def compare(*arguments: Any) -> tuple[str, str | None, dict[str, Any]]:
+    def compare(*values: Any) -> tuple[str, str | None, dict[str, Any]]:
         """Time both backends. Returns stock PyTorch's PNG, the fused one if any, and a report."""
-        result = answer(True, *arguments)
+        result = answer(values, against_stock=True)
         return result.files["torch"], result.files.get("fused"), result.report()
 
     with gr.Group(visible=False):
-        names = [style.name for style in list_styles()]
-        inputs = [
-            gr.File(label="image"),  # gr.Image would decode it first, and badly
-            gr.Dropdown(names, value=None, allow_custom_value=True, label="style"),
-            gr.Number(service.DEFAULT_SIDE, precision=0, label="max_side"),
-            gr.Radio(BACKENDS, value="auto", label="backend"),
-            gr.Number(1.0, label="strength"),
-            gr.Number(1.0, label="stroke"),
-            gr.Checkbox(False, label="keep_colors"),
-            gr.File(label="mask"),
-            gr.Checkbox(False, label="invert_mask"),
-            gr.Number(FEATHER, label="feather"),
-            gr.Radio(list(NETWORKS), value=None, label="network"),
-            *([gr.Checkbox(False, label="on_cpu")] if first.spare else []),
-        ]
+        inputs = _inputs(with_cpu=first.spare is not None)
         for endpoint, files in ((stylize, ["painting"]), (compare, ["torch", "fused"])):
             vars(endpoint)["__signature__"] = _signature(inputs)
             outputs = [*(gr.File(label=label) for label in files), gr.JSON(label="report")]
@@ -92,10 +83,33 @@ def add_endpoints(first: Runner) -> None:
             )
 
 
+def _inputs(with_cpu: bool) -> list[Any]:
+    """Makes a component for each parameter, labelled with its name."""
+    names = [style.name for style in list_styles()]
+    components = [
+        gr.File(label="image"),  # gr.Image would decode it first, and badly.
+        gr.Dropdown(names, value=None, allow_custom_value=True, label="style"),
+        gr.Number(service.DEFAULT_SIDE, precision=0, label="max_side"),
+        gr.Radio(BACKENDS, value="auto", label="backend"),
+        *(_control_input(name, control) for name, control in CONTROLS.items()),
+        gr.Radio(networks.NAMES, value=None, label="network"),
+        *([gr.Checkbox(False, label="on_cpu")] if with_cpu else []),
+    ]
+    order = [*RELEASED_ORDER, *CONTROLS]
+    return sorted(components, key=lambda component: order.index(component.label))
+
+
+def _control_input(name: str, control: Control) -> Any:
+    component = {float: gr.Number, bool: gr.Checkbox, Path: gr.File}[control.kind]
+    return component(control.default, label=name)
+
+
 def _signature(inputs: list[Any]) -> inspect.Signature:
-    """From which Gradio takes the arguments' names. Only the first two are required."""
+    """Gradio takes the parameters' names from this. Only the first two are required."""
     kind, required = inspect.Parameter.POSITIONAL_OR_KEYWORD, inspect.Parameter.empty
-    return inspect.Signature([
-        inspect.Parameter(each.label, kind, default=required if index < 2 else each.value)
-        for index, each in enumerate(inputs)
-    ])  # fmt: skip
+    return inspect.Signature(
+        [
+            inspect.Parameter(each.label, kind, default=required if index < 2 else each.value)
+            for index, each in enumerate(inputs)
+        ]
+    )

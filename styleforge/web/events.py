@@ -15,25 +15,35 @@ Values = dict[Any, Any]
 
 
 def on(
-    triggers: Sequence[Any], handler: Callable[..., Any] | None, inputs: Any = None,
-    outputs: Any = None, **options: Any,
-) -> Dependency:  # fmt: skip
+    triggers: Sequence[Any],
+    handler: Callable[..., Any] | None,
+    inputs: Any = None,
+    outputs: Any = None,
+    **options: Any,
+) -> Dependency:
     """Without a spinner unless `show_progress_on` says where."""
     return gr.on(triggers, handler, inputs, outputs, **_private(options))
 
 
 def then(
-    after: Callable[..., Dependency], handler: Callable[..., Any] | None, inputs: Any = None,
-    outputs: Any = None, **options: Any,
-) -> Dependency:  # fmt: skip
+    after: Callable[..., Dependency],
+    handler: Callable[..., Any] | None,
+    inputs: Any = None,
+    outputs: Any = None,
+    **options: Any,
+) -> Dependency:
     """The same after another event: `after` is its `.then`, `.success` or `.failure`."""
     return after(handler, inputs, outputs, **_private(options))
 
 
 def long_job(
-    start: gr.Button, cancel: gr.Button, handler: Callable[..., Any], inputs: Any, status: gr.HTML,
+    start: gr.Button,
+    cancel: gr.Button,
+    handler: Callable[..., Any],
+    inputs: Any,
+    status: gr.HTML,
     outputs: list[Any],
-) -> Dependency:  # fmt: skip
+) -> Dependency:
     """A generator of `status` and `outputs`. When it is cancelled, its `.failure` follows."""
 
     def buttons(running: bool) -> tuple[Any, Any]:
@@ -42,9 +52,13 @@ def long_job(
     waiting = readouts.note("Waiting for a turn.")
     ready = on([start.click], lambda: (*buttons(True), waiting), None, [start, cancel, status])
     job = then(
-        ready.then, handler, inputs, [status, *outputs], concurrency_id="long jobs",
+        ready.then,
+        handler,
+        inputs,
+        [status, *outputs],
+        concurrency_id="long jobs",
         concurrency_limit=MAX_LONG_JOBS,
-    )  # fmt: skip
+    )
     for end in (job.success, job.failure):
         then(end, lambda: buttons(False), None, [start, cancel])
     on([cancel.click], None, cancels=job)

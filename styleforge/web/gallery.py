@@ -47,9 +47,12 @@ class Gallery:
             self._remove = gr.Button("Remove it", size="sm")
         # Radio buttons, which the style sheet dresses as thumbnails.
         self.choice = gr.Radio(
-            _captions({}), value=bundled_styles()[0].name, label="Style", container=False,
+            _captions({}),
+            value=bundled_styles()[0].name,
+            label="Style",
+            container=False,
             elem_id="styles",
-        )  # fmt: skip
+        )
         self._thumbnails = gr.HTML(elem_classes="unseen")
         self._stored = gr.JSON(visible="hidden")
         self.keys = gr.State({})
@@ -66,13 +69,20 @@ class Gallery:
         )
         events.on([self._stored.change], None, self._stored, js="s => styleforge.storeStyles(s)")
         events.on(
-            [self.choice.change, self.changed.change], _offer, [self.choice, self.own],
-            [self._actions, self._download], trigger_mode="always_last", preprocess=False,
-        )  # fmt: skip
+            [self.choice.change, self.changed.change],
+            _offer,
+            [self.choice, self.own],
+            [self._actions, self._download],
+            trigger_mode="always_last",
+            preprocess=False,
+        )
         events.on(
-            [self._remove.click], _remove, [self.choice, *self.inputs], self.outputs,
+            [self._remove.click],
+            _remove,
+            [self.choice, *self.inputs],
+            self.outputs,
             js="(name, ...rest) => [confirm(`Remove ${name} for good?`) ? name : null, ...rest]",
-        )  # fmt: skip
+        )
 
 
 def add(style: Style, own: Own, keys: Keys) -> tuple[Any, ...]:

@@ -15,14 +15,15 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import PlainTextResponse, Response
 from starlette.routing import Route
 
-from styleforge.bench.ladder import LABELS
-from styleforge.bench.timing import wall_clock
-from styleforge.engine.easel import Easel
-from styleforge.engine.reel import Reel
 from styleforge.errors import StyleForgeError
 from styleforge.media.pixels import on_white
 from styleforge.media.reading import read_image
 from styleforge.media.writing import encode_image
+from styleforge.pipeline.frames import FramePipeline, FrameTiming
+from styleforge.pipeline.image import ImagePipeline
+from styleforge.pipeline.transfers import Download
+from styleforge.timing.contenders import LABELS
+from styleforge.timing.stopwatch import wall_clock
 from styleforge.web.hosting import worker
 from styleforge.web.hosting.runner import out_of_memory_explained
 
@@ -38,27 +39,29 @@ _feeds: weakref.WeakValueDictionary[str, "Feed"] = weakref.WeakValueDictionary()
 class Feed:
     """One visitor's camera with one set of choices. It lasts while their session holds it."""
 
-    def __init__(self, easel: Easel) -> None:
-        self._easel, self._last = easel, time.monotonic()
-        most = GPU_SIDE if easel.device.type == "cuda" else CPU_SIDE
-        self.side = min(easel.max_side or most, most)
+    def __init__(self, pipeline: ImagePipeline) -> None:
+        self._pipeline, self._began = FramePipeline(pipeline), time.monotonic()
+        most = GPU_SIDE if pipeline.device.type == "cuda" else CPU_SIDE
+        self.side = min(pipeline.options.max_side or most, most)
         self.token = secrets.token_urlsafe()
         _feeds[self.token] = self
 
-    @functools.cached_property
-    def _reel(self) -> Reel:
-        return worker.run(Reel, self._easel)
-
     def paint(self, data: bytes) -> Response:
-        reel, now = self._reel, time.monotonic()
-        seconds, self._last = now - self._last, now
-        frame = reel.prepare(on_white(read_image(io.BytesIO(data), self.side)))
-        painted, ms = worker.run(wall_clock, lambda: reel.paint(frame, seconds), self._easel.device)
-        ran = f"{LABELS[reel.stylizer.backend]}, {reel.stylizer.network} network"
+        pipeline, now = self._pipeline, time.monotonic() - self._began
+        staged = pipeline.prepare(photo := on_white(read_image(io.BytesIO(data), self.side)))
+        timing = FrameTiming.of(staged, now)
+
+        def timed() -> tuple[Download, float]:
+            pipeline.advance(timing)  # The first call builds the network, which is not timed.
+            return wall_clock(lambda: pipeline.paint(staged), pipeline.device)
+
+        painted, ms = worker.run(timed)
+        ran = f"{LABELS[pipeline.stylizer.backend]}, {pipeline.stylizer.network} network"
         return Response(
-            encode_image(painted(), "frame.jpg"), media_type="image/jpeg",
+            encode_image(pipeline.finish(painted, photo), "frame.jpg"),
+            media_type="image/jpeg",
             headers={"X-Painted-By": ran, "X-Painted-Ms": f"{ms:.2f}"},
-        )  # fmt: skip
+        )
 
 
 async def _answer(places: asyncio.Semaphore, request: Request) -> Response:

@@ -9,8 +9,8 @@ import gradio as gr
 from PIL import Image
 
 from styleforge import paths
-from styleforge.engine.thumbnail import paint_thumbnail
 from styleforge.media.writing import encode_image
+from styleforge.pipeline.thumbnail import paint_thumbnail
 from styleforge.styles.store import bundled_styles
 from styleforge.styles.style import Style
 from styleforge.web.hosting import worker
@@ -21,14 +21,17 @@ _painted: weakref.WeakKeyDictionary[Style, str] = weakref.WeakKeyDictionary()
 def theme() -> gr.themes.Base:
     fonts = ["system-ui", "-apple-system", "Segoe UI", "Roboto", "sans-serif"]  # nothing to fetch
     return gr.themes.Base(
-        primary_hue="orange", neutral_hue="stone", radius_size="lg", font=fonts,
+        primary_hue="orange",
+        neutral_hue="stone",
+        radius_size="lg",
+        font=fonts,
         font_mono=["ui-monospace", "monospace"],
     ).set(
         body_background_fill="*neutral_50",
         body_text_color_subdued="*neutral_500",
         button_primary_background_fill="*primary_700",
         button_primary_background_fill_hover="*primary_600",
-    )  # fmt: skip
+    )
 
 
 def head() -> str:

@@ -4,13 +4,15 @@ import base64
 import io
 import secrets
 from functools import partial
+from typing import Any
 
 import gradio as gr
-from PIL import Image, ImageOps
+from PIL import Image
 
 from styleforge.errors import StyleForgeError
-from styleforge.media.controls import FEATHER, read_mask
 from styleforge.media.reading import shrink
+from styleforge.pipeline.adjustments import read_mask
+from styleforge.pipeline.controls import FEATHER
 from styleforge.web import events, look, service
 from styleforge.web.events import Values, slider_value
 from styleforge.web.photo_box import SHOWN_SIDE, PhotoBox
@@ -23,9 +25,10 @@ class MaskPanel:
         """A session holds its mask, so none is larger than the largest result."""
         self._max_side = max_side
         self._pad = gr.HTML(
-            "<mask-pad></mask-pad>", elem_id="mask",
+            "<mask-pad></mask-pad>",
+            elem_id="mask",
             js_on_load="element.addEventListener('drawn', () => trigger('input'))",
-        )  # fmt: skip
+        )
         with gr.Group():
             self._side = gr.Radio([INSIDE, OUTSIDE], value=INSIDE, label="Where", show_label=False)
             self._feather = gr.Slider(
@@ -43,25 +46,29 @@ class MaskPanel:
         edited = [self._mask, self._edit]
         drawn, load = (partial(each, self._max_side) for each in (_drawn, _load))
         events.on(
-            [self._pad.input], drawn, self._picture, edited, trigger_mode="always_last",
+            [self._pad.input],
+            drawn,
+            self._picture,
+            edited,
+            trigger_mode="always_last",
             js="() => document.querySelector('mask-pad').picture",
-        )  # fmt: skip
+        )
         loaded = events.on([self._file.upload], load, self._file, [*edited, self._picture])
         events.then(
-            loaded.success, None, self._picture,
+            loaded.success,
+            None,
+            self._picture,
             js="url => { document.querySelector('mask-pad').picture = url }",
-        )  # fmt: skip
+        )
         photo.clears(
             self._mask, "document.querySelectorAll('mask-pad').forEach(p => p.picture = null)"
         )
 
-    def read(self, values: Values) -> tuple[Image.Image | None, float]:
-        """The mask and its feather."""
+    def read(self, values: Values) -> dict[str, Any]:
+        """Returns this panel's controls, as keywords for `Controls`."""
         mask, feather = values[self._mask], slider_value(self._feather, values) / 100
-        if mask is None:
-            return None, feather
-        invert = values[self._side] == OUTSIDE
-        return ImageOps.invert(mask) if invert else mask, feather
+        invert = mask is not None and values[self._side] == OUTSIDE
+        return {"mask": mask, "invert_mask": invert, "feather": feather}
 
 
 def _drawn(max_side: int | None, url: str | None) -> tuple[Image.Image | None, str]:

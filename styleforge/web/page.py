@@ -6,7 +6,7 @@ from typing import Any
 
 import gradio as gr
 
-from styleforge.runtime.backends import obstacle
+from styleforge.runtime.backends import unavailable_reason
 from styleforge.runtime.devices import device_name
 from styleforge.web import events, readouts, service
 from styleforge.web.device_bar import DeviceBar
@@ -21,10 +21,13 @@ from styleforge.web.tabs.result import ResultTab
 def build_page(runner: Runner) -> gr.Blocks:
     device, keep = runner.device, keep_seconds()
     with Page(
-        runner.limits, title="StyleForge", analytics_enabled=False, fill_width=True,
+        runner.limits,
+        title="StyleForge",
+        analytics_enabled=False,
+        fill_width=True,
         delete_cache=(keep, keep),  # the janitor is there first, except when the server stops
-    ) as page:  # fmt: skip
-        gr.HTML(readouts.header(device_name(device), obstacle(device)), padding=False)
+    ) as page:
+        gr.HTML(readouts.header(device_name(device), unavailable_reason(device)), padding=False)
         bar = DeviceBar(runner)
         with gr.Row(elem_id="studio"):
             with gr.Column(elem_id="choices"):
@@ -57,10 +60,14 @@ def _follow(tab: ResultTab, studio: Studio, in_view: gr.State) -> None:
             yield tab.blank()
 
     painting = events.on(
-        [*studio.changes(tab.follows_style), in_view.change, *tab.triggers], refresh,
-        {in_view, *studio.inputs, *tab.inputs}, tab.outputs, trigger_mode="always_last",
-        show_progress_on=tab.busy, **service.queue(studio.runner),
+        [*studio.changes(tab.follows_style), in_view.change, *tab.triggers],
+        refresh,
+        {in_view, *studio.inputs, *tab.inputs},
+        tab.outputs,
+        trigger_mode="always_last",
+        show_progress_on=tab.busy,
+        **service.queue(studio.runner),
         preprocess=False,  # Gradio's own complaints are cryptic, and come once for each tab
-    )  # fmt: skip
+    )
     events.then(painting.failure, tab.blank, None, tab.outputs)
     studio.bar.follow(painting)

@@ -59,9 +59,12 @@ class PhotoBox:
         for arrival in (self.image.input, *self._pickers):
             inputs = [self.image] if arrival in self._pickers else [self.image, self.upload]
             reading = events.then(
-                arrival, read, inputs, outputs,
+                arrival,
+                read,
+                inputs,
+                outputs,
                 preprocess=False,  # so that the picture arrives as it was uploaded
                 trigger_mode="always_last",
-            )  # fmt: skip
+            )
             events.then(reading.success, None, self._shown, js=_SHOW % self.image.elem_id)
             events.then(reading.failure, lambda: [None, *nothing], None, [self.image, *outputs])

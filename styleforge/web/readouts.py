@@ -3,12 +3,13 @@
 import math
 from html import escape
 
-from styleforge.bench.ladder import LABELS, ON_KERNELS
-from styleforge.bench.timing import STAGES, Timing
-from styleforge.engine import video
-from styleforge.engine.easel import Easel
 from styleforge.media.pixels import decibels
-from styleforge.training.lesson import Progress
+from styleforge.pipeline import clip
+from styleforge.pipeline.image import ImagePipeline
+from styleforge.timing.contenders import LABELS, ON_KERNELS
+from styleforge.timing.measure import Timing
+from styleforge.timing.stopwatch import STAGES
+from styleforge.training.fitter import Progress
 from styleforge.web.hosting.limits import Limits
 from styleforge.web.service import Result
 
@@ -35,12 +36,12 @@ def timer(result: Result) -> str:
     return (
         f'<div class="timer"><strong>{duration(timing.median_ms)}</strong><div>'
         f"<p><b>{LABELS[comparison.backend]}</b> on {escape(comparison.device)}</p>"
-        f"{note(_method(result, timing))}{_adjustments(result.easel)}</div></div>"
+        f"{note(_method(result, timing))}{_adjustments(result.pipeline)}</div></div>"
         f"{_stages(result.watch.stages_ms, timing)}"
     )
 
 
-def race(result: Result) -> str:
+def comparison_chart(result: Result) -> str:
     comparison = result.comparison
     slowest = max(comparison.timings.values())
     bars = "".join(
@@ -61,7 +62,7 @@ def race(result: Result) -> str:
             method += " The fused kernels store fp16. Small print: 10th–90th percentile."
     return (
         f'{verdict}<div class="bars">{bars}</div>{_layer_swap(comparison.timings)}'
-        f'<p class="note">{escape(comparison.device)}. {method}</p>{_adjustments(result.easel)}'
+        f'<p class="note">{escape(comparison.device)}. {method}</p>{_adjustments(result.pipeline)}'
     )
 
 
@@ -90,14 +91,14 @@ def progress(done: float, total: int, *lines: str) -> str:
     return f'<progress value="{done}" max="{total}"></progress>{note(*lines)}'
 
 
-def lesson(report: Progress, seconds: float) -> str:
+def learning_progress(report: Progress, seconds: float) -> str:
     if report.step == report.steps:
         return note(f"Learned {report.style.name} in {seconds:.1f} s. {IN_GALLERY}")
     left = _time_left(seconds, report.step / report.steps)
     return progress(report.step, report.steps, f"Step {report.step} of {report.steps}; {left}.")
 
 
-def clip_progress(report: video.Progress, seconds: float) -> str:
+def clip_progress(report: clip.Progress, seconds: float) -> str:
     if not report.total_seconds:
         return note(f"Painted {report.seconds:.1f} s of the clip, to frame {report.frames}.")
     share = min(report.seconds / report.total_seconds, 1)
@@ -105,7 +106,7 @@ def clip_progress(report: video.Progress, seconds: float) -> str:
     return progress(share, 1, f"{line}; {_time_left(seconds, share)}.")
 
 
-def clip_done(report: video.Progress, seconds: float, warning: str | None) -> str:
+def clip_done(report: clip.Progress, seconds: float, warning: str | None) -> str:
     details = f"{report.frames} frames in {seconds:.1f} s, with decoding and encoding."
     return (
         f'<div class="timer"><strong>{report.frames / seconds:.1f} fps</strong><div>'
@@ -139,7 +140,7 @@ def _time_left(seconds: float, share: float) -> str:
 
 def _method(result: Result, timing: Timing) -> str:
     subject = "The network alone at {}×{}".format(
-        *result.easel.controls.painted_size(result.photo.size)
+        *result.pipeline.adjustments.painted_size(result.photo.size)
     )
     if timing.runs == 1:
         return f"{subject}, one run."
@@ -149,19 +150,13 @@ def _method(result: Result, timing: Timing) -> str:
     )
 
 
-def _adjustments(easel: Easel) -> str:
-    """Their panels may be out of sight."""
-    controls, shares = easel.controls, easel.blend.shares
+def _adjustments(pipeline: ImagePipeline) -> str:
+    """Lists the settings that are not at their defaults, since their panels may be out of sight."""
+    shares = pipeline.blend.shares
     mix = " + ".join(f"{share:.0%} {style.title or style.name}" for style, share in shares)
-    active = {
-        mix: len(shares) > 1,
-        f"strength {controls.strength:.0%}": controls.strength != 1,
-        f"strokes ×{controls.stroke:g}": controls.stroke != 1,
-        "the photo’s colours": controls.keep_colors,
-        "a mask": controls.mask is not None,
-        f"the {easel.first_network} network": easel.network is not None,
-    }
-    listed = ", ".join(words for words, is_on in active.items() if is_on)
+    blend = [mix] if len(shares) > 1 else []
+    network = [f"the {pipeline.network} network"] if pipeline.options.network else []
+    listed = ", ".join([*blend, *pipeline.controls.summaries(), *network])
     return note(f"With {listed}.") if listed else ""
 
 

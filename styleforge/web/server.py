@@ -17,9 +17,11 @@ MAX_SESSIONS = 1000
 
 
 def launch(
-    host: str | None = None, port: int | None = None, device: DeviceLike = None,
+    host: str | None = None,
+    port: int | None = None,
+    device: DeviceLike = None,
     public: bool = False,
-) -> gr.Blocks:  # fmt: skip
+) -> gr.Blocks:
     """Serve in the background. By default on 127.0.0.1, or where GRADIO_SERVER_NAME says.
 
     `public` brings the limits that a Space has.
@@ -34,13 +36,21 @@ def launch(
     routes = [] if runner.borrows else [live_feed.route()]
     try:
         page.launch(
-            server_name=host, server_port=port, prevent_thread_lock=True, ssr_mode=False,
-            theme=look.theme(), css=look.css(), head=look.head(),
-            footer_links=["api"], run_history=False, enable_monitoring=False,
+            server_name=host,
+            server_port=port,
+            prevent_thread_lock=True,
+            ssr_mode=False,
+            theme=look.theme(),
+            css=look.css(),
+            head=look.head(),
+            footer_links=["api"],
+            run_history=False,
+            enable_monitoring=False,
             favicon_path=paths.thumbnail(first.name),
-            max_file_size=f"{limits.upload_mb}mb", state_session_capacity=MAX_SESSIONS,
+            max_file_size=f"{limits.upload_mb}mb",
+            state_session_capacity=MAX_SESSIONS,
             app_kwargs={"routes": routes, "middleware": guard.middleware(limits)},
-        )  # fmt: skip
+        )
     except OSError as error:
         where = f"{host or 'this machine'}, port {port or 'of its choosing'}"
         raise StyleForgeError(f"Cannot serve on {where}; try another host or port.") from error

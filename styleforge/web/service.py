@@ -15,15 +15,15 @@ import gradio as gr
 from gradio.utils import get_upload_folder
 from PIL import Image
 
-from styleforge.bench.comparison import Comparison, time_painting
-from styleforge.bench.timing import Stopwatch
-from styleforge.engine.easel import Easel
-from styleforge.engine.fused import fused_path
+from styleforge.engine.registry import choose_path
 from styleforge.errors import StyleForgeError
 from styleforge.files import slug, write_atomically
 from styleforge.media.pixels import decibels
 from styleforge.media.writing import encode_image, encode_preview
-from styleforge.runtime.backends import obstacle
+from styleforge.pipeline.image import ImagePipeline
+from styleforge.runtime.backends import unavailable_reason
+from styleforge.timing.comparison import Comparison, time_painting
+from styleforge.timing.stopwatch import Stopwatch
 from styleforge.web.hosting import durations
 from styleforge.web.hosting.runner import Runner, out_of_memory_explained
 
@@ -32,7 +32,7 @@ DEFAULT_SIDE = 1024
 
 @dataclass
 class Result:
-    easel: Easel
+    pipeline: ImagePipeline
     upload: str
     photo: Image.Image
     comparison: Comparison
@@ -42,11 +42,11 @@ class Result:
 
     @property
     def why_not_fused(self) -> str | None:
-        return obstacle(self.easel.device)
+        return unavailable_reason(self.pipeline.device)
 
     @property
     def stem(self) -> str:
-        return f"{photo_stem(self.upload)}-{slug(self.easel.blend.name, 'style')}"
+        return f"{photo_stem(self.upload)}-{slug(self.pipeline.blend.name, 'style')}"
 
     def preview(self, images: dict[str, Image.Image]) -> list[str]:
         """Files to show while the lossless ones are written, from pictures by their stems."""
@@ -70,11 +70,13 @@ class Result:
         return {
             "backend": comparison.backend,
             # Not "path": gradio_client would take the report for a file.
-            "engine": fused_path(self.easel.device) if "fused" in comparison.images else None,
+            "engine": choose_path(self.pipeline.device).name
+            if "fused" in comparison.images
+            else None,
             "device": comparison.device,
             "why_not_fused": self.why_not_fused,
-            "style": self.easel.blend.name,
-            "network": self.easel.first_network,
+            "style": self.pipeline.blend.name,
+            "network": self.pipeline.network,
             "width": self.photo.width,
             "height": self.photo.height,
             "timings": comparison.timings,
@@ -91,23 +93,25 @@ def queue(runner: Runner) -> dict[str, Any]:
     return {"concurrency_id": "painting", "concurrency_limit": runner.at_once}
 
 
-def paint(runner: Runner, upload: str | None, easel: Easel, against: Sequence[str] = ()) -> Result:
+def paint(
+    runner: Runner, upload: str | None, pipeline: ImagePipeline, against: Sequence[str] = ()
+) -> Result:
     if upload is None:
         raise StyleForgeError("Choose a photo first.")
     watch = Stopwatch()
-    pixels = runner.limits.admit_photo(check_kept(upload), easel)
-    photo = easel.read(upload, "torch" if against else None)
+    pixels = runner.limits.admit_photo(check_kept(upload), pipeline)
+    photo = pipeline.read(upload, "torch" if against else None)
     watch.lap("decode")
-    seconds = durations.timing(pixels, [easel.backend, *against])
-    comparison, watch = runner.run(seconds, _timed, photo, easel, against, watch)
+    seconds = durations.timing(pixels, [pipeline.backend, *against])
+    comparison, watch = runner.run(seconds, _timed, photo, pipeline, against, watch)
     watch.lap("download")  # from a worker in another process, that takes a while
-    return Result(easel, upload, photo, comparison, watch)
+    return Result(pipeline, upload, photo, comparison, watch)
 
 
 def _timed(
-    photo: Image.Image, easel: Easel, against: Sequence[str], watch: Stopwatch
+    photo: Image.Image, pipeline: ImagePipeline, against: Sequence[str], watch: Stopwatch
 ) -> tuple[Comparison, Stopwatch]:
-    return time_painting(photo, easel, against, watch), watch
+    return time_painting(photo, pipeline, against, watch), watch
 
 
 def check_kept(upload: str) -> Path:

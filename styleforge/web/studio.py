@@ -1,17 +1,17 @@
-"""All that the visitor chooses, and the easel that it comes to."""
+"""All that the visitor chooses, and the pipeline that it comes to."""
 
 import gradio as gr
 
 from styleforge import paths
-from styleforge.engine.easel import Easel
-from styleforge.media.controls import FEATHER, Controls
-from styleforge.runtime.backends import obstacle
+from styleforge.pipeline.controls import Controls
+from styleforge.pipeline.image import ImagePipeline, PaintOptions
+from styleforge.runtime.backends import unavailable_reason
 from styleforge.styles.blend import Blend
 from styleforge.styles.style import Style
 from styleforge.web import gallery, service
 from styleforge.web.adjust_panel import AdjustPanel
 from styleforge.web.device_bar import DeviceBar
-from styleforge.web.events import Values, slider_value
+from styleforge.web.events import Values
 from styleforge.web.hosting.runner import Runner
 from styleforge.web.mask_panel import MaskPanel
 from styleforge.web.photo_box import PhotoBox
@@ -30,13 +30,19 @@ class Studio:
         self.runner, self.bar = runner, bar
         self.device, self.limits = runner.device, runner.limits
         self.photo = PhotoBox(
-            EXAMPLES[0], label="Your photo", sources=["upload", "clipboard", "webcam"],
+            EXAMPLES[0],
+            label="Your photo",
+            sources=["upload", "clipboard", "webcam"],
             elem_id="photo",
-        )  # fmt: skip
+        )
         examples = gr.Examples(
-            [[file] for file in EXAMPLES], self.photo.image, label="Or try one of these",
-            cache_examples=False, api_visibility="private", elem_id="examples",
-        )  # fmt: skip
+            [[file] for file in EXAMPLES],
+            self.photo.image,
+            label="Or try one of these",
+            cache_examples=False,
+            api_visibility="private",
+            elem_id="examples",
+        )
         self.photo.read_after(examples.load_input_event.then)
         with gr.Tabs(elem_id="panels"):
             with gr.Tab("Style"):
@@ -48,22 +54,36 @@ class Studio:
         most = self.limits.side
         sides = [(label, side) for label, side in SIDES if not most or 0 < side <= most]
         self.size = gr.Dropdown(
-            sides, value=service.DEFAULT_SIDE, label="Output size", filterable=False,
-            container=False, elem_id="size", render=False,
-        )  # fmt: skip
+            sides,
+            value=service.DEFAULT_SIDE,
+            label="Output size",
+            filterable=False,
+            container=False,
+            elem_id="size",
+            render=False,
+        )
         self.inputs = {
-            self.photo.upload, self.gallery.choice, self.gallery.own, self.size,
-            *self._adjust.inputs, *self._mask.inputs, *self.bar.inputs,
-        }  # fmt: skip
+            self.photo.upload,
+            self.gallery.choice,
+            self.gallery.own,
+            self.size,
+            *self._adjust.inputs,
+            *self._mask.inputs,
+            *self.bar.inputs,
+        }
 
     def toggle(self, elem_id: str) -> gr.Radio:
         """A new switch between the backends, for a tab to place."""
-        can_fuse = obstacle(self.device) is None
+        can_fuse = unavailable_reason(self.device) is None
         return gr.Radio(
-            [("Fused", "fused"), ("PyTorch", "torch")], value="fused" if can_fuse else "torch",
-            label="Backend", interactive=can_fuse, container=False, elem_id=elem_id,
+            [("Fused", "fused"), ("PyTorch", "torch")],
+            value="fused" if can_fuse else "torch",
+            label="Backend",
+            interactive=can_fuse,
+            container=False,
+            elem_id=elem_id,
             elem_classes="toggle",
-        )  # fmt: skip
+        )
 
     def wire(self, page: gr.Blocks) -> None:
         self.gallery.wire(page)
@@ -90,17 +110,19 @@ class Studio:
     def network(self, values: Values) -> str | None:
         return values[self._adjust.network] or None
 
-    def controls(self, values: Values, masked: bool = True) -> Controls:
-        """The mask belongs to the photo, so what paints anything else goes without it."""
-        adjust = self._adjust
-        strength, stroke = (slider_value(each, values) for each in (adjust.strength, adjust.stroke))
-        mask = self._mask.read(values) if masked else (None, FEATHER)
-        return Controls(strength / 100, stroke, values[adjust.keep_colors], *mask)
+    def options(self, values: Values, backend: str = "auto", masked: bool = True) -> PaintOptions:
+        """The mask belongs to the photo, so a tab that paints anything else goes without it."""
+        mask = self._mask.read(values) if masked else {}
+        return PaintOptions(
+            controls=Controls(**self._adjust.read(values), **mask),
+            network=self.network(values),
+            backend=backend,
+            device=self.bar.runner(values).device,
+            max_side=values[self.size] or None,
+        )
 
-    def easel(self, values: Values, backend: str = "auto", masked: bool = True) -> Easel:
+    def pipeline(self, values: Values, backend: str = "auto", masked: bool = True) -> ImagePipeline:
         own = values[self.gallery.own]
         weights = self._adjust.weights(values[self.gallery.choice], own, values)
         blend = Blend.of((gallery.find(name, own), weight) for name, weight in weights)
-        controls, side = self.controls(values, masked), values[self.size] or None
-        device = self.bar.runner(values).device
-        return Easel(blend, controls, self.network(values), backend, device, side)
+        return ImagePipeline(blend, self.options(values, backend, masked))

@@ -8,7 +8,7 @@ from styleforge.bench import jobs, report
     ("name", "learns_on"),
     [("cpu", "torch"), pytest.param("cuda:0", "fused", marks=pytest.mark.gpu)],
 )
-def test_both_jobs_are_timed_on_every_backend_and_reported(name, learns_on, short_lessons):
+def test_both_jobs_are_timed_on_every_backend_and_reported(name, learns_on, short_schedules):
     device = torch.device(name)
     results = {
         "learning": jobs.time_learning(device),

@@ -5,9 +5,9 @@ from statistics import median
 
 import pytest
 
-from benchmarks.hosting.tables import recorded_tables
 from styleforge.bench.charts import poster
 from styleforge.bench.report import markdown
+from tools.hosting.tables import recorded_tables
 
 
 @pytest.fixture

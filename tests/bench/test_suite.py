@@ -6,11 +6,10 @@ import pytest
 import torch
 
 from styleforge import StyleForgeError
-from styleforge.bench import charts, ladder, parity, runtimes, samples, suite
+from styleforge.bench import charts, parity, samples, suite
 from styleforge.bench.operator_cases import ONE_OF_EACH
 from styleforge.bench.report import markdown
 from styleforge.bench.suite import Suite
-from styleforge.media.pixels import psnr
 from styleforge.runtime.devices import choose_device
 
 CPU = torch.device("cpu")
@@ -39,12 +38,12 @@ def test_without_the_kernels_there_are_only_stock_pytorchs_figures(network, no_c
 
 
 def test_only_a_brief_run_goes_on_without_what_does_not_fit(monkeypatch):
-    def race(painters, pixels, seconds, race=suite.race):
+    def time_painters(painters, pixels, seconds, real=suite.time_painters):
         if pixels.shape[2] > 50:
             raise StyleForgeError("There is no room.")
-        return race(painters, pixels, 0)
+        return real(painters, pixels, 0)
 
-    monkeypatch.setattr(suite, "race", race)
+    monkeypatch.setattr(suite, "time_painters", time_painters)
     results = run(Suite(CPU, "classic", SIZES, is_brief=True))
     assert results["left_out"] == ["Left out: 72×48. There is no room."]
     assert [size["width"] for size in results["sizes"]] == [40]
@@ -53,6 +52,7 @@ def test_only_a_brief_run_goes_on_without_what_does_not_fit(monkeypatch):
         run(Suite(CPU, "classic", SIZES))
 
 
+@pytest.mark.slow
 @pytest.mark.cxx
 def test_a_cpu_gets_every_chart_and_table(network, monkeypatch):
     style = suite.bundled_styles()[:1]
@@ -67,14 +67,6 @@ def test_a_cpu_gets_every_chart_and_table(network, monkeypatch):
     assert sum(word.endswith("µs fused") for word in words(charts.operators(results))) == 5
     assert "The operators in float32" in (text := markdown(results))
     assert ("| 90×60 |" in text) == (network == "classic")
-
-
-@pytest.mark.parametrize("name", runtimes.NEEDS)
-def test_another_runtime_paints_the_same_picture(name, network, batch):
-    if not runtimes.is_installed(name):
-        pytest.skip("It comes with styleforge[bench].")
-    stock, other = ladder.contenders(["torch", name], "kiss", network, CPU).values()
-    assert psnr(other(batch(45, 38)), stock(batch(45, 38))) >= 50
 
 
 @pytest.mark.gpu

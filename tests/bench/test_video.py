@@ -2,7 +2,7 @@ import torch
 from torch.nn import functional as F
 
 from styleforge.bench import report, steadiness, video
-from styleforge.engine.stock import to_pixels
+from styleforge.engine.reference.stock import to_pixels
 
 
 def blurred(pixels, stride):
@@ -23,9 +23,14 @@ def test_the_measures_tell_paint_that_moves_from_paint_that_sticks(batch):
 def test_frames_and_a_clip_are_timed_and_reported():
     cpu, size = torch.device("cpu"), (32, 32)
     results = {
-        "styles": 0, "steadiness": {}, "width": 32, "height": 32, "cores": 1,
-        "frame_ms": video.time_frames(size, cpu), "clips": [video.time_clip(size, 5, cpu)],
-    }  # fmt: skip
+        "styles": 0,
+        "steadiness": {},
+        "width": 32,
+        "height": 32,
+        "cores": 1,
+        "frame_ms": video.time_frames(size, cpu),
+        "clips": [video.time_clip(size, 5, cpu)],
+    }
     facts = {"device": "", "torch": "", "date": "", "sizes": [], "why_not_fused": None}
     text = report.markdown({**facts, "video": results})
     assert "| 5 frames |" in text

@@ -130,6 +130,12 @@ def test_the_controls_and_a_blend_give_the_librarys_picture(cli, photo_file, tmp
     flags = "--strength 0.8 --stroke 1.5 --keep-colors --invert-mask --feather 0.1 -s kiss:3,scream"
     cli("apply", photo_file, *flags.split(), "--mask", mask, "-o", tmp_path / "x.png")
     assert read_image(tmp_path / "x.png") == stylize(
-        photo_file, {"kiss": 3, "scream": 1}, strength=0.8, stroke=1.5, keep_colors=True, mask=mask,
-        invert_mask=True, feather=0.1,
-    )  # fmt: skip
+        photo_file,
+        {"kiss": 3, "scream": 1},
+        strength=0.8,
+        stroke=1.5,
+        keep_colors=True,
+        mask=mask,
+        invert_mask=True,
+        feather=0.1,
+    )

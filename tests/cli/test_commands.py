@@ -3,8 +3,7 @@ import json
 import pytest
 
 from styleforge import list_styles
-from styleforge.cli import kernels
-from styleforge.engine.catalogue import engine_kernels
+from styleforge.engine import registry
 from styleforge.runtime import cache
 
 
@@ -26,9 +25,10 @@ def test_kernels_says_what_is_ready(cli, fused):
 @pytest.mark.nvrtc
 def test_kernels_build_fills_the_cache(cli, monkeypatch, tmp_path):
     monkeypatch.setenv("STYLEFORGE_CACHE", str(tmp_path))
-    monkeypatch.setattr(kernels, "all_kernels", lambda arch: engine_kernels()[:2])
+    two = registry.painting_launches(80)[:2]
+    monkeypatch.setattr(registry, "all_launches", lambda arch: two)
     assert cli("kernels", "build", "--arch", "sm_80", "--arch", "120").status == 0
-    assert all(cache.lookup(kernel, arch) for kernel in engine_kernels()[:2] for arch in (80, 120))
+    assert all(cache.lookup(kernel, arch) for kernel, _ in two for arch in (80, 120))
 
 
 def test_bench_without_the_kernels_times_stock_and_says_why(cli, tmp_path, no_compiler):

@@ -5,9 +5,9 @@ import pytest
 from styleforge import list_styles, sheet
 from styleforge.media.reading import read_image
 from styleforge.styles.store import find_style
-from styleforge.training.lesson import Lesson
+from styleforge.training.fitter import StyleFitter
 
-pytestmark = pytest.mark.usefixtures("home", "short_lessons")
+pytestmark = pytest.mark.usefixtures("home", "short_schedules")
 
 
 @pytest.fixture(autouse=True)
@@ -40,7 +40,7 @@ def test_ctrl_c_cancels_learning(cli, monkeypatch, home):
     def interrupted(lesson):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(Lesson, "_step", interrupted)
+    monkeypatch.setattr(StyleFitter, "_step", interrupted)
     assert cli("learn", "photo.png", "--name", "cat").status == 130
     assert not home.exists()
 

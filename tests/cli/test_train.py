@@ -29,6 +29,7 @@ def steps_taken(tmp_path):
     return header["done"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
 def test_a_stopped_run_resumes_and_gives_a_style(train, photo, tmp_path, monkeypatch, device):
     step = Trainer.step
@@ -50,6 +51,7 @@ def test_a_stopped_run_resumes_and_gives_a_style(train, photo, tmp_path, monkeyp
     assert stylize(photo(30, 20), style).size == (30, 20)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
 def test_both_networks_go_into_one_style(train, tmp_path, device):
     train(1, "--device", device)

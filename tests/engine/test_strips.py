@@ -5,16 +5,17 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from styleforge import Stylizer
-from styleforge.engine import fused, strips
+from styleforge import Stylizer, networks
+from styleforge.engine import registry, strips
+from styleforge.engine.cuda import engine as gpu_engine
 from styleforge.engine.frames import FrameStylizer
+from styleforge.engine.ir.norms import RunningMoments
 from styleforge.engine.plan import Plan
-from styleforge.engine.statistics import blank_memory
-from styleforge.engine.steps import StockSteps
-from styleforge.engine.strips import cut, paint_in_strips
+from styleforge.engine.reference.steps import ReferenceSteps
+from styleforge.engine.strips import StripBudget, cut, paint_in_strips
 from styleforge.media.pixels import psnr
 from styleforge.styles.store import find_style
-from tests import tiles
+from tests.engine.sm90 import emulation
 
 CPU = torch.device("cpu")
 
@@ -30,41 +31,48 @@ def test_strips_cover_the_picture_once_and_read_far_enough(height, rows, reach):
         assert end - start <= max(rows, 3 * (reach + 3))
 
 
-def plan_of(network, in_tiles=False):
+def plan_of(network, as_hopper=False):
     weights = find_style("kiss").weights(network)
-    plan = Plan(weights.build(), StockSteps(), torch.float32, CPU, tiles if in_tiles else None)
+    plan = Plan(
+        weights.build(),
+        ReferenceSteps(),
+        torch.float32,
+        CPU,
+        emulation.pack_conv if as_hopper else None,
+    )
     return plan, plan.pack_style(weights.norms)
 
 
-@pytest.mark.parametrize(("in_tiles", "kept_bytes"), [(False, 0), (False, 5e6), (True, 1e9)])
-def test_strips_are_the_plan(network, batch, in_tiles, kept_bytes):
-    plan, style = plan_of(network, in_tiles)
+@pytest.mark.parametrize(("as_hopper", "kept_bytes"), [(False, 0), (False, 5e6), (True, 1e9)])
+def test_strips_are_the_plan(network, batch, as_hopper, kept_bytes):
+    plan, style = plan_of(network, as_hopper)
     pixels = batch(30, 3 * plan.reach + 22)
-    painted = paint_in_strips(plan, 0, kept_bytes, pixels, style)
+    painted = paint_in_strips(plan, StripBudget(0, kept_bytes), pixels, style)
     assert psnr(painted, plan(pixels, style)) > 70
 
 
 def test_each_picture_of_a_batch_has_its_own_moments(batch):
     plan, style = plan_of("classic")
     pixels = torch.cat([batch(21, 125), 255 - batch(21, 125) // 2])
-    assert psnr(paint_in_strips(plan, 0, 1e9, pixels, style), plan(pixels, style)) > 70
+    assert psnr(paint_in_strips(plan, StripBudget(0, 1e9), pixels, style), plan(pixels, style)) > 70
 
 
 def test_with_room_to_keep_its_maps_no_strip_is_convolved_twice(batch, monkeypatch):
     plan, style = plan_of("classic")
     calls, convolve = [], plan.convolve
     monkeypatch.setattr(plan, "convolve", lambda work: calls.append(1) or convolve(work))
-    paint_in_strips(plan, 0, 1e9, batch(16, 170), style)
+    paint_in_strips(plan, StripBudget(0, 1e9), batch(16, 170), style)
     assert len(calls) == 3 * len(plan.stages)
 
 
-def test_a_frame_is_remembered_once(batch):
+def test_a_frame_updates_the_running_moments_once(batch):
     plan, style = plan_of("classic")
-    whole, in_strips = (blank_memory("classic", CPU) for _ in range(2))
-    for share, frame in ((1.0, batch(21, 130)), (0.3, 255 - batch(21, 130))):
-        arguments = frame, style, torch.tensor(share)
-        painted = paint_in_strips(plan, 0, 2e5, *arguments, in_strips)
-        assert psnr(painted, plan(*arguments, whole)) > 70
+    both = [RunningMoments.zeros(networks.network_class("classic"), CPU) for _ in range(2)]
+    for weight, frame in ((1.0, batch(21, 130)), (0.3, 255 - batch(21, 130))):
+        for running in both:
+            running.frame_weight.fill_(weight)
+        painted = paint_in_strips(plan, StripBudget(0, 2e5), frame, style, both[0])
+        assert psnr(painted, plan(frame, style, both[1])) > 70
 
 
 @pytest.mark.gpu
@@ -74,12 +82,12 @@ def test_the_fused_backend_takes_to_strips(network, path, batch, monkeypatch, ki
     stylizer, pixels = kind("kiss", network=network, backend="fused"), batch(601, 2003).cuda()
     calls = []
     with monkeypatch.context() as patch:
-        patch.setattr(fused, "gpu_room", lambda device, needed: room)
+        patch.setattr(gpu_engine, "gpu_room", lambda device, needed: room)
         patch.setattr(strips, "paint_in_strips", lambda *a: calls.append(1) or paint_in_strips(*a))
         painted = stylizer(pixels)
     assert calls
     assert psnr(painted, stylizer(pixels)) >= 50
-    fused.fused_engine.cache_clear()
+    registry.shared_engine.cache_clear()
 
 
 @pytest.mark.gpu

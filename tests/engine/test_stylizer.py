@@ -3,14 +3,14 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 import torch
 
-from styleforge import StyleForgeError, Stylizer, list_styles, paths
+from styleforge import StyleForgeError, Stylizer, list_styles, networks, paths
 from styleforge.engine import stylizer as engine
-from styleforge.engine.catalogue import engine_kernels
-from styleforge.engine.fused import fused_path
+from styleforge.engine.registry import choose_path
 from styleforge.media.pixels import psnr, to_batch
 from styleforge.media.reading import read_image
 from styleforge.runtime import cache, launch
-from styleforge.runtime.devices import limits
+from styleforge.runtime.devices import gpu_limits
+from styleforge.runtime.dry_run import kernels_of
 from styleforge.styles.store import bundled_styles
 
 ON_KERNELS = [pytest.param(portable, marks=pytest.mark.gpu) for portable in ("0", "1")]
@@ -87,12 +87,6 @@ def test_a_picture_beyond_the_machines_memory_is_refused_before_it_is_tried():
         Stylizer("kiss", device="cpu")(huge)
 
 
-def test_an_unclear_setting_is_refused(monkeypatch):
-    monkeypatch.setenv("STYLEFORGE_PORTABLE", "no")
-    with pytest.raises(StyleForgeError, match="must be 0 or 1, not 'no'"):
-        fused_path(torch.device("cuda"))
-
-
 @pytest.mark.gpu
 @pytest.mark.usefixtures("path")
 class TestFused:
@@ -111,14 +105,16 @@ class TestFused:
         assert torch.equal(results[1], results[3])
         assert not torch.equal(results[3], results[4])
 
-    def test_the_catalogue_is_all_that_any_size_loads(self, batch, monkeypatch, network, path):
+    def test_the_dry_run_lists_all_that_any_size_loads(self, batch, monkeypatch, network):
         stylizer = Stylizer("kiss", network=network, backend="fused")
+        path, limits = choose_path(stylizer.device), gpu_limits(stylizer.device)
+        listed = kernels_of(path.launches(networks.network_class(network), limits))
         fetched, fetch = [], cache.fetch
         monkeypatch.setattr(cache, "fetch", lambda k, arch: fetched.append(k) or fetch(k, arch))
         launch.load.cache_clear()
         for size in [(77, 31), (1, 1), (1000, 563)]:
             stylizer(batch(*size))
-            assert fetched == engine_kernels(network, limits(stylizer.device).shared_bytes, path)
+            assert fetched == listed
 
     def test_threads_and_streams_get_their_own_pictures(self, batch, network):
         photos = [batch(200 + index % 2, 150).roll(index, 2).cuda() for index in range(16)]

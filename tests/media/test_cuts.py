@@ -4,15 +4,15 @@ from PIL import Image, ImageOps
 
 from styleforge import paths
 from styleforge.media.reading import find_images, read_image
-from styleforge.media.video.cuts import Cuts, glance
+from styleforge.media.video.cuts import CutDetector, thumbnail
 
 SCENES = [ImageOps.fit(read_image(file), (160, 90)) for file in find_images(paths.PHOTOS)]
 
 
 def cuts(pictures):
-    watch = Cuts()
-    glances = (glance(Image.fromarray(np.asarray(each, np.uint8))) for each in pictures)
-    found = [watch.is_cut(each, 0.04) for each in glances]
+    watch = CutDetector()
+    thumbnails = (thumbnail(Image.fromarray(np.asarray(each, np.uint8))) for each in pictures)
+    found = [watch.is_cut(each, 0.04) for each in thumbnails]
     return np.flatnonzero(found).tolist()
 
 

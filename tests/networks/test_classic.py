@@ -1,7 +1,7 @@
 import torch
 
 from styleforge import networks
-from styleforge.networks.classic import add_grain
+from styleforge.networks.layers import add_grain
 
 
 def test_the_layers_are_named_as_in_pytorch_examples():
@@ -14,7 +14,7 @@ def test_the_layers_are_named_as_in_pytorch_examples():
 
     network = networks.blank("classic")
     assert set(dict(network.named_parameters())) == keys(convolutions + norms)
-    assert set(networks.style_shapes(network)) == keys(norms)
+    assert set(network.style_shapes()) == keys(norms)
     assert sum(parameter.numel() for parameter in network.parameters()) == 1_679_235
 
 

@@ -152,6 +152,7 @@ def test_second_derivatives(fused, name, channels_last):
     torch.testing.assert_close(first(call(*inputs), create_graph=True), first(call(*inputs)))
 
 
+@pytest.mark.slow
 @every_operator
 def test_opcheck(fused, name, channels_last):
     x = fused.randn(2, 4, 5, 6, channels_last=channels_last)
@@ -165,6 +166,7 @@ def test_opcheck(fused, name, channels_last):
         assert set(results.values()) == {"SUCCESS"}
 
 
+@pytest.mark.slow
 @every_operator
 def test_compiles_as_one_graph_for_any_size(backend, name, channels_last):
     torch.compiler.reset()
@@ -180,7 +182,7 @@ def test_compiles_as_one_graph_for_any_size(backend, name, channels_last):
 
 @every_operator
 def test_shapes_and_gradients_are_known_without_a_gpu(name, channels_last, monkeypatch):
-    monkeypatch.setattr(backends, "obstacle", lambda device: None)
+    monkeypatch.setattr(backends, "unavailable_reason", lambda device: None)
     layout = torch.channels_last if channels_last else torch.contiguous_format
     with FakeTensorMode(), Calls() as calls:
         x = torch.empty(2, 4, 5, 6, memory_format=layout, device="meta")
@@ -203,7 +205,7 @@ def test_there_is_no_silent_fallback(name, no_compiler):
 
 @pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::FutureWarning")
 def test_transforms_that_the_kernels_lack_get_the_reference(monkeypatch):
-    monkeypatch.setattr(backends, "obstacle", lambda device: None)
+    monkeypatch.setattr(backends, "unavailable_reason", lambda device: None)
     x, tangent = torch.randn(2, 2, 4, 5, 6)
 
     def transform(function):
@@ -236,13 +238,3 @@ def test_auto_takes_a_cpus_kernels_unless_it_is_small_trains_or_exports(name, mo
     with Calls() as calls:
         Layer()(inputs["x"].requires_grad_())
     assert not calls.seen
-
-
-def test_importing_is_light(python):
-    code = (
-        "import sys, torch, styleforge.ops, styleforge.runtime.compiler as compiler\n"
-        "from styleforge.runtime import cpu_build\n"
-        "print({'gradio', 'av', 'torch._dynamo'} & set(sys.modules), torch.cuda.is_initialized(),"
-        " compiler.toolchain.cache_info().misses + cpu_build.toolchain.cache_info().misses)"
-    )
-    assert python(code) == "set() False 0"

@@ -5,7 +5,9 @@ from hypothesis import strategies as st
 
 from styleforge import StyleForgeError
 from styleforge.ops import filtered_lrelu
-from styleforge.ops.resampling import axes, choose_tile
+from styleforge.ops._common.tensors import compute_dtype
+from styleforge.ops._filtered_lrelu.geometry import Options, axes
+from styleforge.ops._filtered_lrelu.tiling import Variant, choose_tile
 
 DTYPES = st.sampled_from([torch.float16, torch.bfloat16, torch.float32, torch.float64])
 FILTERS = st.none() | st.lists(st.integers(1, 9), min_size=1, max_size=2).map(tuple)
@@ -35,7 +37,11 @@ def check(backend, x, up, fu, down, fd, padding, **options):
     # db is summed from dx as it was stored, so it cannot be held to a single rounding.
     db = backend.run(filtered_lrelu, {"b": b}, dy, x=x, **options)["db"]
     if backend.device == "cuda" or x.dtype.itemsize > 2:  # a CPU sums dx before it is rounded
-        torch.testing.assert_close(db, found["dx"].sum((0, 2, 3)))
+        # The order of a sum changes it by a share of its terms, however much they cancel.
+        terms = found["dx"].double().abs().sum((0, 2, 3)).max().item()
+        atol = torch.finfo(compute_dtype(x.dtype)).eps * max(terms, 1)
+        rtol = torch.finfo(x.dtype).eps
+        torch.testing.assert_close(db, found["dx"].sum((0, 2, 3)), rtol=rtol, atol=atol)
     else:
         stock = backend._replace(name="torch").run(filtered_lrelu, {"b": b}, dy, x=x, **options)
         torch.testing.assert_close(db, stock["db"])
@@ -54,13 +60,19 @@ def test_stylegan3_and_steady_layers(fused, layer, channels_last):
 
 
 @given(
-    st.integers(1, 4), FILTERS, st.integers(1, 4), FILTERS,
-    st.lists(st.integers(-4, 12), min_size=4, max_size=4), st.booleans(),
+    st.integers(1, 4),
+    FILTERS,
+    st.integers(1, 4),
+    FILTERS,
+    st.lists(st.integers(-4, 12), min_size=4, max_size=4),
+    st.booleans(),
     st.tuples(st.integers(1, 2), st.integers(1, 10), st.integers(1, 70), st.integers(1, 70)),
-    DTYPES, st.booleans(),
-)  # fmt: skip
+    DTYPES,
+    st.booleans(),
+)
 def test_any_pipeline(fused, up, fu, down, fd, padding, flip, shape, dtype, channels_last):
-    both = axes(*(f and torch.empty(f) for f in (fu, fd)), up, down, padding)
+    options = Options(up, down, padding, gain=1, slope=0.2)
+    both = axes(*(f and torch.empty(f) for f in (fu, fd)), options)
     assume(all(axis.outputs(n) > 0 for axis, n in zip(both, shape[2:], strict=True)))
     x = coarse(fused, shape, dtype, channels_last)
     check(fused, x, up, fu, down, fd, padding, flip_filter=flip)
@@ -71,10 +83,9 @@ def test_any_pipeline(fused, up, fu, down, fd, padding, flip, shape, dtype, chan
 )
 def test_what_no_tile_can_hold(fused, up, fu, down, fd, channels_last):
     padding = [fu[-1] - 1, 3, fu[0] - 2, 1]
-    both = axes(torch.empty(fu), torch.empty(fd), up, down, padding)
-    assert not choose_tile(
-        torch.float64, "kRecord", *both, len(fu) == 2, len(fd) == 2, False, 2**18
-    )
+    both = axes(torch.empty(fu), torch.empty(fd), Options(up, down, padding, gain=1, slope=0.2))
+    variant = Variant(torch.float64, "kWriteSigns", len(fu) == 2, len(fd) == 2, False)
+    assert not choose_tile(variant, *both, 2**18)
     check(
         fused, coarse(fused, (2, 2, 6, 11), torch.float64, channels_last), up, fu, down, fd, padding
     )

@@ -8,7 +8,7 @@ from torch.nn import functional as F
 
 from styleforge import StyleForgeError
 from styleforge.ops import group_norm, instance_norm
-from styleforge.ops.tensors import dense
+from styleforge.ops._common.tensors import dense
 
 ACTIVATIONS = {
     "identity": lambda z: z,
@@ -63,10 +63,14 @@ def test_every_activation(fused, activation, size, channels_last):
 
 
 @given(
-    st.integers(1, 5), st.sampled_from([1, 2, 3, 4, 10, 64, 300]), st.sampled_from([1, 2, 5, 32]),
-    st.sampled_from([2, 7, 49, 64, 250, 1024, 4000, 36_001, 70_000]), DTYPES, st.booleans(),
+    st.integers(1, 5),
+    st.sampled_from([1, 2, 3, 4, 10, 64, 300]),
+    st.sampled_from([1, 2, 5, 32]),
+    st.sampled_from([2, 7, 49, 64, 250, 1024, 4000, 36_001, 70_000]),
+    DTYPES,
     st.booleans(),
-)  # fmt: skip
+    st.booleans(),
+)
 def test_any_shape(fused, samples, group, groups, pixels, dtype, channels_last, per_sample):
     channels = group * groups
     pixels = min(pixels, 2_000_000 // (samples * channels))

@@ -33,10 +33,16 @@ def test_lsnet_in_every_layout(fused, shape, order, channels_last):
 
 
 @given(
-    st.integers(1, 3), st.sampled_from([1, 3, 8, 24]), st.sampled_from([0, 1, 8, 40, 101]),
-    st.sampled_from([1, 3, 5, 7, 9]), st.integers(1, 20), st.sampled_from([1, 2, 7, 12, 16, 130]),
-    DTYPES, st.booleans(), st.sampled_from(list(ORDERS)),
-)  # fmt: skip
+    st.integers(1, 3),
+    st.sampled_from([1, 3, 8, 24]),
+    st.sampled_from([0, 1, 8, 40, 101]),
+    st.sampled_from([1, 3, 5, 7, 9]),
+    st.integers(1, 20),
+    st.sampled_from([1, 2, 7, 12, 16, 130]),
+    DTYPES,
+    st.booleans(),
+    st.sampled_from(list(ORDERS)),
+)
 def test_any_shape(fused, samples, shared, more, k, height, width, dtype, channels_last, order):
     x = fused.randn(samples, shared + more, height, width, dtype=dtype, channels_last=channels_last)
     w = weights(fused, (samples, shared, k * k, height, width), order, dtype)

@@ -16,10 +16,14 @@ def test_golden(backend, golden, channels_last):
         backend.check_golden(switch_norm_abs, tensors, RUNNING, channels_last, eps=options["eps"])
     else:
         backend.check_golden(
-            switch_norm, tensors, RUNNING, channels_last,
-            training=options["training"], eps=options["eps"],
+            switch_norm,
+            tensors,
+            RUNNING,
+            channels_last,
+            training=options["training"],
+            eps=options["eps"],
             momentum=options["momentum"] if options["using_moving_average"] else None,
-        )  # fmt: skip
+        )
 
 
 def case(backend, variant, x, per_sample=False):
@@ -38,9 +42,13 @@ def case(backend, variant, x, per_sample=False):
 
 @given(
     st.sampled_from(["abs", "training", "evaluation", "no batch"]),
-    st.sampled_from([1, 2, 5, 300]), st.sampled_from([1, 3, 8, 100, 1100]),
-    st.sampled_from([3, 49, 64, 1000, 120_000]), DTYPES, st.booleans(), st.booleans(),
-)  # fmt: skip
+    st.sampled_from([1, 2, 5, 300]),
+    st.sampled_from([1, 3, 8, 100, 1100]),
+    st.sampled_from([3, 49, 64, 1000, 120_000]),
+    DTYPES,
+    st.booleans(),
+    st.booleans(),
+)
 def test_any_shape(fused, variant, samples, channels, pixels, dtype, channels_last, per_sample):
     pixels = min(pixels, 2_000_000 // (samples * channels))
     x = fused.randn(samples, channels, 1, pixels) + fused.randn(samples, channels, 1, 1)

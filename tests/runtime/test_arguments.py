@@ -6,7 +6,8 @@ import torch
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from styleforge.runtime.arguments import Divisor, Double, Long, pack
+from styleforge.runtime import cpu
+from styleforge.runtime.arguments import Divisor, Double, Long, Signature, pack
 
 CPU = torch.device("cpu")
 
@@ -35,6 +36,32 @@ def test_arguments_lie_where_a_c_compiler_puts_them():
 def test_what_a_kernel_cannot_take_is_refused(argument, error):
     with pytest.raises(error):
         pack((argument,), CPU)
+
+
+@pytest.mark.parametrize("how", [Signature.pack, Signature.pack_each])
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ((None, 1), "fill takes 3 arguments, not 2"),
+        ((None, 1, (1, 2), 3), "fill takes 3 arguments, not 4"),
+        ((None, Long(1), (1, 2)), "Argument 1 of fill has 4 bytes, not 8"),
+        ((None, 1, (1, 2, 3)), "Argument 2 of fill has 8 bytes, not 12"),
+    ],
+)
+def test_a_wrong_count_or_size_is_refused_even_after_a_right_call(how, arguments, message):
+    signature = Signature("fill", [8, 4, 8])
+    how(signature, (None, 1, (1, 2)), CPU)
+    with pytest.raises(TypeError, match=message):
+        how(signature, arguments, CPU)
+
+
+@pytest.mark.cxx
+def test_a_cpu_kernel_checks_its_fields_too():
+    empty = (None, *[Long(0)] * 8)
+    with pytest.raises(TypeError, match="reduce_moments_float takes 3 arguments, not 2"):
+        cpu.launch("reduce_moments_float", empty, None)
+    with pytest.raises(TypeError, match="Argument 2 of reduce_moments_float has 8 bytes, not 4"):
+        cpu.launch("reduce_moments_float", empty, None, 1)
 
 
 @given(st.integers(1, 2**31 - 1), st.integers(0, 2**31 - 1))

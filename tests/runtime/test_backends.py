@@ -6,17 +6,17 @@ from styleforge.runtime.backends import choose_backend
 from styleforge.runtime.devices import choose_device
 
 
-def test_without_an_obstacle_only_torch_is_stock():
+def test_without_a_reason_against_only_torch_is_stock():
     chosen = [choose_backend(backend, None) for backend in ("auto", "fused", "torch")]
     assert chosen == ["fused", "fused", "torch"]
 
 
-def test_fused_raises_the_obstacle():
+def test_fused_raises_the_reason():
     with pytest.raises(StyleForgeError, match="Too cold"):
         choose_backend("fused", "Too cold.")
 
 
-def test_auto_logs_the_obstacle_once(caplog):
+def test_auto_logs_the_reason_once(caplog):
     assert [choose_backend("auto", "Too hot.") for _ in range(2)] == ["torch", "torch"]
     assert caplog.messages == ["Too hot. Running stock PyTorch."]
 
@@ -32,7 +32,7 @@ def test_no_nvrtc_is_a_reason_not_a_crash(python):
 import sys, torch
 from styleforge.runtime import backends
 sys.modules["cuda.bindings"], backends.architecture = None, lambda device: 90
-print(backends.obstacle(torch.device("cuda")))
+print(backends.unavailable_reason(torch.device("cuda")))
 """
     assert python(code).startswith("NVRTC was not found")
 

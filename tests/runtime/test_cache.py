@@ -48,6 +48,7 @@ def test_an_unwritable_cache_warns_once_and_goes_on(kernel, caplog):
         cache.fetch(kernel, 90, must_store=True)
 
 
+@pytest.mark.slow
 def test_racing_processes_all_get_a_whole_kernel(kernel, python):
     code = f"""
 from pathlib import Path

@@ -8,7 +8,7 @@ import torch
 
 from styleforge import StyleForgeError, Stylizer, paths
 from styleforge.files import hash_tree
-from styleforge.runtime import backends, cpu, cpu_build, host_maps
+from styleforge.runtime import backends, cpu, cpu_build, host_pool
 
 pytestmark = pytest.mark.cxx
 
@@ -67,7 +67,7 @@ def test_an_unwritable_cache_is_only_a_warning(source, monkeypatch, caplog):
 
 def test_a_failed_build_is_a_reason_in_one_line(source):
     source.write_text("#error too cold")
-    reason = backends.obstacle(cpu.CPU)
+    reason = backends.unavailable_reason(cpu.CPU)
     assert "too cold" in reason
     assert "\n" not in reason
 
@@ -75,7 +75,7 @@ def test_a_failed_build_is_a_reason_in_one_line(source):
 @pytest.mark.parametrize("flags", ["-mno-such-feature", "'unclosed"])
 def test_bad_flags_are_named(source, monkeypatch, flags):
     monkeypatch.setenv("STYLEFORGE_CXXFLAGS", flags)
-    assert "STYLEFORGE_CXXFLAGS" in backends.obstacle(cpu.CPU)
+    assert "STYLEFORGE_CXXFLAGS" in backends.unavailable_reason(cpu.CPU)
 
 
 def test_cxx_may_have_arguments(source, monkeypatch):
@@ -101,23 +101,23 @@ def test_the_stock_backend_builds_nothing(source, batch):
 
 
 def test_another_device_gets_a_reason():
-    assert backends.obstacle(torch.device("mps")).endswith("and the device is mps.")
+    assert backends.unavailable_reason(torch.device("mps")).endswith("and the device is mps.")
 
 
 def test_a_map_is_reused_only_once_every_view_of_it_is_gone():
-    host_maps.release()
-    first = host_maps.empty(3, 1001)
+    host_pool.release()
+    first = host_pool.empty(3, 1001)
     address, view = first.data_ptr(), first[1:]
-    assert address % host_maps.LINE_BYTES == 0
+    assert address % host_pool.LINE_BYTES == 0
     del first
-    other = host_maps.empty(3, 1001)
+    other = host_pool.empty(3, 1001)
     assert other.data_ptr() != address
     del view
-    assert host_maps.empty(1001, 3).data_ptr() == address
+    assert host_pool.empty(1001, 3).data_ptr() == address
 
 
 def test_idle_maps_are_bounded(monkeypatch):
-    monkeypatch.setattr(host_maps, "MAX_IDLE_BYTES", 10_000)
+    monkeypatch.setattr(host_pool, "MAX_IDLE_BYTES", 10_000)
     for size in (*range(500, 520), 9000):
-        host_maps.empty(size)
-    assert 8000 < sum(block.size for block in host_maps._idle.values()) <= 10_000
+        host_pool.empty(size)
+    assert 8000 < sum(block.size for block in host_pool._idle.values()) <= 10_000

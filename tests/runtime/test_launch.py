@@ -3,6 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 import torch
 
+from styleforge.runtime.arguments import Long
 from styleforge.runtime.launch import Function
 
 pytestmark = pytest.mark.gpu
@@ -56,3 +57,5 @@ def test_mistakes_raise(fill):
         fill(to=torch.zeros(4))
     with pytest.raises(OverflowError):
         fill(n=2**31)
+    with pytest.raises(TypeError, match="Argument 2 of fill<float> has 4 bytes, not 8"):
+        fill(n=Long(3))

@@ -49,7 +49,7 @@ def check(tmp_path_factory):
         "".join([style.name, style.title, style.artist]).encode()
         for network in style.networks:
             norms = style.weights(network).norms
-            shapes = networks.style_shapes(networks.blank(network))
+            shapes = networks.blank(network).style_shapes()
             assert {name: each.shape for name, each in norms.items()} == shapes
             assert all(each.isfinite().all() for each in norms.values())
         file.write_bytes(encode_style(style))
@@ -151,10 +151,16 @@ def test_a_checkpoint_of_any_type(check, state, dtype):
 @pytest.mark.parametrize(
     "odd",
     [
-        lambda t: t.to_sparse(), lambda t: t.to("meta"), lambda t: t[:1].expand(32),
-        lambda t: t / 0, lambda t: t * 1e30, torch.nn.Parameter, lambda t: t.tolist(),
-        lambda t: torch.nested.nested_tensor([t]), lambda t: t._neg_view(),
+        lambda t: t.to_sparse(),
+        lambda t: t.to("meta"),
+        lambda t: t[:1].expand(32),
+        lambda t: t / 0,
+        lambda t: t * 1e30,
+        torch.nn.Parameter,
+        lambda t: t.tolist(),
+        lambda t: torch.nested.nested_tensor([t]),
+        lambda t: t._neg_view(),
     ],
-)  # fmt: skip
+)
 def test_a_checkpoint_with_an_odd_tensor(check, state, odd):
     check(saved(state | {"in1.weight": odd(state["in1.weight"])}))

@@ -9,6 +9,7 @@ from styleforge.training.data import load_painting, random_grain
 from styleforge.training.features import LossNetwork
 from styleforge.training.model import ManyStyles
 from styleforge.training.recipes import LossWeights, Recipe, read_recipes, recipes_for
+from styleforge.training.settings import Settings
 from styleforge.training.trainer import Trainer
 
 
@@ -22,6 +23,7 @@ def test_the_exported_network_paints_as_the_trained_one(network):
     torch.testing.assert_close(exported, trained, rtol=0, atol=0.5)
 
 
+@pytest.mark.slow
 def test_each_style_moves_towards_its_own_painting(batch, monkeypatch):
     monkeypatch.setattr(loss, "SORTED", 256)
     monkeypatch.setattr(loss, "BANK", 512)
@@ -31,7 +33,7 @@ def test_each_style_moves_towards_its_own_painting(batch, monkeypatch):
     objective = loss.Loss(
         LossNetwork(), [red, red.flip(1)], [LossWeights(style=0, detail=0)] * 2, 48
     )
-    trainer = Trainer(model, objective, photos, steps=30, batch=2, crop=48)
+    trainer = Trainer(model, objective, photos, Settings(steps=30, batch=2, crop=48))
     losses = [trainer.step().item() for _ in range(30)]
     colours = model(photos[:, :, :48, :48].float().repeat(2, 1, 1, 1), torch.arange(2)).mean((2, 3))
     assert losses[-1] < 0.8 * losses[0]

@@ -1,6 +1,6 @@
 import pytest
 
-from benchmarks.hosting.server import serving
+from tools.hosting.server import serving
 
 
 @pytest.fixture(scope="session")

@@ -6,8 +6,8 @@ from PIL import Image
 from playwright.sync_api import expect
 
 from styleforge import stylize
-from styleforge.bench.timing import STAGES
 from styleforge.media.reading import read_image
+from styleforge.timing.stopwatch import STAGES
 from tests.web.browser import download, upload
 
 pytestmark = pytest.mark.browser
@@ -35,6 +35,7 @@ def test_the_toggle_changes_what_runs(studio):
     expect(studio.locator("#timer")).to_contain_text("PyTorch fp32 on")
 
 
+@pytest.mark.quick
 def test_upload_paint_and_download(page, photo_file):
     upload(page, photo_file)
     expect(page.locator("#timer")).to_contain_text("70×45")

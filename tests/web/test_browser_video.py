@@ -27,9 +27,12 @@ def test_a_clip_is_the_librarys_and_plays_with_its_sound(page, photo, tmp_path):
         stream.set_display_rotation(90)
 
     source = write_clip(
-        tmp_path / "my trip.mov", [photo(63, 47)] * 10, pixels="yuv444p10le", sounds=["pcm_s16le"],
+        tmp_path / "my trip.mov",
+        [photo(63, 47)] * 10,
+        pixels="yuv444p10le",
+        sounds=["pcm_s16le"],
         adjust=turn,
-    )  # fmt: skip
+    )
     paint_clip(page, source)
     expect(page.locator("#film-status")).to_contain_text("steady network")
     played = page.locator("#film video").evaluate(
@@ -87,9 +90,12 @@ def test_the_camera_is_painted_follows_the_style_and_never_queues(page):
               const { data } = mean.getImageData(0, 0, 8, 8);
               const [red, , blue] = [0, 1, 2].map(
                 (c) => data.reduce((sum, value, i) => sum + value * (i % 4 == c), 0) / 64);
-              return """ + test + "; }",
-            timeout=90_000, polling=200,
-        )  # fmt: skip
+              return """
+            + test
+            + "; }",
+            timeout=90_000,
+            polling=200,
+        )
 
     open_tab(page, "Live")
     page.locator("#live-start").click()

@@ -10,10 +10,10 @@ from gradio_client.exceptions import AppError
 from PIL import Image
 
 from styleforge import paths, stylize
-from styleforge.bench.timing import STAGES
 from styleforge.media.reading import read_image
 from styleforge.runtime.devices import choose_device, device_name
 from styleforge.styles.store import style_file
+from styleforge.timing.stopwatch import STAGES
 
 
 @pytest.fixture(scope="module")
@@ -49,9 +49,12 @@ def test_the_controls_and_a_blend_give_the_librarys_picture(client, photo_file, 
     Image.linear_gradient("L").save(mask := tmp_path / "mask.png")
     options = {"strength": 0.8, "stroke": 1.5, "keep_colors": True, "invert_mask": True}
     file, report = client.predict(
-        image=handle_file(photo_file), style="kiss:3,scream", mask=handle_file(mask), **options,
+        image=handle_file(photo_file),
+        style="kiss:3,scream",
+        mask=handle_file(mask),
+        **options,
         api_name="/stylize",
-    )  # fmt: skip
+    )
     assert read_image(file) == stylize(photo_file, {"kiss": 3, "scream": 1}, mask=mask, **options)
     assert report["style"] == "kiss:0.75,scream:0.25"
 
@@ -101,6 +104,7 @@ def test_compare_returns_only_what_ran(client, photo_file):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.cxx
 def test_compare_answers_with_the_fused_backend(client):
     bridge = paths.PHOTOS / "bridge.jpg"

@@ -5,11 +5,10 @@ from starlette.applications import Starlette
 from starlette.testclient import TestClient
 
 from styleforge import stylize
-from styleforge.bench.ladder import LABELS
-from styleforge.engine.easel import Easel
-from styleforge.media.controls import Controls
 from styleforge.media.pixels import psnr, to_batch
 from styleforge.media.reading import read_image
+from styleforge.pipeline.image import ImagePipeline, PaintOptions
+from styleforge.timing.contenders import LABELS
 from styleforge.web import live_feed
 
 
@@ -20,7 +19,8 @@ def post():
 
 
 def test_a_frame_comes_back_painted_by_the_chosen_backend(post, photo_file, backend):
-    feed = live_feed.Feed(Easel("kiss", Controls(), None, backend.name, backend.device, 64))
+    options = PaintOptions(backend=backend.name, device=backend.device, max_side=64)
+    feed = live_feed.Feed(ImagePipeline("kiss", options))
     expected = to_batch(stylize(photo_file, "kiss", network="steady", max_side=64))
     for _ in range(4):
         answer = post(feed.token, photo_file.read_bytes())
@@ -29,8 +29,8 @@ def test_a_frame_comes_back_painted_by_the_chosen_backend(post, photo_file, back
 
 
 def test_bad_frames_and_forgotten_feeds_are_refused(post):
-    feed = live_feed.Feed(Easel("kiss", Controls()))
+    feed = live_feed.Feed(ImagePipeline("kiss", PaintOptions()))
     assert "not a picture" in post(token := feed.token, b"text").text
     assert post(token, bytes(live_feed.MAX_FRAME_BYTES + 1)).status_code == 413
-    other = live_feed.Feed(Easel("kiss", Controls())).token
+    other = live_feed.Feed(ImagePipeline("kiss", PaintOptions())).token
     assert post(other, b"").status_code == 404

@@ -3,9 +3,8 @@ import torch
 from PIL import Image
 
 from styleforge import Comparison
-from styleforge.bench.timing import Timing
-from styleforge.engine.easel import Easel
-from styleforge.media.controls import Controls
+from styleforge.pipeline.image import ImagePipeline, PaintOptions
+from styleforge.timing.measure import Timing
 from styleforge.web import readouts
 from styleforge.web.hosting.runner import Runner
 from styleforge.web.page import build_page
@@ -17,7 +16,9 @@ def test_a_race_shows_bars_to_scale_and_a_loss_as_a_loss():
     times = {"fused": 2.0, "torch": 16.0, "torch-fp16": 1.0, "fuse-fp16": 0.25}
     spreads = {name: Timing(ms, ms, ms, 9, 50) for name, ms in times.items()}
     comparison = Comparison(dict.fromkeys(times, photo), spreads, 61.23, "<GPU>")
-    html = readouts.race(Result(Easel("kiss", Controls()), "a.png", photo, comparison, None))
+    html = readouts.comparison_chart(
+        Result(ImagePipeline("kiss", PaintOptions()), "a.png", photo, comparison, None)
+    )
     for part in ("8.0× faster", "2.0× slower", "61.2 dB", "width:12.5%", "9 runs", "&lt;GPU&gt;"):
         assert part in html
     assert "<b>4.0× faster</b> than PyTorch fp16" in html

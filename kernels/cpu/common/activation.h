@@ -1,4 +1,4 @@
-// The activations, on a vector or a number.
+// The activations, on a vector or a scalar.
 #pragma once
 
 #include <cmath>
@@ -7,9 +7,9 @@
 
 #include "common/vector.h"
 
-// Only vectors of floats have approximations of their own. The rest is left to the C library.
+// Only vectors of floats have their own approximations. Other types use the C library.
 template <typename V, typename Function>
-INLINE V each_lane(V x, Function function) {
+INLINE V map_lanes(V x, Function function) {
   if constexpr (std::is_floating_point_v<V>) {
     return function(x);
   } else {
@@ -20,27 +20,29 @@ INLINE V each_lane(V x, Function function) {
 
 template <typename V>
 INLINE V exponential(V x) {
-  return each_lane(x, [](auto each) { return std::exp(each); });
+  return map_lanes(x, [](auto value) { return std::exp(value); });
 }
 
-// 2ⁿ times the series of what is left. Adding 1.5 × 2²³ leaves the rounded n in the lowest bits.
+// exp(x) is 2ⁿ times the Taylor series of the remainder x − n·ln 2. Adding 1.5 × 2²³ leaves the
+// rounded n in the lowest bits.
 INLINE Floats exponential(Floats x) {
-  constexpr float kRounder = 0x1.8p23f + 127, kLog2 = 0.69314718056f;
-  x = at_most(88.f, at_least(-87.f, x));
-  const Floats biased = x * (1 / kLog2) + kRounder, rest = x - (biased - kRounder) * kLog2;
+  constexpr float kRounder = 0x1.8p23f + 127, kLn2 = 0.69314718056f;
+  x = clamp_max(88.f, clamp_min(-87.f, x));
+  const Floats biased = x * (1 / kLn2) + kRounder, remainder = x - (biased - kRounder) * kLn2;
   Floats series = 1.f / 720 - Floats{};
-  for (float term : {1.f / 120, 1.f / 24, 1.f / 6, .5f, 1.f, 1.f}) series = series * rest + term;
+  for (float term : {1.f / 120, 1.f / 24, 1.f / 6, .5f, 1.f, 1.f})
+    series = series * remainder + term;
   return series * Floats(Vector<unsigned>(biased) << 23);
 }
 
-// The normal distribution's share below z.
+// The standard normal distribution's CDF.
 template <typename V>
-INLINE V normal_share(V z) {
-  return each_lane(z, [](auto each) { return std::erfc(each * -M_SQRT1_2) / 2; });
+INLINE V normal_cdf(V z) {
+  return map_lanes(z, [](auto value) { return std::erfc(value * -M_SQRT1_2) / 2; });
 }
 
-// Abramowitz and Stegun's 26.2.17, which is within 7.5e-8.
-INLINE Floats normal_share(Floats z) {
+// This is Abramowitz and Stegun's formula 26.2.17, whose error is below 7.5e-8.
+INLINE Floats normal_cdf(Floats z) {
   const Floats t = 1.f / (1.f + 0.2316419f * (z < 0.f ? -z : z));
   Floats series{};
   for (float term : {1.330274429f, -1.821255978f, 1.781477937f, -0.356563782f, 0.319381530f})
@@ -51,20 +53,20 @@ INLINE Floats normal_share(Floats z) {
 
 template <typename R>
 struct Activation {
-  // In the order of styleforge/ops/cpu/arguments.py.
-  enum Kind : int { kIdentity, kRelu, kSilu, kGelu, kGeluTanh, kLeaky } kind;
-  R gain, slope, clamp;  // of kLeaky
+  // The order must match _KINDS in styleforge/ops/_common/cpu.py.
+  enum Kind : int { kIdentity, kRelu, kSilu, kGelu, kGeluTanh, kLeakyRelu } kind;
+  R gain, slope, clamp;  // for kLeakyRelu
 
-  // Calls `use` with the function, so that the choice is made outside its loops.
+  // Calls `use` with the activation function, so that the switch stays outside its loops.
   template <typename Use>
-  INLINE void choose(Use use) const {
+  INLINE void dispatch(Use use) const {
     switch (kind) {
       case kIdentity: return use([](auto z) { return z; });
-      case kRelu: return use([](auto z) { return at_least(R(0), z); });
+      case kRelu: return use([](auto z) { return clamp_min(R(0), z); });
       case kSilu: return use([](auto z) { return silu(z); });
-      case kGelu: return use([](auto z) { return z * normal_share(z); });
+      case kGelu: return use([](auto z) { return z * normal_cdf(z); });
       case kGeluTanh: return use([](auto z) { return gelu_tanh(z); });
-      case kLeaky: return use([own = *this](auto z) { return own.leaky(z); });
+      case kLeakyRelu: return use([self = *this](auto z) { return self.leaky_relu(z); });
     }
   }
 
@@ -80,7 +82,7 @@ struct Activation {
   }
 
   template <typename V>
-  INLINE V leaky(V z) const {
-    return at_most(clamp, at_least(-clamp, gain * (z < R(0) ? slope * z : z)));
+  INLINE V leaky_relu(V z) const {
+    return clamp_max(clamp, clamp_min(-clamp, gain * (z < R(0) ? slope * z : z)));
   }
 };

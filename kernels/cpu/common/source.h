@@ -1,57 +1,58 @@
-// Tensors, and a map with the norm that is still to be applied to it.
+// Tensor views, the deferred norm, and running moments.
 #pragma once
 
 #include "common/activation.h"
 
-// (samples, channels, height, width), with any strides. An absent tensor has no data.
+// A view of (samples, channels, height, width), with any strides. An absent tensor has null data.
 template <typename R>
-struct View {
+struct TensorView {
   R* data;
   Size samples, channels, height, width;
-  Size sample_step, channel_step, row_step, column_step;
+  Size sample_stride, channel_stride, row_stride, column_stride;
 
   R* at(Size n, Size c, Size y = 0, Size x = 0) const {
-    return data + n * sample_step + c * channel_step + y * row_step + x * column_step;
+    return data + n * sample_stride + c * channel_stride + y * row_stride + x * column_stride;
   }
   Size pixels() const { return height * width; }
 };
 
-// Reflects a coordinate into 0 to `length`. One too far out for that still lands inside.
+// Reflects a coordinate into 0 to `length` − 1. One too far out for a single reflection is clamped.
 constexpr Size reflect(Size i, Size length) {
-  const Size distance = most(i, -i);
-  return most(least(distance, 2 * (length - 1) - distance), 0);
+  const Size distance = max(i, -i);
+  return max(min(distance, 2 * (length - 1) - distance), 0);
 }
 
 template <typename V>
 struct Affine {
   V mean, scale, shift;
 
-  // The mean is not folded into the shift: that would cancel when it dwarfs the spread.
+  // The mean is not folded into the shift, which would cancel when the mean is much larger than the
+  // standard deviation.
   template <typename X>
   INLINE X operator()(X x) const {
     return (x - mean) * scale + shift;
   }
 };
 
-// activation((x − mean) × scale + shift) + skip
+// A map whose norm its reader applies: activation((x − mean) × scale + shift) + skip.
 template <typename R>
-struct Source {
-  View<const R> x, skip;
-  const R* coefficients;  // (samples, mean, scale or shift, channels)
+struct DeferredNorm {
+  TensorView<const R> x, skip;
+  const R* coefficients;  // (samples, 3, channels): the mean, the scale and the shift
   Activation<R> activation;
 
-  // Of as many channels as V has lanes.
+  // Returns the coefficients of as many channels, from c on, as V has lanes.
   template <typename V>
   INLINE Affine<V> affine(Size n, Size c) const {
-    const R* own = coefficients + 3 * n * x.channels + c;
-    return {load<V>(own), load<V>(own + x.channels), load<V>(own + 2 * x.channels)};
+    const R* row = coefficients + 3 * n * x.channels + c;
+    return {load<V>(row), load<V>(row + x.channels), load<V>(row + 2 * x.channels)};
   }
 };
 
-// Moments that grow a run at a time. The run is summed about the mean so far, since raw sums of
-// x and x² would cancel when the mean dwarfs the spread.
+// The sums that add one batch of values to running moments. They are shifted by the running mean,
+// since raw sums of x and x² would cancel when the mean is much larger than the standard deviation.
 template <typename V>
-struct Run {
+struct ShiftedSums {
   V mean, sum{}, squares{};
 
   INLINE void add(V x) {
@@ -59,11 +60,11 @@ struct Run {
     squares += (x - mean) * (x - mean);
   }
 
-  // `count` includes this run.
+  // `count` includes this batch.
   template <typename R>
-  INLINE void merge_into(R* means, R* all_squares, R count) const {
-    const V step = sum * (1 / count);
-    store(means, mean + step);
-    store(all_squares, load<V>(all_squares) + (squares - step * sum));
+  INLINE void merge_into(R* means, R* m2, R count) const {
+    const V delta = sum * (1 / count);
+    store(means, mean + delta);
+    store(m2, load<V>(m2) + (squares - delta * sum));
   }
 };

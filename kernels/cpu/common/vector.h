@@ -1,5 +1,5 @@
-// The widest vectors of the target, by the extension that GCC and Clang share. They take the
-// operators of their elements, so most code here serves a vector and a single number alike.
+// The target's widest SIMD vectors, through the vector extension of GCC and Clang. They support the
+// operators of their elements, so most code here works on vectors and scalars alike.
 #pragma once
 
 #include <cstdint>
@@ -32,39 +32,40 @@ template <typename R>
 constexpr int kLanes = kVectorBytes / sizeof(R);
 
 template <typename V, typename R>
-INLINE V load(const R* from) {
+INLINE V load(const R* src) {
   V v;
-  std::memcpy(&v, from, sizeof(v));
+  std::memcpy(&v, src, sizeof(v));
   return v;
 }
 
 template <typename V, typename R>
-INLINE void store(R* to, V v) {
-  std::memcpy(to, &v, sizeof(v));
+INLINE void store(R* dst, V v) {
+  std::memcpy(dst, &v, sizeof(v));
 }
 
-// Calls visit(zero, i) for a vector at each i of 0 to `count`, and then for each element left.
+// Calls visit(zero, i) for each whole vector in 0 to `count`, and then for each scalar of the tail.
+// The type of `zero` tells which it is.
 template <typename R, typename Visit>
-INLINE void each_vector(Size count, Visit visit) {
+INLINE void for_each_vector(Size count, Visit visit) {
   Size i = 0;
   for (; i + kLanes<R> <= count; i += kLanes<R>) visit(Vector<R>{}, i);
   for (; i < count; ++i) visit(R{}, i);
 }
 
-// A NaN in x passes through.
+// Both clamps propagate a NaN in x.
 template <typename V, typename R>
-INLINE V at_least(R low, V x) {
+INLINE V clamp_min(R low, V x) {
   return x < low ? low - V{} : x;
 }
 template <typename V, typename R>
-INLINE V at_most(R high, V x) {
+INLINE V clamp_max(R high, V x) {
   return x > high ? high - V{} : x;
 }
 
-constexpr Size least(Size a, Size b) { return a < b ? a : b; }
-constexpr Size most(Size a, Size b) { return a > b ? a : b; }
+constexpr Size min(Size a, Size b) { return a < b ? a : b; }
+constexpr Size max(Size a, Size b) { return a > b ? a : b; }
 
-// For a positive b, and any a. In a's own type, since many CPUs are slow to divide 64 bits.
+// These take any a and a positive b. They divide in a's type, since 64-bit division is often slow.
 template <typename I>
 constexpr I floor_div(I a, Size b) {
   return a / I(b) - (a % I(b) < 0);

@@ -1,17 +1,18 @@
-// Winograd's way to convolve, along one axis: `spread` kInputs values to kPoints, multiply each by
-// a weight, and `collect` kOutputs from the products. ops/cpu/winograd.py has the weights.
+// Winograd's minimal filtering along one axis. `input_transform` maps kInputs values to kPoints,
+// each of those is multiplied by a weight, and `output_transform` maps the products to kOutputs.
+// styleforge/engine/cpu/winograd.py has the weight transforms.
 //
-// A scheme's inputs begin kStep after those of the tile before. Each is written in differences, so
-// that a flat map stays exactly flat.
+// A tile's inputs begin kTileStep after those of the previous tile. The transforms are written in
+// differences, so that a constant map stays exactly constant.
 #pragma once
 
 #include "common/vector.h"
 
-// Three taps, at the points 0, ±1, ±2 and ∞: in two axes, 2.25 products a pixel in place of 9.
+// F(4, 3), at the points 0, ±1, ±2 and ∞. In 2-D it takes 2.25 products per output in place of 9.
 struct ThreeTaps {
-  static constexpr int kInputs = 6, kPoints = 6, kOutputs = 4, kStep = 4;
+  static constexpr int kInputs = 6, kPoints = 6, kOutputs = 4, kTileStep = 4;
 
-  static INLINE void spread(const Floats* d, Floats* v) {
+  static INLINE void input_transform(const Floats* d, Floats* v) {
     const Floats even = d[4] - d[2], odd = d[3] - d[1];
     v[0] = 4 * (d[0] - d[2]) + even;
     v[1] = (d[3] + d[4]) - 4 * (d[1] + d[2]);
@@ -21,7 +22,7 @@ struct ThreeTaps {
     v[5] = (d[5] - d[3]) - 4 * odd;
   }
 
-  static INLINE void collect(const Floats* m, Floats* y) {
+  static INLINE void output_transform(const Floats* m, Floats* y) {
     const Floats even1 = m[1] + m[2], odd1 = m[1] - m[2], even2 = m[3] + m[4], odd2 = m[3] - m[4];
     y[0] = m[0] + even1 + even2;
     y[1] = odd1 + 2 * odd2;
@@ -30,49 +31,51 @@ struct ThreeTaps {
   }
 };
 
-// With a third tap of zero, the point ∞ has no weight.
+// F(4, 2) is F(4, 3) with a third tap of zero, which gives the point ∞ no weight.
 struct TwoTaps {
-  static constexpr int kInputs = 5, kPoints = 5, kOutputs = 4, kStep = 4;
+  static constexpr int kInputs = 5, kPoints = 5, kOutputs = 4, kTileStep = 4;
 
-  static INLINE void spread(const Floats* d, Floats* v) {
+  static INLINE void input_transform(const Floats* d, Floats* v) {
     const Floats padded[] = {d[0], d[1], d[2], d[3], d[4], Floats{}};
     Floats all[6];
-    ThreeTaps::spread(padded, all);
+    ThreeTaps::input_transform(padded, all);
     UNROLL for (int i = 0; i < kPoints; ++i) v[i] = all[i];
   }
 
-  static INLINE void collect(const Floats* m, Floats* y) {
+  static INLINE void output_transform(const Floats* m, Floats* y) {
     const Floats all[] = {m[0], m[1], m[2], m[3], m[4], Floats{}};
-    ThreeTaps::collect(all, y);
+    ThreeTaps::output_transform(all, y);
   }
 };
 
-// Three taps after upsampling. A map of pairs is zero at the point −1: 1.56 products a pixel.
+// F(4, 3) after nearest-neighbour upsampling by 2. An input of repeated pairs transforms to zero at
+// the point −1, which leaves 1.56 products per output in 2-D.
 struct Upsampled {
-  static constexpr int kInputs = 4, kPoints = 5, kOutputs = 4, kStep = 2;
+  static constexpr int kInputs = 4, kPoints = 5, kOutputs = 4, kTileStep = 2;
 
-  static INLINE void spread(const Floats* d, Floats* v) {
+  static INLINE void input_transform(const Floats* d, Floats* v) {
     const Floats pairs[] = {d[0], d[1], d[1], d[2], d[2], d[3]};
     Floats all[6];
-    ThreeTaps::spread(pairs, all);
+    ThreeTaps::input_transform(pairs, all);
     UNROLL for (int i = 0; i < kPoints; ++i) v[i] = all[i + (i > 1)];
   }
 
-  static INLINE void collect(const Floats* m, Floats* y) {
+  static INLINE void output_transform(const Floats* m, Floats* y) {
     const Floats all[] = {m[0], m[1], Floats{}, m[2], m[3], m[4]};
-    ThreeTaps::collect(all, y);
+    ThreeTaps::output_transform(all, y);
   }
 };
 
-// Three taps with a stride of two are two taps on the even inputs, and one on the odd: 6.25.
+// Three taps with a stride of two are F(2, 2) on the even inputs and one tap on the odd inputs. In
+// 2-D that takes 6.25 products per output.
 struct Strided {
-  static constexpr int kInputs = 5, kPoints = 5, kOutputs = 2, kStep = 4;
+  static constexpr int kInputs = 5, kPoints = 5, kOutputs = 2, kTileStep = 4;
 
-  static INLINE void spread(const Floats* d, Floats* v) {
+  static INLINE void input_transform(const Floats* d, Floats* v) {
     v[0] = d[0] - d[2], v[1] = d[1], v[2] = d[2], v[3] = d[3], v[4] = d[4] - d[2];
   }
 
-  static INLINE void collect(const Floats* m, Floats* y) {
+  static INLINE void output_transform(const Floats* m, Floats* y) {
     y[0] = m[0] + m[1] + m[2], y[1] = m[4] + m[3] + m[2];
   }
 };

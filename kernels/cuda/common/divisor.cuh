@@ -1,5 +1,6 @@
-// An int that the host knows, so that dividing by it takes two instructions in place of about
-// twenty. A small kernel's time is mostly such chains. styleforge/runtime/arguments.py makes one.
+// Fast division by an int that the host knows (like CUTLASS's FastDivmod): two instructions in
+// place of about twenty. Such dependent chains are most of a small kernel's time.
+// styleforge/runtime/arguments.py makes one.
 #pragma once
 
 struct Divisor {
@@ -8,7 +9,7 @@ struct Divisor {
   __device__ operator int() const { return value; }
 };
 
-// Both for 0 ≤ n < 2³¹.
+// Both operators require 0 ≤ n < 2³¹.
 template <typename Int>
 __device__ int operator/(Int n, Divisor d) {
   static_assert(sizeof(Int) == sizeof(int));

@@ -1,17 +1,18 @@
-// Where the pixels of a map lie in memory. styleforge/ops/layout.py is the host's side of this.
+// The memory layout of a feature map. styleforge/engine/ir/layout.py is the host's side of this.
 //
-// A map gets a border of `pad` pixels and is cut into squares of side kBlock. Blocks are stored row
-// by row, and so are the pixels inside a block; a pixel's channels are adjacent. A pixel's place in
-// that order is its slot. Plain channels-last is the case of 1×1 blocks and no border.
+// A map is padded by a border of `pad` pixels and cut into square blocks of side kBlock
+// (space-to-depth). Blocks are stored row by row, and so are the pixels inside a block; a pixel's
+// channels are adjacent. A pixel's index in that order is its slot. Plain channels-last is the case
+// of 1×1 blocks and no border.
 //
-// Slots count within one sample and fit 30 bits. Offsets in elements do not, and are size_t.
+// Slots are numbered within one sample and fit 30 bits. Offsets in elements do not, and are size_t.
 #pragma once
 
 #include "common/divisor.cuh"
 
 constexpr int kRgb = 3;
 
-__device__ inline unsigned char as_level(float value) {
+__device__ inline unsigned char to_uint8(float value) {
   return min(max(__float2int_rn(value), 0), 255);
 }
 
@@ -19,30 +20,30 @@ struct Pixel {
   int y, x;
 };
 
-// The place within a side whose value a border has at i: it mirrors the map, or repeats the edge.
-__device__ inline int fold(int i, int side, bool reflects) {
+// Maps a coordinate i of the border into 0 to side − 1, by reflection or replication padding.
+__device__ inline int border_index(int i, int side, bool reflects) {
   const int last = side - 1;
   if (reflects) i = last - abs(last - abs(i));
   return min(max(i, 0), last);
 }
 
 template <typename T>
-struct Sample {
-  T* first;
+struct SampleView {
+  T* data;
   unsigned channels;
 
-  __device__ T* operator[](unsigned slot) const { return first + size_t(slot) * channels; }
+  __device__ T* operator[](unsigned slot) const { return data + size_t(slot) * channels; }
 };
 
 template <unsigned kBlock>
 struct Layout {
   int height, width;  // of the map, without its border
   int pad;
-  int reflects;  // the border mirrors the map; otherwise it repeats the edge
+  int reflects;  // reflection padding if set, and otherwise replication padding
   int slots;
   Divisor columns;  // in blocks, with the border
 
-  // May lie outside the map: in the border, or in the spare part of a last block.
+  // The result may lie outside the map: in the border, or in the unused part of a last block.
   __device__ Pixel pixel(unsigned slot) const {
     const unsigned block = slot / (kBlock * kBlock);
     const unsigned row = block / columns, column = block % columns;
@@ -60,16 +61,16 @@ struct Layout {
     return unsigned(p.y) < unsigned(height) && unsigned(p.x) < unsigned(width);
   }
 
-  // The pixel of the map whose value a slot holds. Spare slots get one too: a convolution gives
-  // them zero weight, but zero times an uninitialised NaN would still spoil its sum.
+  // Returns the pixel of the map whose value a slot holds. Unused slots get one too: a convolution
+  // gives them zero weight, but zero times an uninitialised NaN would still spoil its sum.
   __device__ Pixel source(unsigned slot) const {
     const Pixel p = pixel(slot);
-    return {fold(p.y, height, reflects), fold(p.x, width, reflects)};
+    return {border_index(p.y, height, reflects), border_index(p.x, width, reflects)};
   }
 
-  // One sample of a batch in this layout, from some channel on.
+  // Returns a view of sample n of a batch in this layout, starting at `channel`.
   template <typename T>
-  __device__ Sample<T> sample(T* batch, int n, int channels, int channel = 0) const {
+  __device__ SampleView<T> sample(T* batch, int n, int channels, int channel = 0) const {
     return {batch + size_t(n) * slots * channels + channel, unsigned(channels)};
   }
 };

@@ -1,19 +1,19 @@
-// The types that kernels store in, compute in and move their data in.
+// Storage types, compute types, and vectorised loads and stores.
 #pragma once
 
 #include <cuda_bf16.h>
 #include <cuda_fp16.h>
 
-constexpr int kWarp = 32;
+constexpr int kWarpSize = 32;
 
-template <typename T> struct Arithmetic { using Type = float; };
-template <> struct Arithmetic<double> { using Type = double; };
+template <typename T> struct ComputeType { using Type = float; };
+template <> struct ComputeType<double> { using Type = double; };
 
-// What values stored as T are computed in.
+// The type in which values stored as T are computed, like PyTorch's opmath_type.
 template <typename T>
-using Real = typename Arithmetic<T>::Type;
+using Real = typename ComputeType<T>::Type;
 
-// An array that can be returned. It stays in registers while every index is a constant.
+// An array that can be returned by value. It stays in registers while every index is a constant.
 template <typename T, int N>
 struct Array {
   T at[N];
@@ -22,17 +22,17 @@ struct Array {
   __device__ const T& operator[](int i) const { return at[i]; }
 };
 
-template <int kBytes> struct Raw;
-template <> struct Raw<2> { using Type = unsigned short; };
-template <> struct Raw<4> { using Type = unsigned; };
-template <> struct Raw<8> { using Type = uint2; };
-template <> struct Raw<16> { using Type = uint4; };
+template <int kBytes> struct RawBits;
+template <> struct RawBits<2> { using Type = unsigned short; };
+template <> struct RawBits<4> { using Type = unsigned; };
+template <> struct RawBits<8> { using Type = uint2; };
+template <> struct RawBits<16> { using Type = uint4; };
 
-// N neighbouring elements that move in one load or store. They are kept as raw words: given an
-// array of halves, the compiler takes it apart and repacks it at every branch.
+// N adjacent elements that move in one load or store. They are kept as raw words, because the
+// compiler unpacks and repacks an array of halves at every branch.
 template <typename T, int N>
 struct Vector {
-  using Bits = typename Raw<sizeof(T) * N>::Type;
+  using Bits = typename RawBits<sizeof(T) * N>::Type;
   Bits bits;
 
   __device__ Real<T> operator[](int i) const {
@@ -47,22 +47,22 @@ __device__ Vector<T, N> load(const T* address) {
   return {*reinterpret_cast<const typename Vector<T, N>::Bits*>(address)};
 }
 
-// For global memory that the kernel does not write. The compiler cannot split this load.
+// Loads global memory that the kernel does not write. The compiler cannot split this load.
 template <int N, typename T>
-__device__ Vector<T, N> load_whole(const T* address) {
+__device__ Vector<T, N> load_readonly(const T* address) {
   return {__ldg(reinterpret_cast<const typename Vector<T, N>::Bits*>(address))};
 }
 
-// For global memory that is read once, and would only crowd L1.
+// Loads global memory that is read only once, without allocating it in L1.
 template <int N, typename T>
-__device__ Vector<T, N> load_once(const T* address) {
+__device__ Vector<T, N> load_no_allocate(const T* address) {
   uint4 bits;
   asm volatile("ld.global.L1::no_allocate.v4.b32 {%0, %1, %2, %3}, [%4];"
                : "=r"(bits.x), "=r"(bits.y), "=r"(bits.z), "=r"(bits.w) : "l"(address));
   return {bits};
 }
 
-// Zeros, and no access, unless `inside`.
+// A predicated load: unless `inside`, it returns zeros and makes no access.
 template <int N, typename T>
 __device__ Vector<T, N> load_if(bool inside, const T* address) {
   return inside ? load<N>(address) : Vector<T, N>{};

@@ -1,84 +1,90 @@
-// The shape of one convolution, which styleforge/ops/conv_shapes.py works out and defines.
+// The compile-time shape of one convolution, and its tile scheduler. The host defines the macros,
+// whose values come from styleforge/engine/sm90/tiling.py.
 //
-// Its result is a grid of cells of 64 numbers, or of several such groups. A cell is most often a
-// pixel. A tile of cells is one Product: the weights are its 64 rows, and the cells its columns.
+// The convolution is an implicit GEMM. Its output is a grid of cells, each of one or more groups of
+// 64 values; a cell is usually one pixel. One group of one tile of cells is one Accumulator: the
+// group's weights are the 64 rows (M), and the tile's 256 cells are the columns (N).
 #pragma once
 
 #include "common/divisor.cuh"
 #include "common/layout.cuh"
 #include "common/wgmma.cuh"
 
-constexpr int kGroup = 64;
-constexpr int kTileRows = 8, kTileColumns = 32;  // a column of the tile is an eight of the Product
-constexpr int kVector = 8;                       // halves in 16 bytes
+constexpr int kGroupSize = 64;
+constexpr int kTileRows = 8, kTileColumns = 32;  // A tile column is one n8 block of the wgmma.
+constexpr int kVectorSize = 8;                   // halves in 16 bytes
 
 constexpr int kChannels = CHANNELS, kOutputs = OUTPUTS;
 constexpr int kTapsY = TAPS_Y, kTapsX = TAPS_X, kStrideY = STRIDE_Y, kStrideX = STRIDE_X;
-constexpr int kAdvance = ADVANCE;  // columns from one tile to the next
-constexpr bool kUp = UP;           // each group is a phase of the upsampled result
-constexpr int kGroups = GROUPS, kGroupsAcross = kUp ? kGroups / 2 : kGroups;
-constexpr int kHeld = HELD;  // groups whose weights one block holds
-constexpr int kSlices = kGroups / kHeld;
+constexpr int kTileStep = TILE_STEP;  // columns from one tile to the next
+constexpr bool kUpsample = UP;        // If set, each group is a phase of the upsampled output.
+constexpr int kGroups = GROUPS, kGroupsX = kUpsample ? kGroups / 2 : kGroups;
+constexpr int kResidentGroups = RESIDENT_GROUPS;  // groups whose weights stay in a block
+constexpr int kSlices = kGroups / kResidentGroups;
 
-// A patch is the input that a tile needs. It passes through a ring in chunks of a few channels.
+// A patch is the input that a tile needs, halo included. It is split into chunks of a few channels,
+// and each chunk occupies one of the kStages pipeline stages in shared memory.
 constexpr int kPatchRows = PATCH_ROWS, kPatchColumns = PATCH_COLUMNS;
-constexpr int kVectors = VECTORS;  // of each pixel, in one chunk
-constexpr int kWide = kVectors * kVector, kChunks = kChannels / kWide;
-constexpr int kRing = RING;
+constexpr int kChunkVectors = CHUNK_VECTORS;  // per pixel, in one chunk
+constexpr int kChunkChannels = kChunkVectors * kVectorSize, kChunks = kChannels / kChunkChannels;
+constexpr int kStages = STAGES;
 
-// Where a vector lies in a chunk, before the swizzle: column by column, and with a stride of two,
-// the even rows first. So the pixels that one tap meets in a column of the tile are an Operand's
-// eight rows. Every tap is the same chunk at another offset, and nothing is unfolded.
+// chunk_offset is a vector's index in a chunk, before the swizzle. A chunk is column-major, and
+// with a stride of two, the even rows come first. So the pixels that one tap reads for a column of
+// the tile are eight consecutive rows of an SmemOperand. Every tap reads the same chunk at another
+// offset, and no im2col copy is made.
 constexpr int kPhaseRows = PHASE_ROWS, kPhaseSize = PHASE_SIZE, kChunkSize = kStrideY * kPhaseSize;
-__device__ constexpr int place(int y, int x, int vector = 0) {
-  return y % kStrideY * kPhaseSize + (x * kPhaseRows + y / kStrideY) * kVectors + vector;
+__device__ constexpr int chunk_offset(int y, int x, int vector = 0) {
+  return y % kStrideY * kPhaseSize + (x * kPhaseRows + y / kStrideY) * kChunkVectors + vector;
 }
 
-// Two warpgroups multiply, so that one can while the other puts its result away. Of the third, one
-// warp starts the copies into the ring, and the others finish each chunk where it has landed.
-constexpr int kMultipliers = 2, kFinishers = kWarpgroup - kWarp;
-constexpr int kThreads = (kMultipliers + 1) * kWarpgroup;
+// Two consumer warpgroups alternate (ping-pong): one runs its MMAs while the other runs its
+// epilogue. In the third warpgroup, the first warp is the producer, which issues the TMA loads, and
+// the other three are the transform warps, which process each loaded chunk in place.
+constexpr int kConsumers = 2, kTransformThreads = kWarpgroupSize - kWarpSize;
+constexpr int kThreads = (kConsumers + 1) * kWarpgroupSize;
 
-__device__ inline bool leads() { return threadIdx.x % kWarpgroup == 0; }
-__device__ inline unsigned finisher() { return threadIdx.x % kWarpgroup - kWarp; }
+__device__ inline bool is_leader() { return threadIdx.x % kWarpgroupSize == 0; }
+__device__ inline unsigned transform_rank() { return threadIdx.x % kWarpgroupSize - kWarpSize; }
 
-struct Tiles {
-  int count;  // in one sample
-  Divisor across;
-  Divisor walkers;  // blocks that share them out, for each slice of the groups
-  int backwards;
+struct TileGrid {
+  int count;        // tiles in one sample
+  Divisor columns;  // tiles in one row
+  Divisor blocks;   // thread blocks that share a sample's tiles, for each slice of the groups
+  int reverse;
 };
 
 struct Chunk {
   int sample;
-  Pixel corner;  // the tile's first cell
+  Pixel origin;  // the tile's first cell
   int index;
 
-  __device__ int channel() const { return index * kWide; }
+  __device__ int channel() const { return index * kChunkChannels; }
 };
 
-// What one block does: every so-many-th tile of one sample, for one slice of the groups.
-struct Walk {
-  Tiles tiles;
-  int sample, walker, slice;
+// A static persistent scheduler. A block takes every `grid.blocks`-th tile of one sample, starting
+// at `rank`, for one slice of kResidentGroups groups.
+struct TileScheduler {
+  TileGrid grid;
+  int sample, rank, slice;
 
-  __device__ explicit Walk(Tiles tiles)
-      : tiles(tiles),
-        sample(blockIdx.x / kSlices / tiles.walkers),
-        walker(blockIdx.x / kSlices % tiles.walkers),
+  __device__ explicit TileScheduler(TileGrid grid)
+      : grid(grid),
+        sample(blockIdx.x / kSlices / grid.blocks),
+        rank(blockIdx.x / kSlices % grid.blocks),
         slice(blockIdx.x % kSlices) {}
 
-  __device__ bool reaches(int step) const { return walker + step * tiles.walkers < tiles.count; }
+  __device__ bool has_tile(int iter) const { return rank + iter * grid.blocks < grid.count; }
 
-  __device__ Pixel corner(int step) const {
-    int tile = walker + step * tiles.walkers;
-    if (tiles.backwards) tile = tiles.count - 1 - tile;
-    return {tile / tiles.across * kTileRows, tile % tiles.across * kAdvance};
+  __device__ Pixel origin(int iter) const {
+    int tile = rank + iter * grid.blocks;
+    if (grid.reverse) tile = grid.count - 1 - tile;
+    return {tile / grid.columns * kTileRows, tile % grid.columns * kTileStep};
   }
 
-  // The chunks of all its tiles are numbered in the order in which they pass through the ring.
-  __device__ bool has_chunk(unsigned serial) const { return reaches(serial / kChunks); }
-  __device__ Chunk chunk(unsigned serial) const {
-    return {sample, corner(serial / kChunks), int(serial % kChunks)};
+  // `seq` numbers the chunks of all the block's tiles, in the order in which they are loaded.
+  __device__ bool has_chunk(unsigned seq) const { return has_tile(seq / kChunks); }
+  __device__ Chunk chunk(unsigned seq) const {
+    return {sample, origin(seq / kChunks), int(seq % kChunks)};
   }
 };

@@ -1,9 +1,10 @@
-// filtered_lrelu straight from its definition, for factors and filters too large for any tile.
-// Nothing is shared, so each element of z is worked out again for every output above it.
+// filtered_lrelu computed directly from its definition, for factors and filters too large for any
+// tile. Threads share nothing, so an element of z is recomputed for every output that uses it.
 //
-// Reads   x, bias, the filters; signs when replaying
-// Writes  y; signs when recording
-// One thread an element of y, and after those, when recording, one a word of the signs.
+// Reads   x, bias, the filters; signs with kReadSigns
+// Writes  y; signs with kWriteSigns
+// Each thread writes one element of y. With kWriteSigns, further threads each write a word of
+// signs.
 
 #include "filtered_lrelu/pipeline.cuh"
 
@@ -17,7 +18,7 @@ struct Resampling {
 };
 
 template <typename T>
-__device__ Real<T> upsampled(const Pipeline<T>& p, Resampling up, int n, int c, int i, int j) {
+__device__ Real<T> upsampled(const FilterParams<T>& p, Resampling up, int n, int c, int i, int j) {
   using R = Real<T>;
   const auto first_tap = [&](int start) {
     return start < 0 ? -start : (up.factor - start % up.factor) % up.factor;
@@ -33,12 +34,12 @@ __device__ Real<T> upsampled(const Pipeline<T>& p, Resampling up, int n, int c, 
       sum += up.tap<R>(p.fu, a, e) * value;
     }
   }
-  return sum * p.rectifier.gain * up.factor * up.factor;
+  return sum * p.lrelu.gain * up.factor * up.factor;
 }
 
-template <typename T, Mode kMode>
+template <typename T, SignMode kMode>
 __global__ void __launch_bounds__(THREADS)
-    filter_directly(Pipeline<T> p, Resampling up, Resampling down, long long planes) {
+    filter_directly(FilterParams<T> p, Resampling up, Resampling down, long long planes) {
   using R = Real<T>;
   size_t index = size_t(blockIdx.x) * THREADS + threadIdx.x;
   const size_t outputs = planes * p.y.height * p.y.width;
@@ -52,20 +53,21 @@ __global__ void __launch_bounds__(THREADS)
       R row_sum = 0;
       for (int e = 0; e < down.width; ++e) {
         const int i = row * down.factor + a, j = column * down.factor + e, at = j + p.signs.left;
-        unsigned word = kMode == kReplay ? p.signs.nearest(plane, at >> 4, i + p.signs.top) : 0;
+        unsigned word = kMode == kReadSigns ? p.signs.nearest(plane, at >> 4, i + p.signs.top) : 0;
         const R z = upsampled(p, up, n, c, i, j);
-        row_sum += down.tap<R>(p.fd, a, e) * p.rectifier.template apply<kMode>(z, word, at & 15);
+        row_sum += down.tap<R>(p.fd, a, e) * p.lrelu.template apply<kMode>(z, word, at & 15);
       }
       sum += row_sum;
     }
     *p.y.at(n, c, row, column) = T(sum);
-  } else if (kMode == kRecord && (index -= outputs) < planes * p.signs.words * p.signs.rows) {
-    const int row = index % p.signs.rows, first = index / p.signs.rows % p.signs.words * kPerWord;
+  } else if (kMode == kWriteSigns && (index -= outputs) < planes * p.signs.words * p.signs.rows) {
+    const int row = index % p.signs.rows;
+    const int first = index / p.signs.rows % p.signs.words * kSignsPerWord;
     const size_t plane = index / p.signs.rows / p.signs.words;
     unsigned word = 0;
-    for (int k = 0; k < kPerWord; ++k) {
+    for (int k = 0; k < kSignsPerWord; ++k) {
       const R z = upsampled(p, up, plane / p.channels, plane % p.channels, row, first + k);
-      p.rectifier.template apply<kMode>(z, word, k);
+      p.lrelu.template apply<kMode>(z, word, k);
     }
     p.signs.data[index] = word;
   }

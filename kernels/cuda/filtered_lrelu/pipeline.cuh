@@ -1,14 +1,14 @@
 // The arguments that the tiled and the direct kernel share. Both compute, for each plane,
 //
-//   z = (x + bias) with zeros between its pixels, padded, and filtered by fu    the upsampled map
-//   y = rectified z, filtered by fd, and thinned out
+//   z = x + bias, upsampled by zero insertion, padded, and filtered by fu    the upsampled map
+//   y = the clamped leaky ReLU of z, filtered by fd, and decimated
 #pragma once
 
 #include "filtered_lrelu/rectifier.cuh"
 
-// Dense, and either contiguous or channels-last.
+// A dense tensor, either contiguous or channels-last.
 template <typename T>
-struct Image {
+struct TensorView {
   T* data;
   long long sample_stride, channel_stride;
   int row_stride, column_stride, height, width;
@@ -19,39 +19,39 @@ struct Image {
   }
 };
 
-// Read straight from the caller's tensor, so that streams with different filters cannot collide.
+// The taps are read from the caller's tensor, so that streams with different filters cannot race.
 struct Filter {
-  const float* data;  // null is the filter [1]
-  int first, step;    // forwards to correlate, backwards to convolve
+  const float* data;  // Null stands for the filter [1].
+  int first, stride;  // The stride is 1 to correlate, and −1 to convolve.
 
-  __device__ float operator[](int i) const { return data ? data[first + i * step] : 1.f; }
+  __device__ float operator[](int i) const { return data ? data[first + i * stride] : 1.f; }
 };
 
-// (planes, words, rows): a word is sixteen columns of one row of z, and threads that have
-// neighbouring rows touch neighbouring words.
+// The sign tensor is (planes, words, rows). A word covers sixteen columns of one row of z, so
+// threads on adjacent rows access adjacent words.
 struct Signs {
   unsigned* data;
   int words, rows;
-  int top, left;  // when replaying: where our z begins, in the z that was recorded
+  int top, left;  // with kReadSigns: the origin of this z within the z whose signs were written
 
   __device__ unsigned& at(size_t plane, int word, int row) const {
     return data[(plane * words + word) * rows + row];
   }
 
-  // Outside the record every gradient is zero already, so any word will do.
+  // Outside the sign tensor every gradient is already zero, so any word will do.
   __device__ unsigned nearest(size_t plane, int word, int row) const {
     return at(plane, min(max(word, 0), words - 1), min(max(row, 0), rows - 1));
   }
 };
 
 template <typename T>
-struct Pipeline {
-  Image<const T> x;
-  Image<T> y;
+struct FilterParams {
+  TensorView<const T> x;
+  TensorView<T> y;
   const T* bias;  // may be null
   Filter fu, fd;
   Signs signs;
-  Rectifier<Real<T>> rectifier;
+  ClampedLrelu<Real<T>> lrelu;
   int channels;
   int top, left;  // the padding before z's first row and column
 

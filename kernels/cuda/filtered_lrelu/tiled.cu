@@ -1,15 +1,15 @@
-// filtered_lrelu a tile at a time. With separable filters the upsampled map z exists only in
-// registers, a few elements of a row at once.
+// Tiled filtered_lrelu. With separable filters the upsampled map z exists only in registers, a few
+// elements of a row at a time.
 //
-// Reads   x, bias, the filters; signs when replaying
-// Writes  y; signs when recording
+// Reads   x, bias, the filters; signs with kReadSigns
+// Writes  y; signs with kWriteSigns
 //
-// A block makes one tile of y for kChannels channels, in three stages with a barrier between them.
-// Shared memory has a line for each channel of each row of z.
+// A block computes one tile of y for kChannels channels, in three stages separated by barriers.
+// Shared memory holds one line (a row buffer) for each channel of each row of z.
 //
 //   stage     a thread takes               and, in registers
 //   columns   a run of a column of x       upsamples it vertically
-//   rows      a line                       upsamples, rectifies and downsamples it, in place
+//   rows      a line                       upsamples, activates and downsamples it, in place
 //   outputs   a run of a column of y       downsamples it vertically
 //
 // So the stages that touch x and y have neighbouring threads on neighbouring channels or columns,
@@ -19,26 +19,30 @@
 
 #include "filtered_lrelu/pipeline.cuh"
 
-// The sizes along one axis. styleforge/ops/resampling.py chooses the tile, so that every tile
-// begins on a multiple of kUp in z and kPhase, the padding modulo kUp, holds for all of them.
+// The sizes along one axis, as in styleforge/ops/_filtered_lrelu/geometry.py.
+// styleforge/ops/_filtered_lrelu/tiling.py chooses the tile, so that every tile begins on a
+// multiple of kUp in z, and kPhase, the padding modulo kUp, is the same for all of them.
 template <int kUp_, int kUpTaps_, int kPhase, int kDown_, int kDownTaps_, int kOutputs_>
 struct Axis {
   static constexpr int kUp = kUp_, kUpTaps = kUpTaps_, kDown = kDown_, kDownTaps = kDownTaps_;
 
-  // The elements of z under some outputs, and the inputs under some elements of z.
-  __device__ static constexpr int under(int outputs) {
+  // These count the elements of z that some outputs need, and the inputs that some of z needs.
+  __device__ static constexpr int z_extent(int outputs) {
     return (outputs - 1) * kDown + (kDownTaps > kDown ? kDownTaps : kDown);
   }
-  __device__ static constexpr int inputs(int z) { return (z + kUpTaps - 2 - kPhase) / kUp + 1; }
+  __device__ static constexpr int input_extent(int z) {
+    return (z + kUpTaps - 2 - kPhase) / kUp + 1;
+  }
 
   static constexpr int kOutputs = kOutputs_, kOwned = kOutputs * kDown;
-  static constexpr int kZ = under(kOutputs), kInputs = inputs(kZ);
+  static constexpr int kZ = z_extent(kOutputs), kInputs = input_extent(kZ);
 
-  // The first tap that meets an input for element j of z, and that input. Every kUp-th tap follows.
+  // These give the first tap that falls on an input for element j of z, and that input. Every
+  // kUp-th tap after it does too (a polyphase filter).
   __device__ static constexpr int first_tap(int j) { return (kPhase + kUp - j % kUp) % kUp; }
   __device__ static constexpr int first_input(int j) { return (j + first_tap(j) - kPhase) / kUp; }
 
-  // The input at which the tile that begins at z0 begins.
+  // Returns the first input of the tile that begins at z0.
   __device__ static int origin(int z0, int padding) { return (z0 - padding + kPhase) / kUp; }
 
   template <typename R, typename In>
@@ -51,7 +55,7 @@ struct Axis {
     return sum;
   }
 
-  // Adds element j of z to every output that it is under.
+  // Adds element j of z to every output that depends on it.
   template <typename R, int N>
   __device__ static void downsample(Array<R, N>& out, const Array<R, kDownTaps>& taps, R z, int j) {
 #pragma unroll
@@ -65,35 +69,35 @@ struct Axis {
 template <typename R, int N>
 __device__ Array<R, N> load_taps(Filter filter, int first = 0, int stride = 1, R scale = 1) {
   if constexpr (N == 1) return {scale * filter[first]};
-  const float* __restrict__ start = filter.data + filter.first + first * filter.step;
+  const float* __restrict__ start = filter.data + filter.first + first * filter.stride;
   Array<R, N> taps;
 #pragma unroll
-  for (int i = 0; i < N; ++i) taps[i] = scale * start[(long long)(i * stride) * filter.step];
+  for (int i = 0; i < N; ++i) taps[i] = scale * start[(long long)(i * stride) * filter.stride];
   return taps;
 }
 
-// kUpRun and kDownRun are the rows of z and of y in a thread's run. kPitch, the length of a line,
-// is an odd number of 16-byte vectors, which keeps every stage clear of bank conflicts.
-template <typename T, Mode kMode, typename Y, typename X, bool kUpIs2d, bool kDownIs2d,
+// A run is the consecutive rows that one thread takes: kUpRun of z, or kDownRun of y. kPitch, the
+// length of a line, is an odd number of 16-byte vectors, so that no stage has bank conflicts.
+template <typename T, SignMode kMode, typename Y, typename X, bool kUpIs2d, bool kDownIs2d,
           int kChannels, int kUpRun, int kDownRun, int kPitch>
 struct Tile {
   using R = Real<T>;
-  static constexpr int kVector = 16 / sizeof(R);
-  static constexpr int kBetweenRows = kChannels * kPitch;
+  static constexpr int kVectorSize = 16 / sizeof(R);
+  static constexpr int kRowStride = kChannels * kPitch;
 
-  const Pipeline<T>& p;
+  const FilterParams<T>& p;
   R* lines;
   int n, first_channel, top, left;  // in y
 
-  __device__ R* line(int row, int c) const { return lines + row * kBetweenRows + c * kPitch; }
+  __device__ R* line(int row, int c) const { return lines + row * kRowStride + c * kPitch; }
 
-  // A 2-D fu needs several rows of x for each line, so they are kept apart, after the lines.
+  // A 2-D fu needs several rows of x for each line, so those are stored after the lines.
   __device__ R* input_line(int row, int c) const { return line(Y::kZ + row, c); }
 
-  // The rows of z that this tile needs: fewer at the bottom of y.
-  __device__ int rows() const { return Y::under(min(Y::kOutputs, p.y.height - top)); }
+  // Returns the number of rows of z that this tile needs, which is smaller at the bottom of y.
+  __device__ int rows() const { return Y::z_extent(min(Y::kOutputs, p.y.height - top)); }
 
-  // visit(channel in the tile, column, run) for runs 0 to `runs` − 1, shared among the threads.
+  // Calls visit(channel in the tile, column, run) for every run, in a block-stride loop.
   template <int kColumns, typename Visit>
   __device__ void for_each_run(int runs, Visit visit) const {
     for (unsigned item = threadIdx.x; item < runs * kColumns * kChannels; item += THREADS) {
@@ -104,7 +108,7 @@ struct Tile {
     }
   }
 
-  // x + bias down a column, from a row and column of the tile's inputs. The padding gets no bias.
+  // Loads x + bias down a column, from a position in the tile's inputs. The padding gets no bias.
   template <int N>
   __device__ Array<R, N> load_column(int c, int row, int column) const {
     row += Y::origin(top * Y::kDown, p.top);
@@ -123,7 +127,7 @@ struct Tile {
   }
 
   __device__ void columns_stage() const {
-    const R gain = p.rectifier.gain * Y::kUp * X::kUp;
+    const R gain = p.lrelu.gain * Y::kUp * X::kUp;
     if constexpr (kUpIs2d) {
       for_each_run<X::kInputs>((Y::kInputs + kUpRun - 1) / kUpRun, [&](int c, int column, int run) {
         const auto in = load_column<kUpRun>(c, run * kUpRun, column);
@@ -135,12 +139,12 @@ struct Tile {
     } else {
       const auto taps = load_taps<R, Y::kUpTaps>(p.fu, 0, 1, gain);
       for_each_run<X::kInputs>((rows() + kUpRun - 1) / kUpRun, [&](int c, int column, int run) {
-        const auto in = load_column<Y::inputs(kUpRun)>(c, run * (kUpRun / Y::kUp), column);
+        const auto in = load_column<Y::input_extent(kUpRun)>(c, run * (kUpRun / Y::kUp), column);
         R* first = line(run * kUpRun, c) + column;
 #pragma unroll
         for (int j = 0; j < kUpRun; ++j) {
           if (j < Y::kZ % kUpRun || run < Y::kZ / kUpRun) {
-            first[j * kBetweenRows] = Y::upsample(R(0), taps, in, j);
+            first[j * kRowStride] = Y::upsample(R(0), taps, in, j);
           }
         }
       });
@@ -148,24 +152,24 @@ struct Tile {
   }
 
   __device__ static auto load_line(const R* line) {
-    Array<R, (X::kInputs + kVector - 1) / kVector * kVector> in;
+    Array<R, (X::kInputs + kVectorSize - 1) / kVectorSize * kVectorSize> in;
 #pragma unroll
-    for (int i = 0; i < X::kInputs; i += kVector) {
-      const auto vector = load<kVector>(line + i);
+    for (int i = 0; i < X::kInputs; i += kVectorSize) {
+      const auto vector = load<kVectorSize>(line + i);
 #pragma unroll
-      for (int k = 0; k < kVector; ++k) in[i + k] = vector[k];
+      for (int k = 0; k < kVectorSize; ++k) in[i + k] = vector[k];
     }
     return in;
   }
 
-  // Rectifies z(0), z(1) and so on, and leaves in the line what the outputs stage needs of them.
+  // Activates z(0), z(1) and so on, and stores in the line what the outputs stage needs of them.
   template <typename Z>
-  __device__ void finish_line(int row, int c, Z z) const {
-    constexpr int kWords = (X::kZ + kPerWord - 1) / kPerWord;
+  __device__ void activate_line(int row, int c, Z z) const {
+    constexpr int kWords = (X::kZ + kSignsPerWord - 1) / kSignsPerWord;
     const size_t plane = size_t(n) * p.channels + first_channel + c;
     const int z_row = top * Y::kDown + row, z_left = left * X::kDown;
     unsigned words[kWords + 1] = {};
-    if constexpr (kMode == kReplay) {
+    if constexpr (kMode == kReadSigns) {
       const int column = z_left + p.signs.left;
 #pragma unroll
       for (int w = 0; w <= kWords; ++w) {
@@ -177,30 +181,31 @@ struct Tile {
       }
     }
 
-    constexpr int kKept = kDownIs2d ? X::kZ : X::kOutputs;
-    Array<R, (kKept + kVector - 1) / kVector * kVector> kept{};
+    constexpr int kOutLength = kDownIs2d ? X::kZ : X::kOutputs;
+    Array<R, (kOutLength + kVectorSize - 1) / kVectorSize * kVectorSize> out{};
     const auto taps = load_taps<R, X::kDownTaps>(p.fd);
 #pragma unroll
     for (int j = 0; j < X::kZ; ++j) {
-      const R value = p.rectifier.template apply<kMode>(z(j), words[j / kPerWord], j % kPerWord);
-      if constexpr (kDownIs2d) kept[j] = value;
-      else X::downsample(kept, taps, value, j);
+      const R value =
+          p.lrelu.template apply<kMode>(z(j), words[j / kSignsPerWord], j % kSignsPerWord);
+      if constexpr (kDownIs2d) out[j] = value;
+      else X::downsample(out, taps, value, j);
     }
 #pragma unroll
-    for (int i = 0; i < kKept; i += kVector) {
+    for (int i = 0; i < kOutLength; i += kVectorSize) {
       uint4 bits;
-      memcpy(&bits, &kept[i], sizeof(bits));
+      memcpy(&bits, &out[i], sizeof(bits));
       *reinterpret_cast<uint4*>(line(row, c) + i) = bits;
     }
 
-    if constexpr (kMode == kRecord) {
-      // Tiles overlap in z. The overlap is the next tile's to record, where there is one.
+    if constexpr (kMode == kWriteSigns) {
+      // Tiles overlap in z. The next tile, if there is one, writes the signs of the overlap.
       if (z_row >= p.signs.rows || (row >= Y::kOwned && top + Y::kOutputs < p.y.height)) return;
       const bool last = left + X::kOutputs >= p.y.width;
 #pragma unroll
       for (int w = 0; w < kWords; ++w) {
-        const int word = z_left / kPerWord + w;
-        if ((w < X::kOwned / kPerWord || last) && word < p.signs.words) {
+        const int word = z_left / kSignsPerWord + w;
+        if ((w < X::kOwned / kSignsPerWord || last) && word < p.signs.words) {
           p.signs.at(plane, word, z_row) = words[w];
         }
       }
@@ -219,11 +224,11 @@ struct Tile {
 #pragma unroll
           for (int j = 0; j < X::kZ; ++j) z[j] = X::upsample(z[j], taps, in, j);
         }
-        finish_line(row, c, [&](int j) { return z[j]; });
+        activate_line(row, c, [&](int j) { return z[j]; });
       } else {
         const auto taps = load_taps<R, X::kUpTaps>(p.fu);
         const auto in = load_line(line(row, c));
-        finish_line(row, c, [&](int j) { return X::upsample(R(0), taps, in, j); });
+        activate_line(row, c, [&](int j) { return X::upsample(R(0), taps, in, j); });
       }
     });
   }
@@ -232,7 +237,7 @@ struct Tile {
     const int height = min(Y::kOutputs, p.y.height - top);
     for_each_run<X::kOutputs>((height + kDownRun - 1) / kDownRun, [&](int c, int column, int run) {
       if (left + column >= p.y.width) return;
-      // A last run is moved up to end with the tile, so that it stays inside shared memory.
+      // The last run is moved up to end with the tile, so that it stays inside shared memory.
       const int first = min(run * kDownRun, Y::kOutputs - kDownRun);
       const R* z = line(first * Y::kDown, c) + column * (kDownIs2d ? X::kDown : 1);
       Array<R, kDownRun> out{};
@@ -240,27 +245,27 @@ struct Tile {
       for (int e = 0; e < (kDownIs2d ? X::kDownTaps : 1); ++e) {
         const auto taps = load_taps<R, Y::kDownTaps>(p.fd, e, kDownIs2d ? X::kDownTaps : 1);
 #pragma unroll
-        for (int j = 0; j < Y::under(kDownRun); ++j) {
-          Y::downsample(out, taps, z[j * kBetweenRows + e], j);
+        for (int j = 0; j < Y::z_extent(kDownRun); ++j) {
+          Y::downsample(out, taps, z[j * kRowStride + e], j);
         }
       }
       T* __restrict__ y = p.y.at(n, first_channel + c, top + first, left + column);
       const int skipped = run * kDownRun - first;
 #pragma unroll
       for (int i = 0; i < kDownRun; ++i) {
-        const bool ours = unsigned(i - skipped) < height - run * kDownRun;
-        if (ours) y[(long long)i * p.y.row_stride] = T(out[i]);
+        const bool in_run = unsigned(i - skipped) < height - run * kDownRun;
+        if (in_run) y[(long long)i * p.y.row_stride] = T(out[i]);
       }
     });
   }
 };
 
-// blockIdx.x counts groups of channels fastest if there are several to a block, since they share
-// their cache lines; then tiles along a row, rows of tiles, and planes or samples.
-template <typename T, Mode kMode, typename Y, typename X, bool kUpIs2d, bool kDownIs2d,
+// If a block has several channels, the channel group varies fastest in blockIdx.x, since groups
+// share cache lines. Then come the tile's column, the tile's row, and the plane or sample.
+template <typename T, SignMode kMode, typename Y, typename X, bool kUpIs2d, bool kDownIs2d,
           int kChannels, int kUpRun, int kDownRun, int kPitch>
 __global__ void __launch_bounds__(THREADS, BLOCKS)
-    filter_tiles(const __grid_constant__ Pipeline<T> p) {
+    filter_tiles(const __grid_constant__ FilterParams<T> p) {
   extern __shared__ uint4 shared[];
 
   unsigned index = blockIdx.x;

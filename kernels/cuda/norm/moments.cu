@@ -1,12 +1,12 @@
-// What the engine may do to a map's moments between gathering them and normalising by them.
+// Kernels that adjust a map's moments after their reduction and before the normalisation.
 
 #include "norm/blend.cuh"
 
-// SwitchableNorm, the abs variant.
+// Blends the scopes of SwitchableNorm's abs variant.
 // Reads   planes   (samples, channels)
 //         scopes   (5, channels): w_in, w_ln, w_bn, the running mean and the running variance
 // Writes  blended  (samples, channels)
-// One block a sample. A layer has so few planes that each thread merges them all for itself.
+// Each block takes one sample. A layer has so few planes that every thread merges them all itself.
 template <typename R>
 __global__ void blend_scopes(const Moments<R>* __restrict__ planes, const R* __restrict__ scopes,
                              int channels, Moments<R>* __restrict__ blended) {
@@ -16,27 +16,28 @@ __global__ void blend_scopes(const Moments<R>* __restrict__ planes, const R* __r
   for (int c = 0; c < channels; ++c) layer.merge(planes[c]);
 
   const auto row = [&](int k) { return Parameter<const R>{scopes + k * channels, 0, 1}; };
-  const Mixing<const R> mixing{{row(kInstance), row(kLayer), row(kBatch)}, kScopes};
+  const MixParams<const R> mix_params{{row(kInstance), row(kLayer), row(kBatch)}, kScopes};
   for (int c = threadIdx.x; c < channels; c += blockDim.x) {
-    const Statistic<R> batch{row(kScopes)(0, c), row(kScopes + 1)(0, c)};
-    blended[c] = Blend<true, R>({mixing, c}, planes[c], unbiased(layer), batch).moments();
+    const MeanVar<R> batch{row(kScopes)(0, c), row(kScopes + 1)(0, c)};
+    blended[c] = Blend<true, R>({mix_params, c}, planes[c], unbiased(layer), batch).moments();
   }
 }
 
-// Reads    frame   (groups)
-//          share   (1): this frame's part in the result; with 1, all earlier ones are forgotten
-// Updates  memory  (groups), with a count of 1
-// One thread a group. These are the moments of a mixture, so a mean that has moved widens the
-// variance, and a memory that lags cannot blow a frame up.
+// Reads    frame    (groups)
+//          weight   (1): this frame's weight in the moving average; 1 discards all earlier frames
+// Updates  running  (groups), with a count of 1
+// Each thread takes one group. The result is the moments of a mixture, so a shift in the mean
+// widens the variance, and running moments that lag cannot blow up a frame's normalised values.
 template <typename R>
-__global__ void remember_moments(const Moments<R>* __restrict__ frame, const R* __restrict__ share,
-                                 int groups, Moments<R>* __restrict__ memory) {
+__global__ void update_running_moments(const Moments<R>* __restrict__ frame,
+                                       const R* __restrict__ weight, int groups,
+                                       Moments<R>* __restrict__ running) {
   const int g = blockIdx.x * blockDim.x + threadIdx.x;
   if (g >= groups) return;
 
-  const R kept = 1 - *share;
-  Moments<R> mixture = kept > 0 ? Moments<R>{kept, memory[g].mean, kept * memory[g].squares}
-                                : Moments<R>{};
-  mixture.merge({*share, frame[g].mean, *share * frame[g].squares / frame[g].count});
-  memory[g] = mixture;
+  const R decay = 1 - *weight;
+  Moments<R> mixture = decay > 0 ? Moments<R>{decay, running[g].mean, decay * running[g].m2}
+                                 : Moments<R>{};
+  mixture.merge({*weight, frame[g].mean, *weight * frame[g].m2 / frame[g].count});
+  running[g] = mixture;
 }

@@ -1,56 +1,58 @@
-// The second pass over a tensor, forward and backward. The norms differ only in where each plane's
-// coefficients come from, which they pass in as a function of the channel. These kernels may be
-// launched early: that function waits for the last kernel, as late as it can.
+// The second, elementwise pass of a norm, forward and backward. The norms differ only in where each
+// plane's coefficients come from, which they pass in as a function of the channel. These kernels
+// support PDL: that function calls pdl_wait, as late as it can.
 #pragma once
 
 #include "common/activation.cuh"
 #include "common/hopper.cuh"
-#include "norm/style.cuh"
-#include "norm/sweep.cuh"
+#include "norm/affine.cuh"
+#include "norm/thread_map.cuh"
 
-// Steps that a thread fetches before it uses the first. Four 16-byte loads from each of 1024
-// resident threads, or eight from each of 512, cover the latency of HBM.
+// The number of steps that a thread loads before it uses the first. Four 16-byte loads from each of
+// 1024 resident threads, or eight from each of 512, hide the latency of HBM.
 constexpr int kInFlight = 4;
 
-// dx = z.scale · g + slope · (x − z.mean) + offset, where g is dy taken back through activation(z).
+// dx = z.scale · g + slope · (x − z.mean) + offset, where g is the gradient with respect to the
+// activation's input z(x).
 template <typename R>
-struct Slopes {
+struct GradCoefficients {
   Affine<R> z;
   R slope, offset;
 };
 
 template <typename T, int V>
-struct Pair {
+struct VectorPair {
   Vector<T, V> x, other;
 };
 
-// y = activation(affine_of(channel)(x))
+// Writes y = activation(affine_of(channel)(x)).
 template <typename Activation, typename T, int V, bool kChannelsLast, typename AffineOf>
-__device__ void write_output(const Sweep<V, kChannelsLast>& sweep, const T* __restrict__ x,
+__device__ void write_output(const ThreadMap<V, kChannelsLast>& threads, const T* __restrict__ x,
                              T* __restrict__ y, AffineOf affine_of) {
-  const auto fetch = [&](int step) { return load<V>(x + sweep.offset(step)); };
-  const auto first = sweep.template fetch_from<kInFlight>(0, fetch);
-  let_next_kernel_start();
-  const auto affine = sweep.for_own_channels(affine_of);
-  sweep.forwards(first, fetch, [&](int step, Vector<T, V> values) {
-    store<V>(y + sweep.offset(step),
-             [&](int i) { return Activation::of(affine[sweep.own(i)](values[i])); });
+  const auto fetch = [&](int step) { return load<V>(x + threads.offset(step)); };
+  const auto first = threads.template fetch_steps<kInFlight>(0, fetch);
+  pdl_launch_dependents();
+  const auto affine = threads.per_channel(affine_of);
+  threads.for_each_forward(first, fetch, [&](int step, Vector<T, V> values) {
+    store<V>(y + threads.offset(step),
+             [&](int i) { return Activation::forward(affine[threads.channel_of(i)](values[i])); });
   });
 }
 
-// dx by slopes_of(channel)
-template <typename Activation, typename T, int V, bool kChannelsLast, typename SlopesOf>
-__device__ void write_gradient(const Sweep<V, kChannelsLast>& sweep, const T* __restrict__ x,
-                               const T* __restrict__ dy, T* __restrict__ dx, SlopesOf slopes_of) {
+// Writes dx, with the GradCoefficients that coefficients_of(channel) returns.
+template <typename Activation, typename T, int V, bool kChannelsLast, typename CoefficientsOf>
+__device__ void write_input_gradient(const ThreadMap<V, kChannelsLast>& threads,
+                                     const T* __restrict__ x, const T* __restrict__ dy,
+                                     T* __restrict__ dx, CoefficientsOf coefficients_of) {
   const auto fetch = [&](int step) {
-    return Pair<T, V>{load<V>(x + sweep.offset(step)), load<V>(dy + sweep.offset(step))};
+    return VectorPair<T, V>{load<V>(x + threads.offset(step)), load<V>(dy + threads.offset(step))};
   };
-  const auto first = sweep.template fetch_from<kInFlight>(0, fetch);
-  const auto slopes = sweep.for_own_channels(slopes_of);
-  sweep.forwards(first, fetch, [&](int step, Pair<T, V> pair) {
-    store<V>(dx + sweep.offset(step), [&](int i) {
-      const auto [z, slope, offset] = slopes[sweep.own(i)];
-      const auto g = Activation::back(z(pair.x[i]), pair.other[i]);
+  const auto first = threads.template fetch_steps<kInFlight>(0, fetch);
+  const auto coefficients = threads.per_channel(coefficients_of);
+  threads.for_each_forward(first, fetch, [&](int step, VectorPair<T, V> pair) {
+    store<V>(dx + threads.offset(step), [&](int i) {
+      const auto [z, slope, offset] = coefficients[threads.channel_of(i)];
+      const auto g = Activation::backward(z(pair.x[i]), pair.other[i]);
       return z.scale * g + (slope * (pair.x[i] - z.mean) + offset);
     });
   });

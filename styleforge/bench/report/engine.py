@@ -3,9 +3,9 @@
 from typing import Any
 
 from styleforge.bench.charts import main_size, size_name
-from styleforge.bench.ladder import LABELS
 from styleforge.bench.report.cells import decibels, table
-from styleforge.bench.timing import STAGES
+from styleforge.timing.contenders import LABELS
+from styleforge.timing.stopwatch import STAGES
 
 
 def engine_tables(results: dict[str, Any]) -> list[str]:
@@ -20,7 +20,7 @@ def engine_tables(results: dict[str, Any]) -> list[str]:
         ladder(
             "Median ms (10th–90th percentile)",
             {name: [_spread(cell) for cell in row] for name, row in rows.items()},
-        ),
+        )
     ]
     if "fused" in rows:
         speedups = {
@@ -62,8 +62,13 @@ def photos_table(photos: list[dict[str, Any]]) -> str:
     def cells(photo: dict[str, Any]) -> list[str]:
         megapixels, seconds = photo["width"] * photo["height"] / 1e6, photo["seconds"]
         gib = f"{photo['gib']:.2f}" if photo["gib"] else ""
-        return [size_name(photo), f"{megapixels:.0f}", f"{seconds:.1f}",
-                f"{seconds / megapixels:.2f}", gib]  # fmt: skip
+        return [
+            size_name(photo),
+            f"{megapixels:.0f}",
+            f"{seconds:.1f}",
+            f"{seconds / megapixels:.2f}",
+            gib,
+        ]
 
     head = ["A whole photo", "Megapixels", "Seconds", "For each megapixel", "Process's peak, GiB"]
     return table(head, map(cells, photos))

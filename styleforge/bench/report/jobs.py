@@ -3,8 +3,8 @@
 import statistics
 from typing import Any
 
-from styleforge.bench.ladder import LABELS
 from styleforge.bench.report.cells import table
+from styleforge.timing.contenders import LABELS
 
 
 def job_tables(jobs: dict[str, Any]) -> list[str]:
@@ -43,8 +43,10 @@ def video_tables(video: dict[str, Any]) -> list[str]:
     return [
         table(
             [
-                f"Mean of {video['styles']} styles", "Shift consistency, dB (worst style)",
-                "Flicker in a noisy still scene", "Flicker in a slow pan",
+                f"Mean of {video['styles']} styles",
+                "Shift consistency, dB (worst style)",
+                "Flicker in a noisy still scene",
+                "Flicker in a slow pan",
             ],
             (steadiness(*row) for row in video["steadiness"].items()),
         ),
@@ -53,12 +55,19 @@ def video_tables(video: dict[str, Any]) -> list[str]:
             ([LABELS[n], f"{ms:.2f}", f"{1000 / ms:.1f}"] for n, ms in video["frame_ms"].items()),
         ),
         table(
-            [f"A whole clip of {size}, {video['cores']} cores", "Frames a second",
-             "Peak MB, host", "Peak MB, GPU"],
+            [
+                f"A whole clip of {size}, {video['cores']} cores",
+                "Frames a second",
+                "Peak MB, host",
+                "Peak MB, GPU",
+            ],
             (
-                [f"{clip['frames']} frames", f"{clip['frames_a_second']:.1f}",
-                 *(f"{clip[key]:,}" if clip[key] else "" for key in ("host_mb", "gpu_mb"))]
+                [
+                    f"{clip['frames']} frames",
+                    f"{clip['frames_a_second']:.1f}",
+                    *(f"{clip[key]:,}" if clip[key] else "" for key in ("host_mb", "gpu_mb")),
+                ]
                 for clip in video["clips"]
             ),
         ),
-    ]  # fmt: skip
+    ]

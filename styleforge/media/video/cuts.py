@@ -21,18 +21,19 @@ FADING_SECONDS = 12
 """A shot that fades out turns blank only as slowly as its moments follow."""
 
 
-def glance(picture: Image.Image) -> np.ndarray:
-    """All that `Cuts` needs of an RGB frame."""
-    return np.asarray(picture.resize(GRID, Image.Resampling.BOX, reducing_gap=2), np.int16)
+def thumbnail(picture: Image.Image) -> np.ndarray:
+    """Shrinks an RGB or RGBX frame to the grid of cells that `CutDetector` compares."""
+    cells = picture.resize(GRID, Image.Resampling.BOX, reducing_gap=2)
+    return np.asarray(cells, np.int16)[..., :3]
 
 
-class Cuts:
+class CutDetector:
     def __init__(self) -> None:
         self._last: np.ndarray | None = None
         self._change = self._contrast = 0.0
 
     def is_cut(self, cells: np.ndarray, seconds: float) -> bool:
-        """Call it with the `glance` of each frame in turn, and the time since the last."""
+        """Call it with the `thumbnail` of each frame in turn, and the time since the last."""
         is_cut = self._is_sudden(cells) or self._contrast < MIN_CONTRAST
         kept = 0 if is_cut else self._contrast * math.exp(-seconds / FADING_SECONDS)
         self._contrast = max(kept, float(cells.std((0, 1)).max()))

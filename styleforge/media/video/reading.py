@@ -94,9 +94,13 @@ def _animation(path: Path, max_side: int | None) -> Generator[Frame, None, None]
 
 
 def _frames(
-    path: Path, container: InputContainer, stream: av.VideoStream, rate: Fraction, tick: Fraction,
+    path: Path,
+    container: InputContainer,
+    stream: av.VideoStream,
+    rate: Fraction,
+    tick: Fraction,
     max_side: int | None,
-) -> Generator[Frame, None, None]:  # fmt: skip
+) -> Generator[Frame, None, None]:
     start, unit, last = start_of(container), fraction(stream.time_base), None
     with explained(path):
         for frame in _decoded(path, container, stream):

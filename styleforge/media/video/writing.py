@@ -28,9 +28,11 @@ def to_frame(picture: Image.Image) -> av.VideoFrame:
     if picture.height % 2 or picture.width % 2:  # colours are stored for squares of four pixels
         pixels = np.pad(pixels, [(0, picture.height % 2), (0, picture.width % 2), (0, 0)], "edge")
     return av.VideoFrame.from_numpy_buffer(pixels, "rgb24").reformat(
-        format=PIXEL_FORMAT, dst_colorspace=Colorspace.ITU709, dst_color_range=ColorRange.MPEG,
+        format=PIXEL_FORMAT,
+        dst_colorspace=Colorspace.ITU709,
+        dst_color_range=ColorRange.MPEG,
         threads=1,
-    )  # fmt: skip
+    )
 
 
 class Writer:

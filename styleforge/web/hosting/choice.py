@@ -2,10 +2,11 @@
 
 import os
 
-from styleforge.engine.catalogue import painting_kernels
+from styleforge.engine.registry import painting_launches
 from styleforge.runtime import cache
-from styleforge.runtime.backends import obstacle
+from styleforge.runtime.backends import unavailable_reason
 from styleforge.runtime.devices import DeviceLike, architecture, choose_device
+from styleforge.runtime.dry_run import kernels_of
 from styleforge.web.hosting import worker
 from styleforge.web.hosting.runner import Runner
 
@@ -19,9 +20,14 @@ def choose_runner(device: DeviceLike, is_public: bool) -> Runner:
         runner = ZeroGpu()
     else:
         runner = Runner(choose_device(device), is_public or "SPACE_ID" in os.environ)
-    if runner.limits.is_public and runner.device.type == "cuda" and not obstacle(runner.device):
+    if (
+        runner.limits.is_public
+        and runner.device.type == "cuda"
+        and not unavailable_reason(runner.device)
+    ):
         arch = architecture(runner.device)
-        list(cache.fetch_all((kernel, arch) for kernel in worker.run(painting_kernels, arch)))
+        kernels = kernels_of(worker.run(painting_launches, arch))
+        list(cache.fetch_all((kernel, arch) for kernel in kernels))
     return runner
 
 

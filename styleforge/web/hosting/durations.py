@@ -8,6 +8,8 @@ over 80: `spaces` adds a half, and a visitor who is not signed in has 120 a day.
 
 from collections.abc import Iterable
 
+from styleforge import networks
+
 START = 8
 """A fresh worker: starting CUDA, and loading the kernels and cuDNN."""
 PER_MEGAPIXEL = {"fused": 0.02, "torch": 0.08}
@@ -15,7 +17,6 @@ PER_MEGAPIXEL = {"fused": 0.02, "torch": 0.08}
 PER_NEW_SIZE = 0.2
 """Planning the convolutions, or setting a style's network up."""
 TIMED_RUNS = 8
-PER_STEP = {"classic": 0.04, "steady": 0.06}
 MEASURING = 75
 
 
@@ -29,4 +30,4 @@ def timing(pixels: int, contenders: Iterable[str]) -> float:
 
 
 def learning(steps: int, network: str) -> float:
-    return 2 * START + steps * PER_STEP[network]
+    return 2 * START + steps * networks.spec(network).learning_step_seconds

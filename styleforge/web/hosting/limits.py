@@ -6,10 +6,10 @@ from pathlib import Path
 
 import torch
 
-from styleforge.engine.easel import Easel
 from styleforge.errors import StyleForgeError
 from styleforge.media import limits as picture_limits
 from styleforge.media.reading import Size, area, peek, within
+from styleforge.pipeline.image import ImagePipeline
 
 MAX_RATE = 60
 """A clip with more frames a second may be only so much shorter."""
@@ -34,17 +34,17 @@ class Limits:
     checkpoints: float = math.inf
     """Among one visitor's styles. Each has megabytes of convolutions, which the server holds."""
 
-    def admit_photo(self, file: Path, easel: Easel) -> int:
+    def admit_photo(self, file: Path, pipeline: ImagePipeline) -> int:
         """Its pixels; 0 if it cannot be read, which reading it will explain."""
         header = peek(file)
-        return self._admit(file, header.size, easel) if header else 0
+        return self._admit(file, header.size, pipeline) if header else 0
 
-    def admit_photos(self, files: list[Path], easel: Easel) -> int:
+    def admit_photos(self, files: list[Path], pipeline: ImagePipeline) -> int:
         if not 1 <= len(files) <= self.photos:
             raise StyleForgeError(f"Add 1 to {self.photos} photos first.")
-        return self._admit_job("These photos", sum(self.admit_photo(f, easel) for f in files))
+        return self._admit_job("These photos", sum(self.admit_photo(f, pipeline) for f in files))
 
-    def admit_clip(self, file: Path, easel: Easel) -> int:
+    def admit_clip(self, file: Path, pipeline: ImagePipeline) -> int:
         from styleforge.media.video.survey import survey_clip  # PyAV, which photos do without
 
         clip, seconds = survey_clip(file), self.clip_seconds
@@ -53,12 +53,12 @@ class Limits:
                 f"{file.name} is longer than {seconds} seconds or {seconds * MAX_RATE} frames; "
                 "shorten it, or paint it with `styleforge apply`, which has no limit."
             )
-        pixels = clip.frames * self._admit(file, clip.size, easel)
+        pixels = clip.frames * self._admit(file, clip.size, pipeline)
         return self._admit_job(f"The frames of {file.name}", pixels)
 
-    def _admit(self, file: Path, stored: Size, easel: Easel) -> int:
-        result = within(stored, easel.max_side)
-        size = max(result, easel.controls.painted_size(result), key=area)
+    def _admit(self, file: Path, stored: Size, pipeline: ImagePipeline) -> int:
+        result = within(stored, pipeline.options.max_side)
+        size = max(result, pipeline.adjustments.painted_size(result), key=area)
         if self.side and max(size) > self.side:
             raise StyleForgeError(
                 f"{file.name} would be painted at {max(size)} px, and this server's limit is "
@@ -78,9 +78,16 @@ class Limits:
 OWN_GPU = Limits()
 OWN_CPU = replace(OWN_GPU, clip_seconds=15)
 PUBLIC_GPU = Limits(
-    is_public=True, upload_mb=50, upload_megapixels=64, side=4096, job_megapixels=600,
-    clip_seconds=30, photos=50, steps=1000, checkpoints=3,
-)  # fmt: skip
+    is_public=True,
+    upload_mb=50,
+    upload_megapixels=64,
+    side=4096,
+    job_megapixels=600,
+    clip_seconds=30,
+    photos=50,
+    steps=1000,
+    checkpoints=3,
+)
 PUBLIC_CPU = replace(
     PUBLIC_GPU, side=2048, job_megapixels=100, clip_seconds=15, photos=20, steps=400
 )

@@ -29,9 +29,12 @@ def open_apart(file: Path) -> Style:
         settings = {"PYTHONPATH": os.pathsep.join(sys.path), "OMP_NUM_THREADS": "1"}
         try:
             done = subprocess.run(
-                [sys.executable, "-m", __name__, file, converted], env=os.environ | settings,
-                capture_output=True, text=True, timeout=MAX_SECONDS,
-            )  # fmt: skip
+                [sys.executable, "-m", __name__, file, converted],
+                env=os.environ | settings,
+                capture_output=True,
+                text=True,
+                timeout=MAX_SECONDS,
+            )
         except subprocess.TimeoutExpired:
             raise StyleForgeError(f"{file.name} takes too long to open.") from None
         if done.returncode:

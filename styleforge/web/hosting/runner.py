@@ -8,11 +8,11 @@ from typing import Any, TypeVar
 
 import torch
 
-from styleforge.engine.easel import Easel
-from styleforge.engine.folders import Outcome, paint_files
-from styleforge.engine.video import Progress, paint_video
 from styleforge.errors import StyleForgeError
-from styleforge.media.batch import Job
+from styleforge.pipeline.batch import Outcome, paint_files
+from styleforge.pipeline.clip import Progress, paint_video
+from styleforge.pipeline.image import ImagePipeline
+from styleforge.pipeline.jobs import Job
 from styleforge.web.hosting import worker
 from styleforge.web.hosting.limits import limits_for
 
@@ -48,12 +48,14 @@ class Runner:
         return worker.in_turns(function(*arguments))
 
     def paint_video(
-        self, source: Path, target: Path, easel: Easel
+        self, source: Path, target: Path, pipeline: ImagePipeline
     ) -> Generator[Progress, None, None]:
-        return worker.in_turns(paint_video(source, target, easel))
+        return worker.in_turns(paint_video(source, target, pipeline))
 
-    def paint_files(self, jobs: Sequence[Job], easel: Easel) -> Generator[Outcome, None, None]:
-        return worker.in_turns(paint_files(jobs, easel, overwrite=True))
+    def paint_files(
+        self, jobs: Sequence[Job], pipeline: ImagePipeline
+    ) -> Generator[Outcome, None, None]:
+        return worker.in_turns(paint_files(jobs, pipeline, overwrite=True))
 
 
 @contextlib.contextmanager

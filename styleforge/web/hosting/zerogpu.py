@@ -18,13 +18,14 @@ import gradio as gr
 import spaces
 import torch
 
-from styleforge.engine.easel import Easel
-from styleforge.engine.folders import Outcome
-from styleforge.engine.video import Progress
 from styleforge.errors import StyleForgeError
-from styleforge.media.batch import Job
-from styleforge.runtime.backends import obstacle
-from styleforge.web.hosting import parcel, spooled, worker
+from styleforge.pipeline import spool
+from styleforge.pipeline.batch import Outcome
+from styleforge.pipeline.clip import Progress
+from styleforge.pipeline.image import ImagePipeline
+from styleforge.pipeline.jobs import Job
+from styleforge.runtime.backends import unavailable_reason
+from styleforge.web.hosting import durations, serialization, worker
 from styleforge.web.hosting.runner import NoGpu, Runner, out_of_memory_explained
 
 T = TypeVar("T")
@@ -40,7 +41,7 @@ class ZeroGpu(Runner):
     def __init__(self) -> None:
         super().__init__(torch.device("cuda", 0), is_public=True)
         self.spare = Runner(torch.device("cpu"), is_public=True)
-        worker.run(obstacle, self.spare.device)  # which builds the CPU's kernels
+        worker.run(unavailable_reason, self.spare.device)  # which builds the CPU's kernels
         for name in _SLOW_IMPORTS:
             importlib.import_module(name)
         # A worker must not collect the server's garbage: a decoder among it would wait for ever
@@ -55,9 +56,9 @@ class ZeroGpu(Runner):
         self, seconds: float, function: Callable[..., Iterable[T]], *arguments: Any
     ) -> Generator[T, None, None]:
         """Call it from a request's own thread, by which `spaces` knows whose quota to charge."""
-        job, failure = parcel.pack((function, arguments)), None
-        with _refusals_explained(), contextlib.closing(_in_worker(seconds, job)) as parcels:
-            for part in map(parcel.unpack, parcels):
+        job, failure = serialization.pack((function, arguments)), None
+        with _refusals_explained(), contextlib.closing(_in_worker(seconds, job)) as parts:
+            for part in map(serialization.unpack, parts):
                 if isinstance(part, StyleForgeError):
                     failure = part
                 else:
@@ -66,24 +67,32 @@ class ZeroGpu(Runner):
             raise failure
 
     def paint_video(
-        self, source: Path, target: Path, easel: Easel
+        self, source: Path, target: Path, pipeline: ImagePipeline
     ) -> Generator[Progress, None, None]:
-        return spooled.paint_video(self, source, target, easel)
+        return spool.paint_video(source, target, pipeline, self._run_spool)
 
-    def paint_files(self, jobs: Sequence[Job], easel: Easel) -> Generator[Outcome, None, None]:
-        return spooled.paint_files(self, jobs, easel)
+    def paint_files(
+        self, jobs: Sequence[Job], pipeline: ImagePipeline
+    ) -> Generator[Outcome, None, None]:
+        return spool.paint_files(jobs, pipeline, self._run_spool)
+
+    def _run_spool(
+        self, function: Callable[..., T], pictures: spool.Spool, pipeline: ImagePipeline
+    ) -> T:
+        seconds = durations.painting(pictures.pixels, pipeline.backend, len(set(pictures.sizes)))
+        return self.run(seconds, function, pictures, pipeline)
 
 
 # One function for all jobs, since each that is decorated has workers of its own.
 @spaces.GPU(duration=lambda seconds, job: math.ceil(seconds))  # type: ignore[untyped-decorator]
 def _in_worker(seconds: float, job: bytes) -> Generator[bytes, None, None]:
     torch.set_num_threads(1)  # a fork has none of OpenMP's threads, and would wait for them
-    function, arguments = parcel.unpack(job)
+    function, arguments = serialization.unpack(job)
     try:
         with out_of_memory_explained():
-            yield from map(parcel.pack, function(*arguments))
+            yield from map(serialization.pack, function(*arguments))
     except StyleForgeError as error:  # raised, it would cost the worker its life
-        yield parcel.pack(error)
+        yield serialization.pack(error)
     except Exception as error:  # of which `spaces` would tell only the class
         raise gr.Error(html.escape(f"{type(error).__name__}: {error}")) from error
 

@@ -5,9 +5,9 @@ from typing import Any
 
 import gradio as gr
 
-from styleforge.bench.comparison import rivals
-from styleforge.bench.ladder import LABELS
-from styleforge.runtime.backends import obstacle
+from styleforge.runtime.backends import unavailable_reason
+from styleforge.timing.comparison import rivals
+from styleforge.timing.contenders import LABELS
 from styleforge.web import readouts, service
 from styleforge.web.events import Values
 from styleforge.web.studio import Studio
@@ -15,7 +15,7 @@ from styleforge.web.tabs.result import ResultTab
 
 
 def build(studio: Studio) -> ResultTab:
-    names = ["torch"] if obstacle(studio.device) else ["fused", "torch"]
+    names = ["torch"] if unavailable_reason(studio.device) else ["fused", "torch"]
     with gr.Tab("Compare") as tab:
         with gr.Row(elem_id="pair"):
             pictures = [
@@ -30,12 +30,14 @@ def build(studio: Studio) -> ResultTab:
         return *(None for _ in names), readouts.NOTHING
 
     def render(upload: str, values: Values) -> Iterator[tuple[Any, ...]]:
-        easel = studio.easel(values)
+        pipeline = studio.pipeline(values)
         # A CPU is too slow for one more, and a borrowed GPU would have to compile its kernels.
-        layer_swap = easel.device.type == "cuda" and not studio.runner.borrows
-        result = service.paint(studio.bar.runner(values), upload, easel, rivals(easel, layer_swap))
+        layer_swap = pipeline.device.type == "cuda" and not studio.runner.borrows
+        result = service.paint(
+            studio.bar.runner(values), upload, pipeline, rivals(pipeline, layer_swap)
+        )
         images = {f"{result.stem}-{name}": result.comparison.images[name] for name in names}
-        yield *result.preview(images), readouts.race(result)
+        yield *result.preview(images), readouts.comparison_chart(result)
         files = result.save().files
         yield *(files[name] for name in names), gr.skip()
 

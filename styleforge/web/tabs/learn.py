@@ -8,12 +8,14 @@ from typing import Any
 import gradio as gr
 from PIL import Image
 
+from styleforge import networks
 from styleforge.errors import StyleForgeError
 from styleforge.styles.store import open_style
 from styleforge.styles.style import MAX_NAME, Style, as_name
 from styleforge.training.features import find_loss_network
-from styleforge.training.lesson import Lesson, Progress, default_pace, plan_lesson
+from styleforge.training.fitter import FitOptions, Progress, StyleFitter
 from styleforge.training.preview import Previewer
+from styleforge.training.settings import default_schedule
 from styleforge.web import events, gallery, readouts, service
 from styleforge.web.hosting import durations
 from styleforge.web.hosting.limits import Limits
@@ -38,14 +40,24 @@ def build(studio: Studio) -> gr.Tab:
         with gr.Row(elem_id="lesson-settings"):
             name = gr.Textbox(label="Name", placeholder="The picture’s name", max_length=MAX_NAME)
             network = gr.Radio(
-                [("Photos", "classic"), ("Video", "steady")], value="classic", label="Best for",
-                info="The classic network, or the steady one.", elem_id="best-for",
-            )  # fmt: skip
-            usual = default_pace(studio.device).steps
+                [("Photos", networks.DEFAULT), ("Video", networks.for_video())],
+                value=networks.DEFAULT,
+                label="Best for",
+                info=f"The {networks.DEFAULT} network, or the {networks.for_video()} one.",
+                elem_id="best-for",
+            )
+            usual = default_schedule(studio.device.type).steps
             steps = gr.Slider(
-                10, studio.limits.steps, usual, step=10, precision=0, buttons=[],
-                label="Steps", info="More are slower, and a little better.", elem_id="steps",
-            )  # fmt: skip
+                10,
+                studio.limits.steps,
+                usual,
+                step=10,
+                precision=0,
+                buttons=[],
+                label="Steps",
+                info="More are slower, and a little better.",
+                elem_id="steps",
+            )
         with gr.Row(elem_classes="actions"):
             start = gr.Button("Learn", variant="primary", elem_id="learn")
             cancel = gr.Button("Cancel", interactive=False, elem_id="cancel", elem_classes="cancel")
@@ -65,17 +77,22 @@ def build(studio: Studio) -> gr.Tab:
             backend = "torch" if studio.runner.borrows else "auto"
             photo, resnet = studio.upload(values), find_loss_network()
             began = time.perf_counter()
-            lesson = plan_lesson(
-                picture.path, title, photo, values[network], values[steps], backend, studio.device,
-                resnet,
-            )  # fmt: skip
-            previewer = Previewer(photo, lesson)
-            needed = durations.learning(lesson.steps, values[network])
-            for report, look in studio.runner.stream(needed, _previewed, lesson, previewer):
+            options = FitOptions(
+                photos=photo,
+                network=values[network],
+                steps=values[steps],
+                backend=backend,
+                device=studio.device,
+                loss_weights=resnet,
+            )
+            fitter = StyleFitter(picture.path, title, options)
+            previewer = Previewer(photo, fitter)
+            needed = durations.learning(fitter.steps, values[network])
+            for report, look in studio.runner.stream(needed, _previewed, fitter, previewer):
                 seconds = time.perf_counter() - began
                 shown = service.publish_preview(look, "lesson") if look else gr.skip()
                 done = report.style if report.step == report.steps else None
-                yield readouts.lesson(report, seconds), shown, done
+                yield readouts.learning_progress(report, seconds), shown, done
 
     def adopt(style: Any, *state: Any) -> Any:
         with service.as_messages("Could not add the style"):
@@ -98,9 +115,9 @@ def build(studio: Studio) -> gr.Tab:
 
 
 def _previewed(
-    lesson: Lesson, previewer: Previewer
+    fitter: StyleFitter, previewer: Previewer
 ) -> Iterator[tuple[Progress, Image.Image | None]]:
-    return ((each, previewer(each)) for each in lesson)
+    return ((each, previewer(each)) for each in fitter)
 
 
 def _open(file: Path, own: gallery.Own, limits: Limits) -> Style:

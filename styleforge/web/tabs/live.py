@@ -4,7 +4,7 @@ from typing import Any
 
 import gradio as gr
 
-from styleforge.engine.reel import shimmer_warning
+from styleforge.pipeline.frames import shimmer_warning
 from styleforge.web import events, service
 from styleforge.web.live_feed import Feed
 from styleforge.web.studio import Studio
@@ -28,9 +28,9 @@ def build(studio: Studio) -> gr.Tab:
 
     def choose(values: events.Values) -> tuple[Feed, dict[str, Any]]:
         with service.as_messages():
-            easel = studio.easel(values, values[toggle], masked=False)
-        new = Feed(easel)
-        return new, {"token": new.token, "side": new.side, "warning": shimmer_warning(easel)}
+            pipeline = studio.pipeline(values, values[toggle], masked=False)
+        new = Feed(pipeline)
+        return new, {"token": new.token, "side": new.side, "warning": shimmer_warning(pipeline)}
 
     def follow(values: events.Values) -> Any:
         return gr.skip() if values[feed] is None else choose(values)

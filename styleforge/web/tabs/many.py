@@ -9,7 +9,7 @@ from typing import Any
 import gradio as gr
 
 from styleforge.files import slug
-from styleforge.media.batch import Job, plan_jobs
+from styleforge.pipeline.jobs import Job, plan_jobs
 from styleforge.web import events, readouts, service
 from styleforge.web.studio import Studio
 
@@ -30,19 +30,19 @@ def build(studio: Studio) -> gr.Tab:
     def paint(values: events.Values) -> Iterator[tuple[str, Any]]:
         runner, uploads = studio.bar.runner(values), values[files] or []
         with service.as_messages(), studio.bar.noting(values), TemporaryDirectory() as folder:
-            easel, out = studio.easel(values, masked=False), Path(folder, "painted")
-            runner.limits.admit_photos([Path(each) for each in uploads], easel)
+            pipeline, out = studio.pipeline(values, masked=False), Path(folder, "painted")
+            runner.limits.admit_photos([Path(each) for each in uploads], pipeline)
             jobs, errors = _jobs(uploads, out), []
             yield (
                 readouts.progress(0, len(jobs), "Painting."),
                 gr.update(value=None, interactive=False),
             )
-            for done, outcome in enumerate(runner.paint_files(jobs, easel), 1):
+            for done, outcome in enumerate(runner.paint_files(jobs, pipeline), 1):
                 errors += [outcome.error] if outcome.error else []
-                note = f"Painted {done - len(errors)} of {len(jobs)} in {easel.blend.name}."
+                note = f"Painted {done - len(errors)} of {len(jobs)} in {pipeline.blend.name}."
                 yield readouts.progress(done, len(jobs), note, *errors), gr.skip()
             if len(errors) < len(jobs):
-                stem = f"{folder}/photos-{slug(easel.blend.name, 'style')}"
+                stem = f"{folder}/photos-{slug(pipeline.blend.name, 'style')}"
                 packed = service.publish_file(Path(shutil.make_archive(stem, "zip", out)))
                 yield readouts.note(note, *errors), gr.update(value=packed, interactive=True)
 

@@ -14,10 +14,16 @@ from styleforge.web.tabs.result import ResultTab
 def build(studio: Studio) -> ResultTab:
     with gr.Tab("Paint") as tab:
         slider = gr.ImageSlider(
-            (EXAMPLES[0], EXAMPLES[0]), type="filepath", label="Before and after", show_label=False,
-            interactive=False, buttons=["fullscreen"], slider_position=25, max_height=1000,
+            (EXAMPLES[0], EXAMPLES[0]),
+            type="filepath",
+            label="Before and after",
+            show_label=False,
+            interactive=False,
+            buttons=["fullscreen"],
+            slider_position=25,
+            max_height=1000,
             elem_id="slider",
-        )  # fmt: skip
+        )
         with gr.Row(elem_classes="actions"):
             toggle = studio.toggle("backend")
             again = gr.Button("Paint", variant="primary", elem_id="paint")
@@ -29,7 +35,7 @@ def build(studio: Studio) -> ResultTab:
 
     def render(upload: str, values: Values) -> Iterator[tuple[Any, ...]]:
         backend = values[toggle]
-        result = service.paint(studio.bar.runner(values), upload, studio.easel(values, backend))
+        result = service.paint(studio.bar.runner(values), upload, studio.pipeline(values, backend))
         pair = result.preview(
             {"photo": result.photo, result.stem: result.comparison.images[backend]}
         )

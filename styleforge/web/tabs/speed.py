@@ -9,30 +9,49 @@ from typing import Any
 import gradio as gr
 import torch
 
-from styleforge import paths
+from styleforge import networks, paths
 from styleforge.bench import charts, suite
-from styleforge.runtime.backends import obstacle
+from styleforge.runtime.backends import unavailable_reason
 from styleforge.web import events, readouts, service
 from styleforge.web.hosting import durations
 from styleforge.web.studio import Studio
 
-RECORDED = {"classic": "h100", "steady": "h100-steady"}
+_FILES = {name: "h100" if name == networks.DEFAULT else f"h100-{name}" for name in networks.NAMES}
+RECORDED = {name: f for name, f in _FILES.items() if (paths.BENCHMARKS / f"{f}.json").exists()}
+"""The tab offers the networks whose results have been recorded."""
 RECORDED_OPERATORS = "h200-operators"
 _PUBLIC = "On this server torch.compile is not run: its rows are among the recorded results."
 _BORROWED = "Not measured on a borrowed GPU, which would spend your quota on compiling."
 
 SECTIONS: list[tuple[str, str, str, Callable[[charts.Results], str]]] = [
-    ("The ladder", "From what people run today to the fused engine: the same weights and photo, "
-     "uint8 to uint8, the median of runs that take turns.", "sizes", charts.ladder),
+    (
+        "The ladder",
+        "From what people run today to the fused engine: the same weights and photo, "
+        "uint8 to uint8, the median of runs that take turns.",
+        "sizes",
+        charts.ladder,
+    ),
     ("By size", "Both axes are logarithmic.", "sizes", charts.sweep),
-    ("By layer", "Each convolution with all that happens since the one before it: PyTorch fp32 in "
-     "grey, fused in orange. Marking the layers adds a little to the fused total.", "layers_ms",
-     charts.layers),
-    ("Peak memory", "What one painting adds: to the tensors on a GPU, to the process on a CPU.",
-     "sizes", charts.memory),
-    ("The five operators", "Forward, in fp16 on a GPU. Each has its own scale.", "operators",
-     charts.operators),
-]  # fmt: skip
+    (
+        "By layer",
+        "Each convolution with all that happens since the one before it: PyTorch fp32 in "
+        "grey, fused in orange. Marking the layers adds a little to the fused total.",
+        "layers_ms",
+        charts.layers,
+    ),
+    (
+        "Peak memory",
+        "What one painting adds: to the tensors on a GPU, to the process on a CPU.",
+        "sizes",
+        charts.memory,
+    ),
+    (
+        "The five operators",
+        "Forward, in fp16 on a GPU. Each has its own scale.",
+        "operators",
+        charts.operators,
+    ),
+]
 """A title, a note, the part of the results that it needs, and its chart."""
 
 
@@ -45,18 +64,23 @@ def build(studio: Studio) -> gr.Tab:
     with gr.Tab("Speed") as tab:
         with gr.Row(elem_classes="actions"):
             network = gr.Radio(
-                list(RECORDED), value="classic", label="Network", container=False,
-                elem_id="speed-network", elem_classes="toggle",
-            )  # fmt: skip
+                list(RECORDED),
+                value=networks.DEFAULT,
+                label="Network",
+                container=False,
+                elem_id="speed-network",
+                elem_classes="toggle",
+            )
             start = gr.Button("Measure here", variant="primary", elem_id="measure")
             cancel = gr.Button("Cancel", interactive=False, elem_id="stop-measuring")
             download = gr.DownloadButton("Download JSON", interactive=False, elem_id="speed-json")
         with_compile = gr.Checkbox(
-            label="Time the compilers too, which takes minutes", container=False,
+            label="Time the compilers too, which takes minutes",
+            container=False,
             visible=not studio.limits.is_public,
-        )  # fmt: skip
+        )
         status = gr.HTML(hint, padding=False, elem_id="speed-status")
-        board = gr.HTML(_board("classic", None, studio), padding=False, elem_id="speed")
+        board = gr.HTML(_board(networks.DEFAULT, None, studio), padding=False, elem_id="speed")
         measured = gr.State({})  # the results by network, and their files
 
     def show(name: str, known: dict[str, Any]) -> tuple[Any, ...]:
@@ -104,7 +128,7 @@ def _board(network: str, live: charts.Results | None, studio: Studio) -> str:
         if live and live.get(key):
             ours = _panel("Measured here", live, chart)
         else:
-            no_operators = _BORROWED if studio.runner.borrows else obstacle(studio.device)
+            no_operators = _BORROWED if studio.runner.borrows else unavailable_reason(studio.device)
             why_not = no_operators if key == "operators" else None
             ours = f'<div class="empty">{readouts.note(why_not or "Not measured here yet.")}</div>'
         pair = f'<div class="pair">{ours}{_panel("Recorded", theirs, chart)}</div>'

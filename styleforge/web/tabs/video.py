@@ -10,9 +10,9 @@ from typing import Any
 
 import gradio as gr
 
-from styleforge.engine.reel import shimmer_warning
 from styleforge.errors import StyleForgeError
 from styleforge.files import slug
+from styleforge.pipeline.frames import shimmer_warning
 from styleforge.web import events, readouts, service
 from styleforge.web.studio import Studio
 
@@ -31,9 +31,14 @@ def build(studio: Studio) -> gr.Tab:
     with gr.Tab("Video") as tab:
         clip = gr.File(label="Your clip", height=130, elem_id="clip")
         film = gr.Video(
-            label="Painted", show_label=False, interactive=False, buttons=[], loop=True,
-            visible=False, elem_id="film",
-        )  # fmt: skip
+            label="Painted",
+            show_label=False,
+            interactive=False,
+            buttons=[],
+            loop=True,
+            visible=False,
+            elem_id="film",
+        )
         with gr.Row(elem_classes="actions"):
             toggle = studio.toggle("video-backend")
             start = gr.Button("Paint the clip", variant="primary")
@@ -51,20 +56,23 @@ def build(studio: Studio) -> gr.Tab:
         with service.as_messages(), studio.bar.noting(values), TemporaryDirectory() as folder:
             if values[clip] is None:
                 raise StyleForgeError("Add a clip first.")
-            easel, source = studio.easel(values, values[toggle], masked=False), Path(values[clip])
-            target = Path(
-                folder, f"{slug(source.stem, 'clip')}-{slug(easel.blend.name, 'style')}.mp4"
+            pipeline, source = (
+                studio.pipeline(values, values[toggle], masked=False),
+                Path(values[clip]),
             )
-            runner.limits.admit_clip(source, easel)
+            target = Path(
+                folder, f"{slug(source.stem, 'clip')}-{slug(pipeline.blend.name, 'style')}.mp4"
+            )
+            runner.limits.admit_clip(source, pipeline)
             yield readouts.progress(0, 1, "Getting ready."), *show(None)
             began, shown = time.perf_counter(), -math.inf
-            with contextlib.closing(runner.paint_video(source, target, easel)) as reports:
+            with contextlib.closing(runner.paint_video(source, target, pipeline)) as reports:
                 for report in reports:
                     if (spent := time.perf_counter() - began) - shown > REPORT_SECONDS:
                         shown = spent
                         yield readouts.clip_progress(report, spent), gr.skip(), gr.skip()
             file = service.publish_file(target)
-            remark = shimmer_warning(easel) if easel.controls.strength else _UNPAINTED
+            remark = shimmer_warning(pipeline) if pipeline.controls.strength else _UNPAINTED
             yield readouts.clip_done(report, spent, remark), *show(file)
 
     inputs = {clip, toggle, *studio.inputs}

@@ -1,0 +1,44 @@
+"""Turns the declared controls into the options of a command."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from styleforge.pipeline.controls import CONTROLS, Control, Controls
+
+
+def with_controls(command: Callable[..., None]) -> Callable[..., None]:
+    """Replaces the command's parameter `controls` by one option for each control."""
+    own = [
+        each for each in inspect.signature(command).parameters.values() if each.name != "controls"
+    ]
+    parameters = [*own, *(_option(name, control) for name, control in CONTROLS.items())]
+
+    @functools.wraps(command)
+    def run(**arguments: Any) -> None:
+        controls = Controls(**{name: arguments.pop(name) for name in CONTROLS})
+        command(**arguments, controls=controls)
+
+    vars(run)["__signature__"] = inspect.Signature(parameters)
+    run.__annotations__ = {each.name: each.annotation for each in parameters}
+    return run
+
+
+def files_of(controls: Controls) -> list[Path]:
+    """Returns the files that the controls name, which no result may overwrite."""
+    return [value for name in CONTROLS if isinstance(value := getattr(controls, name), Path)]
+
+
+def _option(name: str, control: Control) -> inspect.Parameter:
+    flags = f"--{name.replace('_', '-')}", *control.aliases
+    option = typer.Option(*flags, help=control.help, rich_help_panel="Controls")
+    return inspect.Parameter(
+        name,
+        inspect.Parameter.KEYWORD_ONLY,
+        default=control.default,
+        annotation=Annotated[control.kind, option],
+    )

@@ -1,0 +1,51 @@
+"""The plan's steps in float16 on an NVIDIA GPU."""
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from styleforge.engine.cuda import norm, pixels
+from styleforge.engine.ir.layout import FeatureMap, Layout
+from styleforge.engine.ir.sources import DeferredNorm
+from styleforge.networks.layers import Filter
+from styleforge.ops._filtered_lrelu import cuda as filtered_lrelu
+from styleforge.ops._norm.cuda_core import merge_partials
+from styleforge.ops._ska.cuda import launch_aggregate
+
+
+class CudaSteps:
+    load_pixels = staticmethod(pixels.load_pixels)
+    reduce_moments = staticmethod(norm.reduce_moments)
+    merge_moments = staticmethod(merge_partials)
+    blend_moments = staticmethod(norm.blend_moments)
+    update_running = staticmethod(norm.update_running)
+    normalise = staticmethod(norm.normalise)
+    store_pixels = staticmethod(pixels.store_pixels)
+
+    def convolve(self, x: Tensor, weight: Tensor, stride: int) -> Tensor:
+        if x.is_meta:  # A dry run needs only the shape, which cudnn_convolution cannot give.
+            return F.conv2d(x, weight, stride=stride).contiguous(memory_format=torch.channels_last)
+        # Under torch.backends.cudnn.benchmark, F.conv2d would tune again for every new size.
+        with torch.autocast("cuda", enabled=False):
+            y = torch.cudnn_convolution(
+                x,
+                weight,
+                padding=(0, 0),
+                stride=(stride, stride),
+                dilation=(1, 1),
+                groups=1,
+                benchmark=False,
+                deterministic=False,
+                allow_tf32=False,
+            )
+        return y.contiguous(memory_format=torch.channels_last)
+
+    def filter(self, layer: Filter, source: DeferredNorm) -> Tensor:
+        padded = norm.normalise(source, Layout(1, layer.border)).data
+        del source  # This frees the raw map before the filter allocates its output.
+        call = filtered_lrelu.Call(padded, *layer.filters, layer.options, channels_last=True)
+        return filtered_lrelu.launch_forward(call, None, write_signs=False)[0]
+
+    def aggregate(self, x: FeatureMap, weights: FeatureMap) -> FeatureMap:
+        w = weights.data.unflatten(1, (-1, 9))
+        return x._replace(data=launch_aggregate(x.data, w, channels_last=True, transposed=False))

@@ -1,0 +1,1 @@
+"""The types that the plan and all paths share, and the protocols that a path implements."""

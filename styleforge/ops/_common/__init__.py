@@ -1,0 +1,1 @@
+"""Code that all operator families share."""

@@ -1,0 +1,1 @@
+"""StyleGAN3's filtered leaky ReLU."""

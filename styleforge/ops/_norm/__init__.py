@@ -1,0 +1,1 @@
+"""InstanceNorm, GroupNorm and SwitchableNorm, which share their two passes over the tensor."""

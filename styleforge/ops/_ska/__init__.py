@@ -1,0 +1,1 @@
+"""SKA, the small-kernel aggregation of LSNet."""

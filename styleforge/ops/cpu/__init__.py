@@ -1,1 +1,0 @@
-"""The operators, and the engine's convolutions, on kernels/cpu."""

@@ -1,0 +1,167 @@
+"""Paints many files. A pool of threads decodes and encodes while the calling thread paints."""
+
+import contextlib
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+import torch
+from PIL import Image
+from torch import Tensor
+
+from styleforge.errors import StyleForgeError
+from styleforge.files import check_writable
+from styleforge.media.reading import area, peek
+from styleforge.media.writing import write_image
+from styleforge.pipeline.clip import Progress, paint_video
+from styleforge.pipeline.image import ImagePipeline, naming
+from styleforge.pipeline.jobs import Job
+from styleforge.runtime.devices import cores
+from styleforge.runtime.memory import free_memory
+
+FILES_PER_THREAD = 3
+"""For each thread one file is being decoded, one waits to be painted and one is being encoded."""
+MEMORY_SHARE, MAX_BYTES = 0.1, 2**32
+"""The files in flight get this much of the free memory. Torch never returns the pinned half."""
+BYTES_PER_PIXEL = 16
+"""A file in flight holds the photo and the painting, each as an image and as a tensor."""
+
+
+class Outcome(NamedTuple):
+    source: Path
+    target: Path
+    status: Literal["painted", "skipped", "failed"]
+    error: str | None = None
+
+
+def paint_files(
+    jobs: Sequence[Job],
+    pipeline: ImagePipeline,
+    overwrite: bool,
+    watch: Callable[[Job, Progress], object] = lambda job, progress: None,
+) -> Generator[Outcome, None, None]:
+    """Yields an outcome for each job: first those that are skipped, then photos, then videos.
+
+    `watch` is called after each frame of a video.
+    """
+    waiting: list[Job] = []
+    for job in jobs:
+        if job.is_done and not overwrite:
+            yield Outcome(*job, "skipped")
+        else:
+            waiting.append(job)
+    _check_folders(waiting)
+    yield from _paint_photos(deque(job for job in waiting if not job.is_video), pipeline)
+    for job in waiting:
+        if job.is_video:
+            yield _paint_clip(job, pipeline, watch)
+
+
+def _paint_clip(
+    job: Job, pipeline: ImagePipeline, watch: Callable[[Job, Progress], object]
+) -> Outcome:
+    try:
+        with contextlib.closing(paint_video(*job, pipeline)) as reports:
+            for report in reports:
+                watch(job, report)
+    except StyleForgeError as error:
+        return Outcome(*job, "failed", str(error))
+    return Outcome(*job, "painted")
+
+
+def _paint_photos(waiting: deque[Job], pipeline: ImagePipeline) -> Generator[Outcome, None, None]:
+    queue = _BatchQueue(pipeline)
+    try:
+        while waiting or queue.in_flight:
+            while waiting and queue.start(waiting[0]):
+                waiting.popleft()
+            if outcome := queue.advance():
+                yield outcome
+    finally:
+        queue.stop()
+
+
+def _check_folders(jobs: Iterable[Job]) -> None:
+    """Raises if no result at all could be written, instead of failing for each file."""
+    errors = []
+    for folder in dict.fromkeys(job.target.parent for job in jobs):
+        try:
+            return check_writable(folder)
+        except StyleForgeError as error:
+            errors.append(error)
+    if errors:
+        raise errors[0]
+    return None
+
+
+class _BatchQueue:
+    """Files pass through `_decoding` and `_encoding` in order."""
+
+    def __init__(self, pipeline: ImagePipeline) -> None:
+        self._pipeline, self._threads = pipeline, cores()
+        self._pool = ThreadPoolExecutor(self._threads)
+        room = min(MEMORY_SHARE * free_memory(torch.device("cpu")), MAX_BYTES)
+        self._max_pixels = room / BYTES_PER_PIXEL
+        self._decoding: deque[tuple[Job, Future[tuple[Image.Image, Tensor]]]] = deque()
+        self._encoding: deque[tuple[Job, Future[None]]] = deque()
+        self._next: tuple[Job, int] | None = None
+        self.in_flight: dict[Job, int] = {}
+        """Maps each job to its number of pixels."""
+
+    def start(self, job: Job) -> bool:
+        """Starts to decode, and returns False if the queue is full. An empty one takes any size."""
+        if len(self.in_flight) >= FILES_PER_THREAD * self._threads:
+            return False
+        if self._next is None or self._next[0] != job:
+            header = peek(job.source)
+            self._next = job, area(header.size) if header else 0
+        pixels = self._next[1]
+        if self.in_flight and sum(self.in_flight.values()) + pixels > self._max_pixels:
+            return False
+        self.in_flight[job] = pixels
+        self._decoding.append((job, self._pool.submit(self._decode, job)))
+        return True
+
+    def advance(self) -> Outcome | None:
+        """Reports the oldest file if it is done, or else paints the next."""
+        if self._decoding and not (self._encoding and self._encoding[0][1].done()):
+            job, decoded = self._decoding.popleft()
+            self._encoding.append((job, self._paint(job, decoded)))
+            return None
+        job, encoded = self._encoding.popleft()
+        del self.in_flight[job]
+        try:
+            encoded.result()
+        except StyleForgeError as error:
+            return Outcome(*job, "failed", str(error))
+        return Outcome(*job, "painted")
+
+    def stop(self) -> None:
+        """Drops the files that have not been painted, and waits until the others are written."""
+        for _, decoded in self._decoding:
+            decoded.cancel()
+        self._pool.shutdown()
+
+    def _decode(self, job: Job) -> tuple[Image.Image, Tensor]:
+        photo = self._pipeline.read(job.source)
+        return photo, self._pipeline.prepare(photo)
+
+    def _paint(self, job: Job, decoded: Future[tuple[Image.Image, Tensor]]) -> Future[None]:
+        try:
+            photo, staged = decoded.result()
+        except StyleForgeError as error:
+            return _failed(error)
+        try:
+            painted = self._pipeline.paint(staged)
+        except StyleForgeError as error:
+            return _failed(naming(job.source, error))
+        finish = self._pipeline.finish
+        return self._pool.submit(lambda: write_image(finish(painted, photo), job.target))
+
+
+def _failed(error: StyleForgeError) -> Future[None]:
+    future: Future[None] = Future()
+    future.set_exception(error)
+    return future

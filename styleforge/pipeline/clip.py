@@ -1,0 +1,113 @@
+"""Paints a clip. Other threads decode and encode while the calling thread paints."""
+
+import contextlib
+import logging
+from collections import deque
+from collections.abc import Generator, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from fractions import Fraction
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
+
+from PIL import Image
+from torch import Tensor
+
+from styleforge.errors import StyleForgeError
+from styleforge.files import check_writable, refuse_originals
+from styleforge.media.video.clip import Frame
+from styleforge.media.video.formats import format_of
+from styleforge.pipeline.frames import FramePipeline, FrameTiming, shimmer_warning
+from styleforge.pipeline.image import ImagePipeline, naming
+from styleforge.pipeline.transfers import Download
+
+log = logging.getLogger(__name__)
+
+T = TypeVar("T")
+
+IN_FLIGHT = 4
+"""This many frames are on their way to the network, and as many on their way from it."""
+
+
+class Progress(NamedTuple):
+    frames: int
+    seconds: float
+    """How much of the clip has been painted."""
+    total_seconds: float | None
+    """None until the end, if the file does not state its length."""
+    network: str
+    backend: str
+
+
+def paint_video(
+    source: Path, target: Path, stills: ImagePipeline
+) -> Generator[Progress, None, None]:
+    """Yields a report for each frame, and one more once `target` is there. Close it to cancel."""
+    from styleforge.media.video.reading import open_clip  # Photos do not need PyAV.
+    from styleforge.media.video.writing import to_frame, writing
+
+    format_of(target)
+    refuse_originals([target], [source])
+    check_writable(target.parent)
+    if warning := shimmer_warning(stills):
+        log.warning("%s", warning)
+    pipeline = FramePipeline(stills)
+
+    def prepare(frame: Frame) -> tuple[Image.Image, Tensor, FrameTiming, Fraction, Fraction]:
+        staged = pipeline.prepare(photo := frame.picture())
+        return photo, staged, FrameTiming.of(staged, frame.time), frame.time, frame.duration
+
+    def finish(painted: Download, photo: Image.Image) -> Any:
+        return to_frame(pipeline.finish(painted, photo))
+
+    def write(finished: Future[Any], time: Fraction, duration: Fraction) -> None:
+        writer.write(finished.result(), time, duration)
+
+    with (
+        open_clip(source, stills.options.max_side) as clip,
+        writing(target, clip) as writer,
+        _threads(2 * IN_FLIGHT) as pool,
+        _threads(1) as decoder,
+        _threads(1) as encoder,
+    ):
+        stylizer = pipeline.stylizer
+        report = Progress(0, 0.0, clip.seconds, stylizer.network, stylizer.backend)
+        written: deque[Future[None]] = deque()
+        for prepared in _prefetch((pool.submit(prepare, frame) for frame in clip.frames), decoder):
+            photo, staged, timing, time, duration = prepared.result()
+            pipeline.advance(timing)
+            try:
+                painted = pipeline.paint(staged)
+            except StyleForgeError as error:
+                raise naming(source, error) from None
+            written.append(
+                encoder.submit(write, pool.submit(finish, painted, photo), time, duration)
+            )
+            if len(written) > IN_FLIGHT:
+                written.popleft().result()
+            report = report._replace(frames=report.frames + 1, seconds=float(time + duration))
+            yield report
+        for each in written:
+            each.result()
+    yield report._replace(total_seconds=report.seconds)
+
+
+def _prefetch(items: Iterator[T], thread: ThreadPoolExecutor) -> Iterator[T]:
+    """Yields the same items, while `thread` fetches the next few."""
+
+    def fetch() -> Future[T | None]:
+        return thread.submit(lambda: next(items, None))
+
+    coming = deque(fetch() for _ in range(IN_FLIGHT))
+    while (item := coming.popleft().result()) is not None:
+        coming.append(fetch())
+        yield item
+
+
+@contextlib.contextmanager
+def _threads(count: int) -> Iterator[ThreadPoolExecutor]:
+    """Yields a pool that, on exit, finishes the tasks that it has begun and cancels the rest."""
+    pool = ThreadPoolExecutor(count)
+    try:
+        yield pool
+    finally:
+        pool.shutdown(cancel_futures=True)

@@ -1,0 +1,60 @@
+"""The pipeline for consecutive frames, of a clip or from a camera."""
+
+import dataclasses
+from fractions import Fraction
+from typing import NamedTuple
+
+import numpy as np
+from torch import Tensor
+
+from styleforge import networks
+from styleforge.engine.frames import FrameStylizer
+from styleforge.media.video.cuts import CutDetector, thumbnail
+from styleforge.pipeline import transfers
+from styleforge.pipeline.image import ImagePipeline
+
+
+class FrameTiming(NamedTuple):
+    """Places a frame in its shot: its time in seconds, and a thumbnail by which cuts are found."""
+
+    time: Fraction | float
+    thumbnail: np.ndarray
+
+    @classmethod
+    def of(cls, staged: Tensor, time: Fraction | float) -> "FrameTiming":
+        """Takes a frame from `prepare`. Any thread may call it."""
+        return cls(time, thumbnail(transfers.as_image(staged)))
+
+
+class FramePipeline(ImagePipeline):
+    """Paints with running moments. Call `advance` before each `paint`, in the frames' order."""
+
+    stylizer_class = FrameStylizer
+    stylizer: FrameStylizer
+
+    def __init__(self, stills: ImagePipeline) -> None:
+        """Takes the style and the options of a pipeline for stills."""
+        super().__init__(stills.blend, stills.options)
+        if network := network_for_video(stills):
+            self.options, self.network = dataclasses.replace(self.options, network=network), network
+        self._cuts = CutDetector()
+        self._last_time: Fraction | float = Fraction(0)
+
+    def advance(self, timing: FrameTiming) -> None:
+        seconds, self._last_time = float(timing.time - self._last_time), timing.time
+        self.stylizer.advance(seconds, self._cuts.is_cut(timing.thumbnail, seconds))
+
+
+def network_for_video(pipeline: ImagePipeline) -> str | None:
+    """Names the network that was asked for, or else the one for video if every style has it."""
+    preferred = networks.for_video()
+    return pipeline.options.network or (preferred if preferred in pipeline.blend.networks else None)
+
+
+def shimmer_warning(pipeline: ImagePipeline) -> str | None:
+    """Returns a warning if the network for video was expected, and a style lacks it."""
+    if network_for_video(pipeline):
+        return None
+    preferred = networks.for_video()
+    names = [style.name for style, _ in pipeline.blend.shares if preferred not in style.networks]
+    return f"{', '.join(names)} will shimmer; a style that is learned on {preferred} does not."

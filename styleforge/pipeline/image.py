@@ -1,0 +1,132 @@
+"""The way from a picture to its painting: prepare, paint and finish."""
+
+import dataclasses
+import functools
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from PIL import Image
+from torch import Tensor
+
+from styleforge import networks
+from styleforge.engine.memory import check_room
+from styleforge.engine.stylizer import Stylizer
+from styleforge.errors import StyleForgeError
+from styleforge.media.reading import ImageLike, Size, check_max_side, name_of, read_image
+from styleforge.pipeline import transfers
+from styleforge.pipeline.adjustments import Adjustments
+from styleforge.pipeline.controls import CONTROLS, Controls
+from styleforge.pipeline.transfers import Download
+from styleforge.runtime.backends import planned_backend, reason_against
+from styleforge.runtime.devices import DeviceLike, choose_device
+from styleforge.styles.store import BlendLike, find_blend
+
+Lap = Callable[[str], None]
+"""A stopwatch's callback, which gets the name of each stage as it ends."""
+
+
+def _no_lap(stage: str) -> None:
+    pass
+
+
+@dataclass(frozen=True, kw_only=True)
+class PaintOptions:
+    """Everything that a caller asks for besides the style and the picture."""
+
+    controls: Controls = dataclasses.field(default_factory=Controls)
+    network: str | None = None
+    backend: str = "auto"
+    device: DeviceLike = None
+    max_side: int | None = None
+
+    @classmethod
+    def from_arguments(cls, arguments: Mapping[str, Any]) -> "PaintOptions":
+        """Picks the options and the controls, by name, from a function's arguments."""
+        controls = Controls(**{name: arguments[name] for name in CONTROLS})
+        others = (field.name for field in dataclasses.fields(cls) if field.name != "controls")
+        return cls(controls=controls, **{name: arguments[name] for name in others})
+
+    @functools.cached_property
+    def adjustments(self) -> Adjustments:
+        """Pipelines with the same options share this, so that a mask is read only once."""
+        return Adjustments(self.controls)
+
+
+class ImagePipeline:
+    """Paints pictures in one style. It checks every option at once, and builds the network lazily.
+
+    Any thread may call `read`, `prepare` and `finish`, so that they overlap with `paint`.
+    """
+
+    stylizer_class: type[Stylizer] = Stylizer
+
+    def __init__(self, style: BlendLike, options: PaintOptions) -> None:
+        self.options, self.controls, self.adjustments = (
+            options,
+            options.controls,
+            options.adjustments,
+        )
+        check_max_side(options.max_side)
+        self.blend = find_blend(style)
+        self.network = self.blend.parts(options.network)[0][0].convolutions.network
+        self.device = choose_device(options.device)
+        self.backend = planned_backend(
+            options.backend, reason_against(options.backend, self.device)
+        )
+
+    @functools.cached_property
+    def stylizer(self) -> Stylizer:
+        network, backend = self.options.network, self.options.backend
+        return self.stylizer_class(self.blend, network=network, backend=backend, device=self.device)
+
+    def __call__(self, photo: Image.Image, lap: Lap = _no_lap) -> Image.Image:
+        if self.controls.strength == 0:
+            return photo
+        return self.finish(self.paint(self.prepare(photo, lap), lap), photo, lap)
+
+    def read(self, source: ImageLike, backend: str | None = None) -> Image.Image:
+        """Decodes a photo, unless its header shows that `backend`, by default ours, lacks room."""
+
+        def admit(size: Size) -> None:
+            painted, spec = self.adjustments.painted_size(size), networks.spec(self.network)
+            try:
+                check_room(painted, spec, backend or self.backend, self.device)
+            except StyleForgeError as error:
+                raise naming(source, error) from None
+
+        return read_image(source, self.options.max_side, admit if self.controls.strength else None)
+
+    def prepare(self, photo: Image.Image, lap: Lap = _no_lap, *, pin: bool = True) -> Tensor:
+        """Returns the network's input on the host. Pinning it for a GPU starts CUDA."""
+        small = self.adjustments.before_network(photo)
+        staged = transfers.stage(small, pin and self.device.type == "cuda")
+        lap("prepare")
+        return staged
+
+    def upload(self, staged: Tensor, lap: Lap = _no_lap) -> Tensor:
+        pixels = transfers.upload(staged, self.device)
+        lap("upload")
+        return pixels
+
+    def paint(self, staged: Tensor, lap: Lap = _no_lap) -> Download:
+        """Queues the upload, the network and the download, and does not wait for a GPU."""
+        if self.controls.strength == 0:
+            return transfers.download(staged)
+        painted = self.stylizer(self.upload(staged, lap))
+        lap("network")
+        return transfers.download(painted)
+
+    def finish(self, download: Download, photo: Image.Image, lap: Lap = _no_lap) -> Image.Image:
+        """Waits for the network's output, and applies the controls that follow it."""
+        pixels = download()
+        lap("download")
+        result = self.adjustments.after_network(pixels, photo)
+        lap("finish")
+        return result
+
+
+def naming(source: ImageLike, error: StyleForgeError) -> StyleForgeError:
+    """Adds the picture's name to an error of the engine's, which knows no files."""
+    why = str(error)
+    return StyleForgeError(f"Cannot paint {name_of(source)}: {why[0].lower()}{why[1:]}")

@@ -1,0 +1,1 @@
+"""Takes every time that the library, the page and the benchmarks show."""

@@ -1,0 +1,89 @@
+"""Paints and times one photo, on one backend or on several."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+
+from PIL import Image
+
+from styleforge.engine.stylizer import Painter
+from styleforge.media.pixels import psnr
+from styleforge.pipeline.image import ImagePipeline
+from styleforge.pipeline.transfers import download
+from styleforge.runtime.devices import device_name
+from styleforge.timing.contenders import build_contenders
+from styleforge.timing.measure import Timing, time_painters
+from styleforge.timing.stopwatch import Stopwatch
+
+GPU_TIMING_SECONDS = 0.3
+"""A GPU's first call is mostly set-up, so it is timed over more. A CPU is too slow to repeat."""
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """Pictures and times by contender: "fused", "torch" (fp32) and, on a GPU, "torch-fp16".
+
+    Attributes:
+        images: Each contender's finished picture.
+        spreads: Each contender's median, percentiles, number of runs and first call.
+        psnr: The PSNR between "fused" and "torch" in dB. It is None unless both ran.
+        device: The name of the device that ran them.
+    """
+
+    images: dict[str, Image.Image]
+    spreads: dict[str, Timing]
+    psnr: float | None
+    device: str
+
+    @property
+    def timings(self) -> dict[str, float]:
+        """The median milliseconds of the network alone."""
+        return {name: timing.median_ms for name, timing in self.spreads.items()}
+
+    @property
+    def backend(self) -> str:
+        """The first contender's name, which is "fused" if the kernels ran."""
+        return next(iter(self.images))
+
+    @property
+    def speedups(self) -> dict[str, float]:
+        """How many times faster "fused" was than each of the others; empty if it did not run."""
+        timings = self.timings
+        fused = timings.pop("fused", None)
+        return {name: ms / fused for name, ms in timings.items()} if fused else {}
+
+
+def rivals(pipeline: ImagePipeline, layer_swap: bool) -> list[str]:
+    """Names the contenders that the pipeline's own backend is compared with."""
+    on_gpu = pipeline.device.type == "cuda"
+    names = ["torch", "torch-fp16"] if on_gpu else ["torch"]
+    if layer_swap and pipeline.backend == "fused":
+        names.append("fuse-fp16" if on_gpu else "fuse-fp32")
+    return [name for name in names if name != pipeline.backend]
+
+
+def time_painting(
+    photo: Image.Image,
+    pipeline: ImagePipeline,
+    against: Sequence[str] = (),
+    watch: Stopwatch | None = None,
+) -> Comparison:
+    """The times and the PSNR are the network's alone, since the controls would flatter them."""
+    device = pipeline.device
+    lap = partial((watch or Stopwatch()).lap, device=device)
+    lap("wait")
+    pixels = pipeline.upload(pipeline.prepare(photo, lap), lap)
+    painters: dict[str, Painter] = {pipeline.backend: pipeline.stylizer}
+    painters |= build_contenders(against, pipeline.blend, pipeline.options.network, device)
+    outputs, spreads = time_painters(painters, pixels, GPU_TIMING_SECONDS * (device.type == "cuda"))
+    both = {"fused", "torch"} <= outputs.keys()
+    agreement = psnr(outputs["fused"], outputs["torch"]) if both else None
+    lap("network")
+    return Comparison(
+        images={
+            name: pipeline.finish(download(output), photo, lap) for name, output in outputs.items()
+        },
+        spreads=spreads,
+        psnr=agreement,
+        device=device_name(device),
+    )

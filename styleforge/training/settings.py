@@ -1,0 +1,38 @@
+"""The defaults of training and learning. The command line's help shows them, without torch."""
+
+from typing import NamedTuple
+
+from styleforge import networks
+
+HUB_MODEL, HUB_FILE = "timm/resnet18.a1_in1k", "model.safetensors"
+"""The loss network's place on the Hugging Face hub."""
+PHOTO_SIDE = 288
+"""Training photos are held as squares of this side."""
+
+
+class Settings(NamedTuple):
+    """The settings of a training run from scratch."""
+
+    steps: int = 17_000
+    batch: int = 16
+    crop: int = 256
+    seed: int = 0
+    network: str = networks.DEFAULT
+
+
+class Schedule(NamedTuple):
+    """The settings for fitting one more style."""
+
+    steps: int
+    batch: int
+    crop: int
+    report_every: int
+
+
+GPU_SCHEDULE = Schedule(steps=400, batch=4, crop=256, report_every=40)
+CPU_SCHEDULE = Schedule(steps=320, batch=1, crop=192, report_every=2)
+"""In the same time, one large crop improves a style more than two small ones."""
+
+
+def default_schedule(device_type: str) -> Schedule:
+    return GPU_SCHEDULE if device_type == "cuda" else CPU_SCHEDULE

@@ -1,0 +1,39 @@
+import math
+
+import pytest
+
+from styleforge import paths
+from tools.hosting.scheduler import scheduling
+from tools.hosting.server import serving
+
+
+@pytest.fixture(scope="session")
+def scheduler():
+    with scheduling() as started:
+        yield started
+
+
+@pytest.fixture(scope="session")
+def space_cache(tmp_path_factory):
+    """The Space's own cache, which starts with no CUDA kernel and which no other test writes to."""
+    folder = tmp_path_factory.mktemp("space-kernels")
+    (paths.kernel_cache() / "cpu").mkdir(exist_ok=True)
+    (folder / "cpu").symlink_to(paths.kernel_cache() / "cpu")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def space(scheduler, space_cache, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("space")
+    with serving(folder, {"STYLEFORGE_CACHE": str(space_cache)}, zerogpu=scheduler) as server:
+        yield server
+
+
+@pytest.fixture
+def loans(space, space_cache, scheduler):
+    """loans() lists this test's loans. It fails a test that compiles, or starts CUDA too early."""
+    before, compiled = len(scheduler.loans), set(space_cache.glob("sm_*/*"))
+    yield lambda: scheduler.loans[before:]
+    scheduler.quota = math.inf
+    assert set(space_cache.glob("sm_*/*")) == compiled
+    assert not space.has_started_cuda()

@@ -1,0 +1,74 @@
+"""Make the gallery's thumbnails and the manual's pictures again. `make pictures` runs this."""
+
+import json
+import math
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageDraw, ImageOps
+
+from styleforge import paths, stylize
+from styleforge.bench.charts import poster
+from styleforge.media.reading import read_image
+from styleforge.pipeline.frames import FramePipeline, FrameTiming
+from styleforge.pipeline.image import ImagePipeline, PaintOptions
+from styleforge.pipeline.thumbnail import paint_thumbnail
+from styleforge.styles.store import bundled_styles
+
+ASSETS = Path(__file__).parents[1] / "assets"
+PANEL = (400, 400)
+SHOT, FRAMES, FRAME_MS = (416, 272), 24, 80
+STRIP = [
+    ("bridge", "starry-night"),
+    ("astronaut", "stained-glass"),
+    ("bee", "delaunay"),
+    ("cat", "engraving"),
+    ("dandelion", "great-wave"),
+]
+
+
+def paint(photo: str, style: str, max_side: int, size: tuple[int, int]) -> Image.Image:
+    painted = stylize(paths.PHOTOS / f"{photo}.jpg", style, backend="torch", max_side=max_side)
+    return ImageOps.fit(painted, size, Image.Resampling.LANCZOS, centering=(0.35, 0.5))
+
+
+def pan(network: str) -> list[Image.Image]:
+    """A slow pan there and back, with a little sensor noise, painted as a video is."""
+    scene, noise = read_image(paths.PHOTOS / "bridge.jpg", 640), np.random.default_rng(0)
+    options = PaintOptions(network=network, backend="torch")
+    pipeline, frames = FramePipeline(ImagePipeline("starry-night", options)), []
+    for index in range(FRAMES):
+        left = 8 - 8 * math.cos(2 * math.pi * index / FRAMES)
+        view = scene.resize(
+            SHOT, Image.Resampling.LANCZOS, (left, 0, left + 1.5 * SHOT[0], 1.5 * SHOT[1])
+        )
+        noisy = (np.asarray(view) + noise.normal(0, 1, (*SHOT[::-1], 3))).round().clip(0, 255)
+        staged = pipeline.prepare(photo := Image.fromarray(noisy.astype(np.uint8)))
+        pipeline.advance(FrameTiming.of(staged, index * FRAME_MS / 1000))
+        frame = pipeline.finish(pipeline.paint(staged), photo)
+        ImageDraw.Draw(frame).text((10, 6), network, font_size=20, stroke_width=2, stroke_fill=0)
+        frames.append(frame)
+    return frames
+
+
+if __name__ == "__main__":
+    recorded = json.loads((paths.BENCHMARKS / "h100.json").read_bytes())
+    (ASSETS / "speed.svg").write_text(poster(recorded), "utf-8")
+    for each in bundled_styles():
+        paint_thumbnail(each).save(paths.thumbnail(each.name), quality=82)
+    strip = Image.new("RGB", (len(STRIP) * PANEL[0], PANEL[1]))
+    for index, (photo, style) in enumerate(STRIP):
+        strip.paste(paint(photo, style, 768, PANEL), (index * PANEL[0], 0))
+    strip.save(ASSETS / "strip.jpg", quality=88)
+    first, *rest = (
+        Image.fromarray(np.hstack([np.asarray(each) for each in pair]))
+        for pair in zip(pan("classic"), pan("steady"), strict=True)
+    )
+    first.save(
+        ASSETS / "pan.webp",
+        save_all=True,
+        append_images=rest,
+        duration=FRAME_MS,
+        loop=0,
+        quality=60,
+    )
