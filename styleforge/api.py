@@ -75,13 +75,16 @@ def stylize(
     feather: float = FEATHER,
     max_side: int | None = None,
 ) -> Image.Image:
-    """Paints a photo, and returns it upright, as RGB or with the photo's alpha.
+    """Paints a photo in a style.
 
     Args:
         image: {image}
         style: {style}
         {options}
         max_side: Shrinks a photo whose longer side is over this. None keeps its size.
+
+    Returns:
+        The painting, upright, as RGB or with the photo's alpha.
     """
     pipeline = ImagePipeline(style, PaintOptions.from_arguments(locals()))
     return pipeline(pipeline.read(image))
@@ -114,6 +117,9 @@ def compare(
         {options}
         max_side: Shrinks a photo whose longer side is over this. None keeps its size.
         layer_swap: Also times stock PyTorch after `fuse`, as "fuse-fp16" or on a CPU "fuse-fp32".
+
+    Returns:
+        A `Comparison` with each contender's picture and time, and the PSNR between the two.
     """
     pipeline = ImagePipeline(style, PaintOptions.from_arguments(locals()))
     return time_painting(pipeline.read(image, "torch"), pipeline, rivals(pipeline, layer_swap))
@@ -135,13 +141,16 @@ def sheet(
     feather: float = FEATHER,
     max_side: int | None = SHEET_SIDE,
 ) -> Image.Image:
-    """Paints a photo in several styles, and returns them in a grid with captions.
+    """Paints a photo in several styles, side by side.
 
     Args:
         image: {image}
         styles: Styles or blends, as `stylize` takes them. None means all that have the network.
         {options}
         max_side: The longer side of each tile. None keeps the photo's size.
+
+    Returns:
+        One picture, with the paintings in a grid and a caption for each.
     """
     options = PaintOptions.from_arguments(locals())
     if isinstance(styles, str | os.PathLike | Style):
@@ -171,7 +180,7 @@ def stylize_files(
     progress: Callable[[Outcome], object] | None = None,
     videos: bool = False,
 ) -> list[Outcome]:
-    """Paints files and folders as `styleforge apply` does, and returns each file's outcome.
+    """Paints files and folders as `styleforge apply` does.
 
     A bad file does not raise. Its outcome has the `status` "failed", and an `error`.
 
@@ -185,6 +194,9 @@ def stylize_files(
         overwrite: Whether to paint again where a result exists.
         progress: Is called with each outcome as it comes.
         videos: Whether to paint the videos in a folder too.
+
+    Returns:
+        Each file's outcome, with its `source`, `target`, `status` and `error`.
     """
     pipeline = ImagePipeline(style, PaintOptions.from_arguments(locals()))
     paths = [inputs] if isinstance(inputs, str | os.PathLike) else inputs
@@ -216,7 +228,7 @@ def stylize_video(
     max_side: int | None = None,
     progress: Callable[[VideoProgress], object] | None = None,
 ) -> VideoProgress:
-    """Paints a video or an animation with its timing and its sound, and returns the last report.
+    """Paints a video or an animation, and keeps its timing and its sound.
 
     Args:
         source: The clip's path.
@@ -225,6 +237,9 @@ def stylize_video(
         {options}
         max_side: Shrinks frames whose longer side is over this. None keeps their size.
         progress: Is called with a report after each frame. Raise from it to cancel.
+
+    Returns:
+        The last report, with `frames`, `seconds`, `total_seconds`, `network` and `backend`.
     """
     for path in (source, target):
         if not isinstance(path, str | os.PathLike):
@@ -261,6 +276,9 @@ def learn(
         device: Where to compute. None means the current GPU, or else the CPU.
         loss_weights: A local copy of the loss network. None fetches it from the hub, once.
         progress: Is called every few steps with the style so far. Raise from it to cancel.
+
+    Returns:
+        The learned `Style`, with weights for the one network.
     """
     options = FitOptions(
         photos=photos,

@@ -2,4 +2,4 @@
 
 
 class StyleForgeError(Exception):
-    """Something that the user can mend. The message is one sentence, fit to show as it is."""
+    """An error that the user can fix. The message is one sentence, fit to show as it is."""

@@ -1,4 +1,4 @@
-"""Writing files so that a reader, a crash or a full disk never meets half of one."""
+"""Writes files atomically, so that no reader, crash or full disk results in half a file."""
 
 import contextlib
 import functools
@@ -16,27 +16,27 @@ MAX_SLUG = 40
 
 
 def write_atomically(path: Path, data: bytes) -> None:
-    with drafting(path) as draft:
-        draft.write_bytes(data)
+    with atomic_path(path) as temporary:
+        temporary.write_bytes(data)
 
 
 @contextlib.contextmanager
-def drafting(path: Path) -> Iterator[Path]:
-    """A file to write, which replaces `path` in one step if the block ends well."""
-    draft = path.parent / f".styleforge-{secrets.token_hex(8)}.part"
+def atomic_path(path: Path) -> Iterator[Path]:
+    """Yields a temporary path, whose file replaces `path` atomically unless the block raises."""
+    temporary = path.parent / f".styleforge-{secrets.token_hex(8)}.part"
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        yield draft
-        draft.replace(path)
+        yield temporary
+        temporary.replace(path)
     except OSError as error:
         raise StyleForgeError(f"Cannot write {path}: {cause(error)}.") from error
     finally:
         with contextlib.suppress(OSError):
-            draft.unlink()
+            temporary.unlink()
 
 
 def check_writable(folder: Path) -> None:
-    """Before long work, and without making the folder."""
+    """Raises unless `folder` can be written in, without creating it. Call it before long work."""
     nearest = next(each for each in (folder, *folder.absolute().parents) if os.path.lexists(each))
     try:
         tempfile.TemporaryFile(dir=nearest).close()
@@ -53,7 +53,7 @@ def refuse_originals(targets: Iterable[Path], originals: Iterable[Path]) -> None
 
 @functools.cache
 def hash_tree(folder: Path) -> str:
-    """Of the names and contents of its files, as they were when this was first asked."""
+    """Hashes the names and contents of a folder's files, as they were at the first call."""
     digest = hashlib.sha256()
     for file in sorted(filter(Path.is_file, folder.rglob("*"))):
         digest.update(f"{file.relative_to(folder).as_posix()}\0".encode() + file.read_bytes())
@@ -61,10 +61,10 @@ def hash_tree(folder: Path) -> str:
 
 
 def slug(text: str, default: str) -> str:
-    """Any text as part of a file's name."""
+    """Turns any text into something that is safe in a file's name."""
     return re.sub(r"[^\w-]+", "-", text)[:MAX_SLUG].strip("-") or default
 
 
 def cause(error: OSError) -> str:
-    """The system's reason for a failure, to end a sentence with."""
+    """Returns the system's reason for a failure, in lower case, to end a sentence with."""
     return (error.strerror or str(error)).lower()

@@ -1,4 +1,4 @@
-"""Where StyleForge's files are: inside the package once installed, beside it in a checkout."""
+"""The paths of StyleForge's files, which are in an installed package, or beside a checkout's."""
 
 import os
 from pathlib import Path
@@ -17,16 +17,16 @@ PHOTOS = _ROOT / "assets" / "photos"
 
 
 def thumbnail(style: str) -> Path:
-    """The gallery's picture of a bundled style."""
+    """Returns the path of the gallery's picture of a bundled style."""
     return _ROOT / "assets" / "thumbnails" / f"{style}.jpg"
 
 
 def kernel_cache() -> Path:
-    """The folder of compiled kernels, which is safe to delete at any time."""
+    """Returns the folder of compiled kernels, which is safe to delete at any time."""
     return Path(os.environ.get("STYLEFORGE_CACHE") or platformdirs.user_cache_dir("styleforge"))
 
 
 def user_styles() -> Path:
-    """The folder of the styles that the user has learned or imported."""
+    """Returns the folder of the styles that the user has learned or imported."""
     home = os.environ.get("STYLEFORGE_HOME") or platformdirs.user_data_dir("styleforge")
     return Path(home) / "styles"

@@ -1,4 +1,7 @@
-"""A benchmark's results as SVG, for the Speed tab and the manual. Text takes the page's colour."""
+"""Draws a benchmark's results as SVG, for the Speed tab and the manual.
+
+The text takes the page's colour.
+"""
 
 import math
 from collections.abc import Iterable, Mapping
@@ -7,8 +10,8 @@ from typing import Any
 
 from styleforge.timing.contenders import LABELS
 
-WIDTH, BAR_ROOM = 420, 300
-"""Narrow enough for a phone, and for two side by side."""
+WIDTH, MAX_BAR_WIDTH = 420, 300
+"""A chart is narrow enough for a phone, and for two to fit side by side."""
 STOCK = "#a8a29e"
 COLOURS = {
     "fused-portable": "#fb923c",
@@ -16,16 +19,16 @@ COLOURS = {
     "fuse": "#fdba74",
     **dict.fromkeys(("compile", "onnxruntime", "openvino"), "#78716c"),
 }
-"""By how a contender's name begins."""
+"""The keys are prefixes of the contenders' names."""
 SWEPT = ("torch", "compile", "compile-fp32", "fused-portable", "fused")
 
 Results = Mapping[str, Any]
 Bar = tuple[str, float, str]
-"""A contender, its value, and that in words."""
+"""A contender's name, its value, and the bar's label."""
 
 
 def main_size(results: Results) -> Mapping[str, Any]:
-    """1080p if it was measured, or else the largest."""
+    """Returns the results for 1080p if that was measured, or else for the largest size."""
     return max(results["sizes"], key=lambda size: (size["height"] == 1080, _area(size)))
 
 
@@ -40,7 +43,7 @@ def memory(results: Results) -> str:
 
 
 def operators(results: Results) -> str:
-    """The first shape of each, contiguous. Each has a scale of its own."""
+    """Charts each operator's first shape in the contiguous layout, each on its own scale."""
     groups: dict[str, tuple[str, list[Bar]]] = {}
     for row in results["operators"]:
         us = {
@@ -57,7 +60,7 @@ def operators(results: Results) -> str:
 
 
 def layers(results: Results) -> str:
-    """Stock above, and fused below it."""
+    """Charts each layer's time, with the stock bar above the fused one."""
     ms, left, step = results["layers_ms"], 170, 24
     most = max(each for row in ms.values() for each in row.values())
     parts = []
@@ -65,13 +68,13 @@ def layers(results: Results) -> str:
         parts.append(_text(0, row * step + 15, layer, 11))
         for index, name in enumerate(ms):
             y = row * step + (2 + 10 * index if len(ms) > 1 else 7)
-            words = f"{_number(ms[name][layer])} ms" + f" {LABELS[name].split()[0]}" * (row == 0)
-            parts.append(_bar(left, y, 160 * ms[name][layer] / most, 9, name, words, 10))
+            label = f"{_number(ms[name][layer])} ms" + f" {LABELS[name].split()[0]}" * (row == 0)
+            parts.append(_bar(left, y, 160 * ms[name][layer] / most, 9, name, label, 10))
     return _svg(parts, step * len(ms["torch"]))
 
 
 def sweep(results: Results) -> str:
-    """Time against pixels, both by their logarithms."""
+    """Charts time against the number of pixels, on log-log axes."""
     sizes = sorted(results["sizes"], key=_area)
     names = [name for name in SWEPT if name in sizes[0]["contenders"]]
     ms = {name: [size["contenders"][name]["median_ms"] for size in sizes] for name in names}
@@ -95,13 +98,13 @@ def sweep(results: Results) -> str:
         colour, line = _colour(name), " ".join(f"{a:.1f},{b:.1f}" for a, b in points)
         parts.append(f'<polyline points="{line}" fill="none" stroke="{colour}" stroke-width="2"/>')
         parts += [f'<circle cx="{a:.1f}" cy="{b:.1f}" r="3.5" fill="{colour}"/>' for a, b in points]
-        words = f"{LABELS[name]}: {' · '.join(map(_number, ms[name]))} ms"
-        parts.append(_bar(0, 222 + 17 * index, 10, 10, name, words, 11))
+        label = f"{LABELS[name]}: {' · '.join(map(_number, ms[name]))} ms"
+        parts.append(_bar(0, 222 + 17 * index, 10, 10, name, label, 11))
     return _svg(parts, 222 + 17 * len(names))
 
 
 def poster(results: Results) -> str:
-    """The ladder and the layers as one file, with a ground of its own."""
+    """Returns the charts of the contenders and the layers as one SVG, on a white background."""
     where = f"{results['network']} at {size_name(main_size(results))} on {results['device']}"
     height = 24 * len(results["layers_ms"]["torch"]) + 80
     parts = [
@@ -130,26 +133,26 @@ def _bars(groups: Mapping[str, list[Bar]]) -> str:
     for title, bars in groups.items():
         parts.append(_text(0, y + 13, title, 12))
         y += 19
-        for name, value, words in bars:
-            parts.append(_bar(0, y, BAR_ROOM * value / most, 13, name, words, 12))
+        for name, value, label in bars:
+            parts.append(_bar(0, y, MAX_BAR_WIDTH * value / most, 13, name, label, 12))
             y += 16
         y += 6
     return _svg(parts, y)
 
 
-def _bar(x: float, y: float, width: float, height: int, name: str, words: str, size: int) -> str:
+def _bar(x: float, y: float, width: float, height: int, name: str, label: str, size: int) -> str:
     width, colour = max(width, 1.5), _colour(name)
     box = f'<rect x="{x}" y="{y}" width="{width:.1f}" height="{height}" rx="2" fill="{colour}"/>'
-    return box + _text(x + width + 5, y + height / 2 + size / 3, words, size)
+    return box + _text(x + width + 5, y + height / 2 + size / 3, label, size)
 
 
 def _colour(name: str) -> str:
     return next((each for start, each in COLOURS.items() if name.startswith(start)), STOCK)
 
 
-def _text(x: float, y: float, words: str, size: int, anchor: str = "start") -> str:
+def _text(x: float, y: float, label: str, size: int, anchor: str = "start") -> str:
     place = f'x="{x:.1f}" y="{y:.1f}" text-anchor="{anchor}"'
-    return f'<text {place} font-size="{size}" fill="currentColor">{escape(words)}</text>'
+    return f'<text {place} font-size="{size}" fill="currentColor">{escape(label)}</text>'
 
 
 def _number(value: float) -> str:

@@ -1,4 +1,4 @@
-"""Whole jobs by the wall clock: a folder of JPEGs, and learning a style."""
+"""Times whole jobs by the wall clock: painting a folder of JPEGs, and learning a style."""
 
 import shutil
 import statistics
@@ -38,7 +38,7 @@ PAINTING = paths.PHOTOS / "citrus.jpg"
 def time_jobs(device: torch.device, say: Callable[[str], None]) -> dict[str, Any]:
     say("Learning a style.")
     results = {"learning": time_learning(device)}
-    if device.type == "cuda":  # a CPU has no time for decoding while it paints
+    if device.type == "cuda":  # A CPU has no time for decoding while it paints.
         say("Painting a folder.")
         results["folder"] = time_folder(device)
     return results
@@ -47,7 +47,7 @@ def time_jobs(device: torch.device, say: Callable[[str], None]) -> dict[str, Any
 def time_folder(
     device: torch.device, size: Size = FOLDER_SIZE, files: int = FOLDER_FILES
 ) -> dict[str, Any]:
-    """Pictures a second from JPEG files to JPEG files, in each round."""
+    """Measures pictures a second from JPEG files to JPEG files, in each round."""
     ways: dict[str, Callable[[Path, Path], None]] = {"loop": partial(_plain_loop, device)}
     ways |= {backend: partial(_apply, backend, device) for backend in _backends(device)}
     rates: dict[str, list[float]] = {name: [] for name in ways}
@@ -65,13 +65,12 @@ def time_folder(
 
 
 def time_learning(device: torch.device, steps: int | None = None) -> dict[str, Any]:
-    """Seconds for a whole `learn`: the first in this process, and on a GPU the median of more."""
+    """Times a whole `learn`: the first in this process, and on a GPU the median of later ones."""
 
     def seconds(backend: str) -> float:
         options = FitOptions(steps=steps, backend=backend, device=device)
-        return round(
-            wall_clock(lambda: list(StyleFitter(PAINTING, "bench", options)), device)[1] / 1000, 2
-        )
+        _, ms = wall_clock(lambda: list(StyleFitter(PAINTING, "bench", options)), device)
+        return round(ms / 1000, 2)
 
     backends = _backends(device)[::-1]
     first = {backends[0]: seconds(backends[0])}
@@ -96,7 +95,7 @@ def _fill(folder: Path, size: Size, files: int) -> None:
 
 
 def _plain_loop(device: torch.device, source: Path, out: Path) -> None:
-    """What a script would do: one file after another, with the same encoder settings as ours."""
+    """Paints one file after another, as a plain script would, with our encoder settings."""
     network = Stock(bundled_styles()[0].weights().build(), device)
     out.mkdir(exist_ok=True)
     for file in source.iterdir():

@@ -1,4 +1,4 @@
-"""Where a network's time goes: each convolution, with all that happens since the one before it."""
+"""Times each layer: a convolution, with all that runs between it and the one before."""
 
 import itertools
 import statistics
@@ -20,11 +20,11 @@ HEAD_START_CYCLES = 50_000_000
 """The GPU idles this long first, so that it never has to wait for the host within a run."""
 
 Run = Callable[[Callable[[], None]], None]
-"""Paints once, and calls its argument after each convolution."""
+"""A function that paints once, and calls its argument after each convolution."""
 
 
 def time_layers(weights: Weights, pixels: Tensor, with_fused: bool) -> dict[str, dict[str, float]]:
-    """Median milliseconds by contender and layer."""
+    """Returns the median milliseconds by contender and layer."""
     runs = {"torch": _stock(weights, pixels)}
     if with_fused:
         runs["fused"] = _fused(weights, pixels)

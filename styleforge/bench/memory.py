@@ -1,4 +1,4 @@
-"""How much memory a painting takes, and how a very large one fares in little."""
+"""Measures the peak memory of painting, and times a very large picture under a memory cap."""
 
 import statistics
 from collections.abc import Callable, Mapping
@@ -20,13 +20,16 @@ from styleforge.timing.stopwatch import wall_clock
 
 SAMPLE_SECONDS = 0.002
 CAP_BYTES = 3.5 * 2**30
-"""On PyTorch's allocator. It leaves CUDA itself half a GiB on a card of 4."""
+"""The cap on PyTorch's allocator. It leaves half a GiB of a 4 GiB card for CUDA itself."""
 
 
 def peak_megabytes(
     painters: Mapping[str, Painter], weights: Weights, pixels: Tensor
 ) -> dict[str, int]:
-    """What one more call of each adds. A graph hides that, so the engine goes without its own."""
+    """Returns the memory that one more call of each painter adds.
+
+    A CUDA graph would hide that memory, so the engine's plan is called without one.
+    """
     calls = {name: painters[name] for name in ("torch", "torch-fp16") if name in painters}
     for name in painters:
         if path := path_of(name, pixels.device):
@@ -38,21 +41,21 @@ def peak_megabytes(
     return {name: round(peak(partial(call, pixels)) / 1e6) for name, call in calls.items()}
 
 
-def time_in_little_memory(weights: Weights, pixels: Tensor, names: list[str]) -> dict[str, Any]:
-    """Each of the engine's paths with all of the current GPU's memory, and then under the cap."""
+def time_under_memory_cap(weights: Weights, pixels: Tensor, names: list[str]) -> dict[str, Any]:
+    """Times each of the engine's paths with all of the GPU's memory, and then under the cap."""
     rows = {}
     for name in names:
         if (path := path_of(name, pixels.device)) is None:
             continue
         paint = partial(fused_painter(weights, pixels.device, path), pixels)
-        whole, free = _under(1.0, paint)
-        in_strips, capped = _under(CAP_BYTES / torch.cuda.mem_get_info()[1], paint)
+        whole, free = _time_with_cap(1.0, paint)
+        in_strips, capped = _time_with_cap(CAP_BYTES / torch.cuda.mem_get_info()[1], paint)
         rows[name] = {"free": free, "capped": capped, "psnr_db": decibels(psnr(in_strips, whole))}
     _, height, width, _ = pixels.shape
     return {"width": width, "height": height, "cap_gib": CAP_BYTES / 2**30, "contenders": rows}
 
 
-def _under(fraction: float, paint: Callable[[], Tensor]) -> tuple[Tensor, dict[str, float]]:
+def _time_with_cap(fraction: float, paint: Callable[[], Tensor]) -> tuple[Tensor, dict[str, float]]:
     before, device = torch.cuda.get_per_process_memory_fraction(), torch.device("cuda")
     torch.cuda.empty_cache()
     torch.cuda.reset_peak_memory_stats()

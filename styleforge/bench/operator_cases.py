@@ -14,7 +14,7 @@ from styleforge.ops._common.tensors import empty, is_channels_last
 
 
 class Call(NamedTuple):
-    """One piece of work, two ways. Both take `inputs`, all of which get gradients."""
+    """One computation, fused and stock. Both functions take `inputs`, which all get gradients."""
 
     fused: Callable[..., Tensor]
     stock: Callable[..., Tensor]
@@ -37,27 +37,27 @@ def _instance_norm(x: Tensor) -> Call:
     return Call(
         partial(ops.instance_norm, activation="relu", backend="fused"),
         lambda x, weight, bias: F.relu(F.instance_norm(x, weight=weight, bias=bias)),
-        [x, *_style(x)],
+        [x, *_affine_params(x)],
     )
 
 
 def _group_norm(x: Tensor) -> Call:
     return Call(
-        lambda x, *style: ops.group_norm(x, 32, *style, activation="silu", backend="fused"),
-        lambda x, *style: F.silu(F.group_norm(x, 32, *style)),
-        [x, *_style(x)],
+        lambda x, *affine: ops.group_norm(x, 32, *affine, activation="silu", backend="fused"),
+        lambda x, *affine: F.silu(F.group_norm(x, 32, *affine)),
+        [x, *_affine_params(x)],
     )
 
 
 def _switch_norm(x: Tensor) -> Call:
-    """In training, which is the most work: it pools the batch, and tracks its statistics."""
+    """Runs in training mode, the most work, which pools the batch and tracks its statistics."""
     running = {name: x.new_zeros(x.shape[1]) for name in ("running_mean", "running_var")}
-    inputs = [x, *_style(x), _random(x, 3), _random(x, 3)]
+    inputs = [x, *_affine_params(x), _random(x, 3), _random(x, 3)]
     return _beside_reference(ops.switch_norm, inputs, **running, training=True)
 
 
 def _ska(x: Tensor) -> Call:
-    """As in LSNet: the weights come from a convolution, in x's layout."""
+    """Lays the weights out as in LSNet, where they come from a convolution in x's layout."""
     samples, channels, height, width = x.shape
     w = empty(x, is_channels_last(x), (samples, channels // 8 * 9, height, width))
     return _beside_reference(ops.ska, [x, w.normal_().view(samples, -1, 9, height, width)])
@@ -75,12 +75,12 @@ def _filtered_lrelu(up: int, padding: tuple[int, int], x: Tensor) -> Call:
 def _beside_reference(
     operator: Callable[..., Tensor], inputs: list[Tensor], **options: Any
 ) -> Call:
-    """For an operator that PyTorch does not have."""
+    """Uses our reference as the stock side, for an operator that PyTorch does not have."""
     fused, stock = (partial(operator, **options, backend=name) for name in ("fused", "torch"))
     return Call(fused, stock, inputs)
 
 
-def _style(x: Tensor) -> list[Tensor]:
+def _affine_params(x: Tensor) -> list[Tensor]:
     return [_random(x, x.shape[1]) for _ in range(2)]
 
 

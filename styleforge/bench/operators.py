@@ -1,4 +1,4 @@
-"""Each operator beside eager PyTorch, torch.compile and a copy: see docs/performance.md."""
+"""Times each operator beside eager PyTorch, torch.compile and a copy. See docs/performance.md."""
 
 from collections.abc import Callable
 from functools import partial
@@ -30,7 +30,8 @@ def time_case(
     measure = time_graphs if device.type == "cuda" else time_calls
     y = call.fused(*call.inputs)
     source = y.new_empty(sum(each.numel() for each in (y, *call.inputs)) // 2).normal_()
-    # In a graph `copy_` becomes a memcpy node, which on some machines is half as slow again.
+    # `neg` stands in for the copy. In a graph, `copy_` becomes a memcpy node, which takes 1.5 times
+    # as long on some machines.
     forward: Calls = {"copy": partial(torch.neg, source, out=torch.empty_like(source))}
     forward |= {name: partial(run, *call.inputs) for name, run in contenders.items()}
     row = {
@@ -42,17 +43,20 @@ def time_case(
     }
     if with_backward:
         dy = torch.randn_like(y)
-        both = {name: partial(_both_ways, run, call.inputs, dy) for name, run in contenders.items()}
+        both = {
+            name: partial(_forward_backward, run, call.inputs, dy)
+            for name, run in contenders.items()
+        }
         row["both_us"] = {name: spread._asdict() for name, spread in measure(both).items()}
     return row
 
 
-def _both_ways(run: Callable[..., Tensor], inputs: list[Tensor], dy: Tensor) -> object:
+def _forward_backward(run: Callable[..., Tensor], inputs: list[Tensor], dy: Tensor) -> object:
     leaves = [each.detach().requires_grad_() for each in inputs]
     return torch.autograd.grad(run(*leaves), leaves, dy)
 
 
 def _psnr(y: Tensor, call: Call) -> float:
-    """Against stock PyTorch in float32, with its largest value as the peak."""
+    """Returns the PSNR against stock PyTorch in float32, whose largest magnitude is the peak."""
     exact = call.stock(*(each.float() for each in call.inputs))
     return psnr(y, exact, peak=exact.abs().max().item())

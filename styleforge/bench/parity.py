@@ -1,4 +1,4 @@
-"""How closely the fused kernels agree with stock fp32."""
+"""Measures how closely the fused kernels agree with stock fp32."""
 
 import itertools
 
@@ -13,7 +13,10 @@ from styleforge.timing.contenders import build_contenders
 
 
 def worst_psnrs(network: str, device: torch.device) -> dict[str, float | None]:
-    """Each style's, over the example photos: on a GPU at every size, on a CPU at one size each."""
+    """Returns each style's worst PSNR over the example photos.
+
+    A GPU paints each photo at every size, and a CPU paints each at one size.
+    """
     files, sizes = find_images(paths.PHOTOS), samples.odd_sizes(device)
     pairs = itertools.product([(512, 512), *sizes], files)
     chosen = zip(itertools.cycle(sizes), files) if device.type == "cpu" else pairs

@@ -1,4 +1,4 @@
-"""Ever larger photos on a CPU: their time, and the memory of the whole process."""
+"""Measures the time and the whole process's memory for ever larger photos on a CPU."""
 
 import multiprocessing
 from collections.abc import Sequence
@@ -16,7 +16,7 @@ SIZES = [(2000, 1500), (2828, 2121), (4000, 3000), (5656, 4242)]
 
 
 def time_photos(network: str, sizes: Sequence[Size] = SIZES) -> list[dict[str, Any]]:
-    """Each from a decoded photo to its picture, in a new process."""
+    """Times each size from a decoded photo to its painting, in a new process."""
     rows = []
     for size in sizes:
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:

@@ -11,7 +11,7 @@ from styleforge.media.reading import Size, read_image
 
 PHOTO = paths.PHOTOS / "bridge.jpg"
 ODD_SIZES = [(1023, 767), (641, 338), (334, 1001), (1917, 1079)]
-"""With 512×512, they leave every remainder by four on each axis."""
+"""Together with 512×512, these sizes cover every remainder modulo four on each axis."""
 CPU_ODD_SIZES = [(256, 192), (161, 87), (86, 253), (199, 150)]
 
 

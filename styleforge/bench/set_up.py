@@ -1,4 +1,4 @@
-"""What is paid once: for compiling the kernels, and for the first picture of each size."""
+"""Times the one-off costs: compiling the kernels, and the first picture of each size."""
 
 import tempfile
 from pathlib import Path

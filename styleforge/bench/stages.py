@@ -1,4 +1,4 @@
-"""A warm request by stage, as the page serves it but with one run of the network for many."""
+"""Times a warm request's stages as the web app serves it, but with only one run of the network."""
 
 import statistics
 import tempfile

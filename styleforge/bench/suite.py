@@ -14,7 +14,7 @@ import torch
 from styleforge.bench import samples
 from styleforge.bench.charts import main_size
 from styleforge.bench.layers import time_layers
-from styleforge.bench.memory import peak_megabytes, time_in_little_memory
+from styleforge.bench.memory import peak_megabytes, time_under_memory_cap
 from styleforge.bench.operator_cases import Case, cases_for
 from styleforge.bench.operators import time_case
 from styleforge.bench.parity import worst_psnrs
@@ -41,12 +41,12 @@ BRIEF_SIZES = {
 }
 BIG_SIZE = 8000, 6000
 TIMING_SECONDS = {"cuda": (20, 0.5), "cpu": (240, 3)}
-"""For each size: in full, and in brief."""
+"""The seconds to spend on each size, in a full run and in a brief one."""
 
 
 @dataclass
 class Suite:
-    """Iterate over it to fill `results`. It yields what it is about to do."""
+    """Fills `results` as the caller iterates over it, and yields what it is about to measure."""
 
     device: torch.device
     network: str
@@ -56,16 +56,16 @@ class Suite:
     with_autotune: bool = False
     with_big: bool = False
     is_brief: bool = False
-    """Only what the charts show."""
+    """Whether to measure only what the charts show."""
     is_borrowed: bool = False
-    """The GPU's time is short: no kernels but the engine's, which are compiled ahead of time."""
+    """Whether GPU time is short, so that only the engine's precompiled kernels may run."""
 
     @classmethod
     def brief(
         cls, device: torch.device, network: str, with_compile: bool, is_borrowed: bool = False
     ) -> "Suite":
         sizes = BRIEF_SIZES.get(device.type, BRIEF_SIZES["cpu"])
-        if is_borrowed:  # cuDNN takes seconds to tune stock PyTorch for each size
+        if is_borrowed:  # cuDNN takes seconds to tune stock PyTorch for each size.
             return cls(device, network, [sizes[0], sizes[2]], is_brief=True, is_borrowed=True)
         return cls(device, network, sizes, cases_for(device, True), with_compile, is_brief=True)
 
@@ -109,7 +109,7 @@ class Suite:
     @cached_property
     def _steps(self) -> list[tuple[str, Callable[[], None]]]:
         steps: list[tuple[str, Callable[[], None]]] = []
-        if self.with_big and self._fuses:  # first, while nothing else holds memory
+        if self.with_big and self._fuses:  # This goes first, while nothing else holds memory.
             steps.append(("a big picture in little memory", self._big))
         steps += [("{}×{}".format(*size), partial(self._size, size)) for size in self.sizes]
         if self.sizes:
@@ -126,7 +126,8 @@ class Suite:
             torch.compiler.reset()
         painters = build_contenders(self._names, self._style, self.network, self.device)
         seconds = TIMING_SECONDS.get(self.device.type, TIMING_SECONDS["cpu"])[self.is_brief]
-        with tuned_convolutions(self.device):  # stock PyTorch at its best; the engine ignores this
+        # Tuning shows stock PyTorch at its best. The engine ignores it.
+        with tuned_convolutions(self.device):
             outputs, timings = time_painters(painters, pixels, seconds)
             peaks = peak_megabytes(painters, self._weights, pixels)
         rows = {
@@ -153,7 +154,7 @@ class Suite:
             self.results["photos"] = time_photos(self.network)
             return
         pixels = samples.pixels(BIG_SIZE, self.device)
-        self.results["big"] = time_in_little_memory(self._weights, pixels, self._names)
+        self.results["big"] = time_under_memory_cap(self._weights, pixels, self._names)
 
     def _set_up(self) -> None:
         self.results["set_up"] = time_set_up(self._style, self.network, self.device)

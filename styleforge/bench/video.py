@@ -1,4 +1,4 @@
-"""Video: how still the paint is, how quickly frames and clips go, and in how much memory."""
+"""Measures video: the flicker, the speed of single frames and whole clips, and the memory."""
 
 import multiprocessing
 import tempfile
@@ -28,13 +28,13 @@ from styleforge.timing.measure import time_painters
 
 RATE = 30
 FRAMES = 90
-"""Of the short clip. The long one has ten times as many."""
+"""The number of frames in the short clip. The long one has ten times as many."""
 PAN = 120
-"""Pixels, there and back."""
+"""The clip pans this many pixels, and then back."""
 
 
 def time_video(device: torch.device, say: Callable[[str], None]) -> dict[str, Any]:
-    """A CPU gets smaller pictures, and only one style."""
+    """Runs all the video benchmarks. A CPU gets smaller pictures, and only one style."""
     on_gpu = device.type == "cuda"
     size, side = ((1920, 1080), 640) if on_gpu else ((320, 180), 384)
     styles = bundled_styles() if on_gpu else bundled_styles()[:1]
@@ -54,7 +54,7 @@ def time_video(device: torch.device, say: Callable[[str], None]) -> dict[str, An
 
 
 def time_frames(size: Size, device: torch.device) -> dict[str, float]:
-    """The network alone, as in a video: with its norms remembering."""
+    """Times the network alone on one frame, with running moments as in a video."""
     style, network = bundled_styles()[0], networks.for_video()
     painters = {
         backend: FrameStylizer(style, network=network, backend=backend, device=device)
@@ -65,7 +65,7 @@ def time_frames(size: Size, device: torch.device) -> dict[str, float]:
 
 
 def time_clip(size: Size, frames: int, device: torch.device) -> dict[str, Any]:
-    """From file to file in a new process, so that the memory is this clip's alone."""
+    """Times a clip from file to file, in a new process so that the memory is this clip's alone."""
     context = multiprocessing.get_context("spawn")
     with tempfile.TemporaryDirectory() as folder, ProcessPoolExecutor(1, context) as process:
         _write_pan(source := Path(folder, "pan.mp4"), size, frames)
@@ -87,7 +87,7 @@ def _write_pan(path: Path, size: Size, frames: int) -> None:
 def _paint(source: Path, device: torch.device) -> dict[str, Any]:
     pipeline = ImagePipeline(bundled_styles()[0], PaintOptions(device=device))
     reports = paint_video(source, source.with_name("painted.mp4"), pipeline)
-    next(reports)  # the first frame is set-up
+    next(reports)  # The first frame includes the set-up, and is not timed.
     began, resident = time.perf_counter(), 0
     for report in reports:
         frames, resident = report.frames, max(resident, resident_memory() or 0)

@@ -32,23 +32,23 @@ LossNetwork = Annotated[
 
 LOG_SECONDS = 15
 
-# Without markup, so that brackets and colons in a file's name stay as they are.
+# Markup is off, so that brackets and colons in a file's name stay as they are.
 output = Console(markup=False, emoji=False, highlight=False)
 _messages = Console(stderr=True, markup=False, emoji=False, highlight=False, soft_wrap=True)
 
 
 def say(message: str) -> None:
-    """One line on standard error."""
+    """Prints one line on standard error."""
     _messages.print(printable(message))
 
 
 def printable(text: str) -> str:
-    """With whatever could steer a terminal spelt out."""
+    """Escapes the characters that could control a terminal."""
     return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
 
 
 def check_output(file: Path, overwrite: bool, originals: Sequence[Path]) -> None:
-    """Before the work: that its result can be written, and that nothing will be lost to it."""
+    """Checks, before the work starts, that `file` can be written and that nothing would be lost."""
     refuse_originals([file], originals)
     if os.path.isdir(file):  # noqa: PTH112 (Path's raises on a name that is too long)
         raise StyleForgeError(f"{file} is a folder; name a file.")
@@ -59,7 +59,7 @@ def check_output(file: Path, overwrite: bool, originals: Sequence[Path]) -> None
 
 @contextlib.contextmanager
 def progress_bar(total: int, done: int = 0) -> Iterator[Callable[[float, str], None]]:
-    """Yields show(done, note): a bar on a terminal, and in a log a line now and then."""
+    """Yields show(done, note), which draws a bar on a terminal, or else logs a line at times."""
     note_column = TextColumn("{task.description}", markup=False)
     columns = (BarColumn(), MofNCompleteColumn(), TimeRemainingColumn(), note_column)
     logged = time.monotonic()

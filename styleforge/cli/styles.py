@@ -18,10 +18,10 @@ Name = Annotated[str, typer.Argument(metavar="NAME")]
 def styles(context: typer.Context) -> None:
     if context.invoked_subcommand:
         return
-    from styleforge.styles.home import kept_styles
+    from styleforge.styles.home import stored_styles
     from styleforge.styles.store import list_styles
 
-    own = kept_styles()
+    own = stored_styles()
     table = Table("Name", "Painting", "Artist", box=None, pad_edge=False)
     table.columns[0].overflow = "fold"
     for style in list_styles():

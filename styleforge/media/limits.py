@@ -1,4 +1,4 @@
-"""How large a picture may be."""
+"""The limits on a picture's size."""
 
 import contextlib
 import threading
@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from PIL import Image
 
 MAX_PIXELS = 210_000_000
-"""Just over the largest phone cameras."""
+"""This is just over the resolution of the largest phone cameras."""
 MAX_BYTES = 200 * 2**20
 
 TOO_MANY_BYTES = f"it is larger than {MAX_BYTES // 2**20} MB; save a smaller copy, or a JPEG"
@@ -20,10 +20,10 @@ max_pixels = MAX_PIXELS
 
 
 def set_max_pixels(pixels: int) -> None:
-    """For the whole process: a public server takes less."""
+    """Sets the limit for the whole process. A public server sets a lower one."""
     global max_pixels
     max_pixels = pixels
-    # Between its limit and twice that Pillow only warns, of a picture that we are about to refuse.
+    # Pillow only warns between its limit and twice that, about a picture that we then refuse.
     warnings.filterwarnings("ignore", f".* limit of {pixels} ", Image.DecompressionBombWarning)
 
 
@@ -33,7 +33,7 @@ def too_many_pixels() -> str:
 
 @contextlib.contextmanager
 def our_pixel_limit() -> Iterator[None]:
-    """Pillow's own is lower, and global: it is the program's again once no thread is reading."""
+    """Replaces Pillow's lower, global limit with ours, and restores it once no thread reads."""
     global _readers, _pillows_limit
     with _lock:
         if _readers == 0:

@@ -1,4 +1,4 @@
-"""Between PIL images and the tensors that a Stylizer takes."""
+"""Converts between PIL images and the tensors that a Stylizer takes."""
 
 import math
 
@@ -9,28 +9,28 @@ from torch import Tensor
 
 
 def on_white(image: Image.Image) -> Image.Image:
-    """An RGB or RGBA image as RGB, so that colours hidden under its alpha have no effect."""
+    """Lays an RGB or RGBA image on white, so that colours hidden under its alpha have no effect."""
     if image.mode == "RGB":
         return image
     return Image.alpha_composite(Image.new("RGBA", image.size, "white"), image).convert("RGB")
 
 
 def to_batch(image: Image.Image) -> Tensor:
-    """uint8 (1, H, W, 3)."""
+    """Returns the image as uint8 (1, H, W, 3)."""
     return torch.from_numpy(np.array(on_white(image)))[None]
 
 
 def from_batch(pixels: Tensor) -> Image.Image:
-    """The picture in a batch of one."""
+    """Returns the picture in a batch of one."""
     return Image.fromarray(pixels[0].cpu().numpy())
 
 
 def psnr(a: Tensor, b: Tensor, peak: float = 255) -> float:
-    """The peak signal-to-noise ratio in dB, by default of uint8 pictures; infinite if equal."""
+    """Returns the PSNR in dB, by default of uint8 pictures. It is infinite for equal ones."""
     error = (a.float() - b.float()).square().mean().item()
     return 10 * math.log10(peak**2 / error) if error else math.inf
 
 
 def decibels(value: float | None) -> float | None:
-    """A PSNR for JSON, which has no infinity: None if the pictures are equal."""
+    """Rounds a PSNR for JSON, which has no infinity, so that equal pictures give None."""
     return None if value is None or math.isinf(value) else round(value, 1)

@@ -1,4 +1,4 @@
-"""Any picture to upright 8-bit sRGB, or one sentence on why not."""
+"""Reads any picture as upright 8-bit sRGB, or says in one sentence why it cannot."""
 
 import contextlib
 import functools
@@ -24,25 +24,26 @@ Size = tuple[int, int]
 """Width and height."""
 
 FORMATS = ("JPEG", "PNG", "WEBP", "AVIF", "HEIF", "TIFF", "GIF", "BMP", "JPEG2000", "PPM")
-"""Told apart by content. Pillow knows more, but hands some of them to other programs."""
+"""Formats are told apart by content. Pillow knows more, but hands some to other programs."""
 ANIMATED = ("GIF", "WEBP", "PNG", "AVIF")
-"""The further frames of a TIFF or a JPEG are pages and previews."""
+"""These formats may be animated. A TIFF's or a JPEG's further frames are pages and previews."""
 SUFFIXES = frozenset(
     ".jpg .jpeg .jfif .mpo .png .webp .avif .heic .heif .tif .tiff .gif .bmp .jp2 .ppm .pgm".split()  # noqa: SIM905
 )
 DECODING_BYTES_PER_PIXEL = 12
-"""Three copies: as decoded, in sRGB, and upright."""
+"""Decoding holds three copies of a picture: as decoded, in sRGB, and upright."""
 DRAFT_GAP = 1.5
-"""How much of the shrinking is always left to Lanczos, which aliases less than a decoder."""
+"""Lanczos always gets at least this factor of the shrinking, as it aliases less than a decoder."""
 DAMAGED = "it is cut short or damaged"
 
 
 def read_image(
     source: ImageLike, max_side: int | None = None, admit: Callable[[Size], None] | None = None
 ) -> Image.Image:
-    """A new RGB or RGBA image without metadata, shrunk if its longer side is over `max_side`.
+    """Returns a new RGB or RGBA image without metadata, shrunk to fit `max_side`.
 
-    `admit` may refuse the result's size before any pixel is decoded. The sides may yet swap.
+    `admit` gets the result's size before any pixel is decoded, and may raise to refuse it. The
+    picture's orientation may still swap the two sides.
     """
     check_max_side(max_side)
     if isinstance(source, np.ndarray | torch.Tensor):
@@ -55,7 +56,8 @@ def read_image(
             admit(size)
         if stored is source or size == stored.size:
             return shrink(as_shown(stored), max_side)
-        # A JPEG can be decoded at a half, a quarter or an eighth, and then ends within a pixel.
+        # A JPEG can be decoded at 1/2, 1/4 or 1/8 of its size. Its edge may then fall inside a
+        # pixel, so the resize takes the fractional box that `draft` returns.
         drafted = stored.draft(None, (round(DRAFT_GAP * size[0]), round(DRAFT_GAP * size[1])))
         if drafted is None:
             return shrink(as_shown(stored), max_side)
@@ -83,8 +85,8 @@ def area(size: Size) -> int:
 
 
 def peek(path: Path) -> Image.Image | None:
-    """A file's header, for its `format` and `size`; None if it cannot be read."""
-    if not path.is_file():  # a pipe reads only once
+    """Reads only a file's header, for its `format` and `size`. Returns None if that fails."""
+    if not path.is_file():  # A pipe can be read only once.
         return None
     with contextlib.suppress(StyleForgeError), opened_image(path) as stored:
         return stored
@@ -93,20 +95,20 @@ def peek(path: Path) -> Image.Image | None:
 
 def is_animated(path: Path) -> bool:
     with contextlib.suppress(StyleForgeError):
-        if path.is_file():  # a pipe reads only once
+        if path.is_file():  # A pipe can be read only once.
             with opened_image(path) as stored:
                 return stored.format in ANIMATED and getattr(stored, "is_animated", False)
     return False
 
 
 def name_of(source: object) -> str:
-    """What to call a picture in a message."""
+    """Returns the name by which a message refers to a picture."""
     name = source if isinstance(source, str | os.PathLike) else getattr(source, "name", None)
     return Path(name).name or str(name) if isinstance(name, str | os.PathLike) else "the picture"
 
 
 def find_files(folder: Path) -> list[Path]:
-    """The files under `folder`, in order, hidden ones left out."""
+    """Returns the files under `folder` in sorted order, without the hidden ones."""
     return sorted(
         path
         for path in folder.rglob("*")
@@ -116,7 +118,7 @@ def find_files(folder: Path) -> list[Path]:
 
 
 def find_images(folder: Path) -> list[Path]:
-    """Those of them that are named as pictures."""
+    """Returns those of `find_files` that have a picture's suffix."""
     return [path for path in find_files(folder) if path.suffix.lower() in SUFFIXES]
 
 
@@ -140,13 +142,16 @@ def _from_array(array: np.ndarray | torch.Tensor) -> Image.Image:
 
 @contextlib.contextmanager
 def opened_image(source: Source) -> Iterator[Image.Image]:
-    """The picture with its header read and checked. Explains what goes wrong in the block too."""
+    """Opens a picture and checks its header.
+
+    A decoder's errors become StyleForgeErrors, including those raised inside the block.
+    """
     if not isinstance(source, str | os.PathLike | Image.Image) and not hasattr(source, "read"):
         raise StyleForgeError(
             f"An image is a path, a file, a PIL image or an array, not {type(source).__name__}."
         )
     _register_heif()
-    with _explained(source), limits.our_pixel_limit(), contextlib.ExitStack() as stack:
+    with _translate_errors(source), limits.our_pixel_limit(), contextlib.ExitStack() as stack:
         if isinstance(source, Image.Image):
             image = source
         elif (length := _length(source)) == 0:
@@ -165,14 +170,15 @@ def opened_image(source: Source) -> Iterator[Image.Image]:
 
 
 @contextlib.contextmanager
-def _explained(source: Source) -> Iterator[None]:
+def _translate_errors(source: Source) -> Iterator[None]:
     try:
         yield
     except UnidentifiedImageError:
         raise unreadable(source, "it is not a picture in a known format") from None
     except Image.DecompressionBombError:
         raise unreadable(source, limits.too_many_pixels()) from None
-    except (OSError, ValueError, SyntaxError, EOFError, RuntimeError) as error:  # the decoders'
+    # Decoders raise these.
+    except (OSError, ValueError, SyntaxError, EOFError, RuntimeError) as error:
         if isinstance(error, OSError) and error.errno:
             raise unreadable(source, cause(error)) from None
         raise unreadable(source, DAMAGED) from None
@@ -183,23 +189,23 @@ def unreadable(source: Source, why: str) -> StyleForgeError:
 
 
 def _length(source: str | os.PathLike[str] | IO[bytes]) -> int | None:
-    """In bytes; None for a pipe and the like."""
+    """Returns the source's length in bytes, or None for a pipe and the like."""
     if isinstance(source, str | os.PathLike):
         return Path(source).stat().st_size if Path(source).is_file() else None
     try:
-        source.seek(0, os.SEEK_END)  # Pillow rewinds it
+        source.seek(0, os.SEEK_END)  # Pillow rewinds the file.
         return source.tell()
     except (AttributeError, OSError):
         return None
 
 
 def _is_cut_short(heif: IO[bytes]) -> bool:
-    """Whether its box of pixels runs past the end. The decoder would fill the rest with green."""
+    """Returns whether the `mdat` box runs past the file's end, which would decode as green."""
     end, start = heif.seek(0, os.SEEK_END), 0
     while start < end:
         heif.seek(start)
         size, kind, long_size = struct.unpack(">I4sQ", heif.read(16).ljust(16, b"\0"))
-        if size == 0:  # up to the end, wherever that is
+        if size == 0:  # This box extends to the end of the file.
             break
         start += max(long_size if size == 1 else size, 8)
         if kind == b"mdat" and start > end:

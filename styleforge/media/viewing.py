@@ -1,4 +1,4 @@
-"""What a viewer does with a decoded picture: turn it upright, and bring it to 8-bit sRGB."""
+"""Turns a decoded picture upright and converts it to 8-bit sRGB, as a viewer does."""
 
 import contextlib
 import functools
@@ -9,7 +9,7 @@ from collections.abc import Callable
 import numpy as np
 from PIL import ExifTags, Image, ImageCms
 
-_TURNS = {
+_ORIENTATIONS = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
     3: Image.Transpose.ROTATE_180,
     4: Image.Transpose.FLIP_TOP_BOTTOM,
@@ -21,27 +21,31 @@ _TURNS = {
 
 
 def as_shown(
-    image: Image.Image, before_turning: Callable[[Image.Image], Image.Image] = lambda rgb: rgb
+    image: Image.Image, before_orienting: Callable[[Image.Image], Image.Image] = lambda rgb: rgb
 ) -> Image.Image:
-    """RGB or RGBA, without metadata. `image` is left as it is, and shares no pixels with it."""
-    image.load()  # first, since Pillow turns a TIFF as it loads, and then drops its orientation
-    shown = before_turning(_to_srgb(_to_bytes(image), image.info.get("icc_profile")))
-    if (turn := _turn(image)) is not None:
-        shown = shown.transpose(turn)
+    """Returns an upright sRGB copy of `image`, as RGB or RGBA without metadata.
+
+    `image` is left as it is, and shares no pixels with the result.
+    """
+    # Loading comes first, since Pillow rotates a TIFF as it loads, and then drops its orientation.
+    image.load()
+    shown = before_orienting(_to_srgb(_to_8_bits(image), image.info.get("icc_profile")))
+    if (orientation := _orientation(image)) is not None:
+        shown = shown.transpose(orientation)
     shown.info = {}
     return shown
 
 
-def _turn(image: Image.Image) -> Image.Transpose | None:
-    # Not ImageOps.exif_transpose, which also rewrites the EXIF, and fails on some cameras'.
+def _orientation(image: Image.Image) -> Image.Transpose | None:
+    # ImageOps.exif_transpose would also rewrite the EXIF, and fails on that of some cameras.
     try:
-        return _TURNS.get(image.getexif().get(ExifTags.Base.Orientation, 1))
-    except (SyntaxError, ValueError, struct.error):  # a viewer ignores broken EXIF too
+        return _ORIENTATIONS.get(image.getexif().get(ExifTags.Base.Orientation, 1))
+    except (SyntaxError, ValueError, struct.error):  # A viewer ignores broken EXIF too.
         return None
 
 
-def _to_bytes(image: Image.Image) -> Image.Image:
-    """Deep grey to 8 bits. Pillow's own conversion clips it instead of scaling it."""
+def _to_8_bits(image: Image.Image) -> Image.Image:
+    """Scales grey of a higher bit depth to 8 bits. Pillow's own conversion would clip it."""
     if image.mode[0] not in "IF":
         return image
     values, tiff = np.asarray(image), getattr(image, "tag_v2", {})
@@ -50,7 +54,7 @@ def _to_bytes(image: Image.Image) -> Image.Image:
     else:
         bits = 12 if tiff.get(ExifTags.Base.BitsPerSample) == (12,) else 16
         grey = values.clip(0, 2**bits - 1) >> (bits - 8)
-    if tiff.get(ExifTags.Base.PhotometricInterpretation) == 0:  # white is zero
+    if tiff.get(ExifTags.Base.PhotometricInterpretation) == 0:  # Zero means white.
         grey = 255 - grey
     narrow = Image.fromarray(grey.astype(np.uint8))
     if "transparency" in image.info:
@@ -75,13 +79,13 @@ def _to_srgb(image: Image.Image, profile: object) -> Image.Image:
 
 @functools.lru_cache(maxsize=4)
 def _transform(profile: bytes, mode: str) -> ImageCms.ImageCmsTransform | None:
-    """None for a broken profile, which a viewer ignores too."""
+    """Returns the transform to sRGB, or None for a broken profile, which a viewer ignores too."""
     with contextlib.suppress(ImageCms.PyCMSError):
         return ImageCms.buildTransform(
             io.BytesIO(profile),
             ImageCms.createProfile("sRGB"),
             mode,
             "RGB",
-            flags=ImageCms.Flags.NOCACHE,  # its one-pixel cache is not safe across threads
+            flags=ImageCms.Flags.NOCACHE,  # The one-pixel cache is not thread-safe.
         )
     return None

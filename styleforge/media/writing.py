@@ -1,4 +1,4 @@
-"""Saving a picture in the format that its name asks for."""
+"""Saves a picture in the format that its file's name asks for."""
 
 import io
 import os
@@ -16,7 +16,7 @@ PREVIEW_SIDE = 2560
 # Brush strokes are fine coloured detail, which chroma subsampling would smear.
 _JPEG = {"format": "JPEG", "quality": 95, "subsampling": 0}
 ENCODINGS: dict[str, dict[str, Any]] = {
-    ".png": {"format": "PNG", "compress_level": 1},  # paintings hardly shrink at slower levels
+    ".png": {"format": "PNG", "compress_level": 1},  # Slower levels hardly shrink a painting.
     ".jpg": _JPEG,
     ".jpeg": _JPEG,
     ".webp": {"format": "WEBP", "lossless": True, "method": 0},
@@ -31,7 +31,10 @@ def check_writable_format(name: str) -> None:
 
 
 def encode_image(image: Image.Image, name: str) -> bytes:
-    """A file of this name: lossless, except JPEG, which also lays transparency on white."""
+    """Encodes an image in the format of the file `name`.
+
+    Every format is lossless except JPEG, which also lays transparency on white.
+    """
     check_writable_format(name)
     encoding = ENCODINGS[Path(name).suffix.lower()]
     with _scratch() as data:
@@ -47,9 +50,9 @@ def encode_image(image: Image.Image, name: str) -> bytes:
 
 
 def encode_preview(image: Image.Image) -> tuple[bytes, str]:
-    """A file that is quick to make and to send, and its suffix."""
+    """Returns a file that is quick to encode and to send, and its suffix."""
     suffix = ".png" if image.mode == "RGBA" else ".jpg"
-    small = image.reduce(-(-max(image.size) // PREVIEW_SIDE))  # far quicker than Lanczos
+    small = image.reduce(-(-max(image.size) // PREVIEW_SIDE))  # This is far quicker than Lanczos.
     return encode_image(small, f"preview{suffix}"), suffix
 
 
@@ -58,9 +61,10 @@ def write_image(image: Image.Image, path: Path) -> None:
 
 
 def _scratch() -> IO[bytes]:
-    """Memory with a descriptor, without which Pillow holds the GIL while it encodes a JPEG.
+    """Returns an in-memory file, with a descriptor where the system offers one.
 
-    Not the target itself: there Pillow overlooks a write that a full disk has cut short.
+    Without a descriptor, Pillow holds the GIL while it encodes a JPEG. Encoding straight to the
+    target is unsafe, because Pillow overlooks a write that a full disk has cut short.
     """
     if hasattr(os, "memfd_create"):
         return os.fdopen(os.memfd_create("picture"), "w+b")

@@ -1,4 +1,4 @@
-"""Copying a model's modules, and nothing else that they hold.
+"""Copies a model's modules, and nothing else that they hold.
 
 `copy.deepcopy` would also copy the owner of a hook, and would leave a closure calling the original.
 """
@@ -15,20 +15,20 @@ from torch import nn
 
 _CONTAINERS = (list, tuple, dict, OrderedDict)
 _REGISTRIES = {name for name, each in vars(nn.Module()).items() if isinstance(each, dict | set)}
-_DEAD_ENDS = (type, types.ModuleType, types.FrameType, torch.Tensor)
+_NOT_TRAVERSED = (type, types.ModuleType, types.FrameType, torch.Tensor)
 
 
 def copy_modules(model: nn.Module) -> dict[int, nn.Module]:
-    """A copy of each module that can have one, by the id of its original.
+    """Returns a copy of each module that can be copied, keyed by the id of its original.
 
     The copies refer to one another, and share the remaining modules with `model`.
     """
     modules = {id(each): each for each in model.modules()}
-    shared = {id(each) for held in _held(modules) for each in held.modules()}
+    shared = {id(each) for root in _uncopyable(modules) for each in root.modules()}
     copies = {key: object.__new__(type(m)) for key, m in modules.items() if key not in shared}
 
     def redirect(value: Any, inside: tuple[int, ...] = ()) -> Any:
-        """`value` itself, unless it leads to a copied module."""
+        """Returns `value` with copies in place of its modules, or unchanged if it has none."""
         if isinstance(value, types.MethodType) and id(value.__self__) in copies:
             return types.MethodType(value.__func__, copies[id(value.__self__)])
         if type(value) not in _CONTAINERS or id(value) in inside:
@@ -45,13 +45,16 @@ def copy_modules(model: nn.Module) -> dict[int, nn.Module]:
     return copies
 
 
-def _held(modules: dict[int, nn.Module]) -> Iterator[nn.Module]:
-    """Those that something refers to in a way that cannot be redirected, such as a closure."""
+def _uncopyable(modules: dict[int, nn.Module]) -> Iterator[nn.Module]:
+    """Yields the modules that cannot be copied safely.
+
+    These have hidden state, or a reference to them cannot be redirected, such as a closure's.
+    """
     yield from filter(_has_hidden_state, modules.values())
     pending = [(value, True) for module in modules.values() for value in vars(module).values()]
     seen = set()
     for value, can_redirect in pending:
-        if (id(value), can_redirect) in seen or isinstance(value, _DEAD_ENDS):
+        if (id(value), can_redirect) in seen or isinstance(value, _NOT_TRAVERSED):
             continue
         seen.add((id(value), can_redirect))
         if id(value) in modules:
@@ -76,6 +79,6 @@ def _members(container: Any) -> list[Any]:
 
 
 def _referents(value: object) -> Iterable[object]:
-    if isinstance(value, types.FunctionType):  # but not its globals, which lead everywhere
+    if isinstance(value, types.FunctionType):  # Its globals would lead to everything.
         return value.__closure__, value.__defaults__, value.__kwdefaults__
     return gc.get_referents(value)

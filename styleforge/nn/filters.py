@@ -13,7 +13,31 @@ from styleforge.runtime.backends import check_backend
 
 
 class FilteredLeakyReLU(nn.Module):
-    """`ops.filtered_lrelu`, with its filters as buffers. Given `channels`, it learns a bias."""
+    """A leaky ReLU at a higher sampling rate, which does not alias. It runs `ops.filtered_lrelu`.
+
+        z = up² × convolve(pad(upsample(x + bias, up)), fu)
+        y = decimate(convolve(clip(gain × leaky_relu(z, slope), ±clamp), fd), down)
+
+    The filters are copied into buffers, which stay float32 when the module changes its type.
+
+    Args:
+        fu: The upsampling filter: (taps) for both axes in turn, or (height, width). None means no
+            filter.
+        fd: The downsampling filter, in the same forms.
+        up: The upsampling factor.
+        down: The downsampling factor.
+        padding: p, [x, y] or [left, right, top, bottom], in upsampled pixels. A negative one crops.
+        gain: A factor above 0 on the activation.
+        slope: The slope below zero, at least 0.
+        clamp: The largest magnitude after the activation. None means no limit.
+        flip_filter: Whether to correlate with the filters instead of convolving.
+        channels: C, to learn a bias (C) that starts at 0. None means no bias.
+        backend: "fused" for our kernels, "torch" for stock PyTorch, or "auto".
+
+    Shape:
+        x is (N, C, H, W). The result is (N, C, H_out, W_out), with the type and layout of x. A side
+        of n becomes (n × up + its padding − fu's taps − fd's taps + 1) // down + 1.
+    """
 
     fu: Tensor | None
     fd: Tensor | None
@@ -66,7 +90,7 @@ class FilteredLeakyReLU(nn.Module):
         return f"up={self.up}, down={self.down}, padding={self.padding}, clamp={self.clamp}"
 
     def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Any:
-        """The filters follow the module to a device, but stay float32 and unrounded."""
+        """Moves the filters to the module's device, but keeps them in float32 and unrounded."""
 
         def convert(tensor: Tensor) -> Tensor:
             converted = fn(tensor)
@@ -78,7 +102,20 @@ class FilteredLeakyReLU(nn.Module):
 
 
 class SKA(nn.Module):
-    """`ops.ska`. It has no parameters: the weights are its second input."""
+    """Sums each pixel's k×k neighbourhood with that pixel's own weights. It runs `ops.ska`.
+
+        y[n, c, i, j] = Σ w[n, c mod Cw, a·k + b, i, j] × x[n, c, i + a − r, j + b − r]
+
+    The sum is over 0 ≤ a, b < k, and r is (k − 1) / 2. Pixels outside the image are zero. The
+    module has no parameters, since the weights are its second input.
+
+    Args:
+        backend: "fused" for our kernels, "torch" for stock PyTorch, or "auto".
+
+    Shape:
+        x is (N, C, H, W), and w is (N, Cw, k², H, W) for an odd k and 1 ≤ Cw ≤ C. The result has
+        the shape, type and layout of x.
+    """
 
     def __init__(self, *, backend: str = "auto") -> None:
         check_backend(backend)

@@ -1,4 +1,4 @@
-"""`fuse`: any model, with its norms on the fused operators."""
+"""`fuse`, which puts any model's norms on the fused operators, and its report."""
 
 import logging
 from dataclasses import dataclass, field
@@ -17,17 +17,21 @@ log = logging.getLogger(__name__)
 
 Model = TypeVar("Model", bound=nn.Module)
 
-_HELD = "a closure or a wrapper would not follow it into a copy; pass inplace=True"
+_NOT_COPYABLE = "a closure or a wrapper would not follow it into a copy; pass inplace=True"
 
 
 @dataclass(frozen=True)
 class FuseReport:
-    """What `fuse` did with each InstanceNorm and GroupNorm, by its name in the model."""
+    """What `fuse` did with each InstanceNorm and GroupNorm. Printing it gives a line for each.
+
+    Attributes:
+        swapped: Maps each fused norm's name in the model to the activation that is merged into it,
+            or to "identity" if none is.
+        left: Maps each other norm's name to the reason that it was not swapped.
+    """
 
     swapped: dict[str, str] = field(default_factory=dict)
-    """With the activation that is merged into it; "identity" if none is."""
     left: dict[str, str] = field(default_factory=dict)
-    """With the reason."""
 
     def __str__(self) -> str:
         merged = {name: each for name, each in self.swapped.items() if each != "identity"}
@@ -42,10 +46,21 @@ class FuseReport:
 
 
 def fuse(model: Model, *, backend: str = "auto", inplace: bool = False) -> Model:
-    """A copy of `model` that shares its parameters and buffers, and runs its norms fused.
+    """Swaps a model's GroupNorms and InstanceNorms for the fused modules.
 
     A ReLU, SiLU or GELU is merged into the norm before it where nothing else can see the value
-    between them. With `inplace`, `model` itself is changed and returned.
+    between them. `fuse_report` tells which norms were swapped, and why any were not.
+
+    Args:
+        model: Any module. Move and load it first, since a copy's buffers do not follow its `.to()`.
+        backend: "fused" for our kernels, "torch" for stock PyTorch, or "auto". Norms that are fused
+            already keep their own backend under "auto".
+        inplace: Whether to change `model` itself. This also fuses the modules that cannot be copied
+            safely, such as those that a closure refers to.
+
+    Returns:
+        A copy that shares the model's parameters and buffers and has the same state dict, or with
+        `inplace` the model itself.
     """
     _check(model)
     check_backend(backend)
@@ -60,12 +75,19 @@ def fuse(model: Model, *, backend: str = "auto", inplace: bool = False) -> Model
         merge(module)
     fused = modules.get(id(model), model)
     if left := [name for name, module in fused.named_modules() if _can_swap(module)]:
-        log.warning("fuse left %d of the norms, first %r: %s.", len(left), left[0], _HELD)
+        log.warning("fuse left %d of the norms, first %r: %s.", len(left), left[0], _NOT_COPYABLE)
     return cast(Model, fused)
 
 
 def fuse_report(fused: nn.Module) -> FuseReport:
-    """What has been swapped in a result of `fuse`, and what was left."""
+    """Tells which of a model's norms run fused, and why the others do not.
+
+    Args:
+        fused: A result of `fuse`, or any other module.
+
+    Returns:
+        A `FuseReport` of the model as it is now.
+    """
     _check(fused)
     merged = {id(norm): name for module in fused.modules() for norm, name in find_merges(module)}
     report = FuseReport()
@@ -94,7 +116,7 @@ def _why_left(module: nn.Module) -> str | None:
     if "forward" in vars(module):
         return "its forward has been patched"
     if _can_swap(module):
-        return f"it was not given to fuse, or {_HELD}"
+        return f"it was not given to fuse, or {_NOT_COPYABLE}"
     return "it tracks running statistics"
 
 

@@ -1,7 +1,8 @@
-"""Merging an activation into the norm before it, in the module that calls the two.
+"""Merges an activation into the norm before it, in the module that calls the two.
 
-Neither of them is changed, so both still do what they did when they are shared, hooked or called
-from elsewhere. The caller gets a subclass, which checks on every call that merging is still right.
+Neither layer is changed, so both behave as before when they are shared, hooked or called from
+elsewhere. The calling module gets a subclass, which checks on every call that merging is still
+right.
 """
 
 import abc
@@ -26,9 +27,10 @@ _GELUS = {"none": "gelu", "tanh": "gelu_tanh"}
 
 
 def merge(module: nn.Module) -> None:
-    """Make `module` merge what it can."""
+    """Gives `module` a subclass that merges its norms and activations, if it has any to merge."""
     base = vars(type(module)).get("_unmerged", type(module))
-    # To subclass these would run their hooks, such as a registry's, or defeat their undoing.
+    # Only a plain class is subclassed. Subclassing another would run its metaclass or its
+    # `__init_subclass__`, such as a registry's, or keep a parametrization from being removed.
     is_plain = (
         type(base) in (type, abc.ABCMeta)
         and not any("__init_subclass__" in vars(each) for each in base.__mro__[:-1])
@@ -39,18 +41,18 @@ def merge(module: nn.Module) -> None:
 
 
 def find_merges(module: nn.Module) -> list[tuple[nn.Module, str]]:
-    """The norms that `module` merges, each with its activation."""
+    """Returns the norms that `module` merges, each with its activation."""
     base = vars(type(module)).get("_unmerged")
     return [(norm, name) for norm, name, _ in _candidates(module, base)] if base else []
 
 
 def blank(base: Any, pairs: list[tuple[Any, ...]]) -> nn.Module:
-    """What a pickle of a merging module calls, so its name and arguments must not change."""
+    """Returns an empty merging module. Pickles call this, so its signature must not change."""
     return object.__new__(_subclass(base, frozenset(Pair(*pair) for pair in pairs)))
 
 
 def _candidates(module: nn.Module, base: Any) -> Iterator[tuple[Any, str, Pair | None]]:
-    """A norm, an activation, and where a method calls the two; None if a Sequential does."""
+    """Yields each norm, its activation, and their `Pair` in a method, or None in a Sequential."""
     if base.forward is nn.Sequential.forward:
         for norm, outer in itertools.pairwise(module._modules.values()):
             if name := _merged_activation(outer, norm):
@@ -100,7 +102,7 @@ def _run_in_order(self: nn.Sequential, input: Any) -> Any:
 
 
 def _merged_activation(outer: Any, norm: Any, /, *args: Any, **keywords: Any) -> str | None:
-    """The activation with which `norm` alone gives outer(norm(x), *args, **keywords), if any."""
+    """Returns the activation with which `norm` alone gives outer(norm(x), ...), or else None."""
     if type(norm) not in _FUSED or norm.activation != "identity" or _is_watched(norm):
         return None
     if isinstance(outer, nn.Module):
@@ -117,7 +119,7 @@ def _merged_activation(outer: Any, norm: Any, /, *args: Any, **keywords: Any) ->
 
 
 def _is_watched(module: nn.Module) -> bool:
-    """Whether calling it does more than its class's `forward`."""
+    """Returns whether calling `module` does more than its class's `forward`."""
     return bool(
         module._forward_hooks
         or module._forward_pre_hooks
@@ -141,7 +143,7 @@ def _methods_that_use(names: set[str], cls: type) -> dict[str, types.FunctionTyp
 
 
 def _look_up(dotted: str, scope: dict[str, Any]) -> Any:
-    """Without running any property."""
+    """Resolves a dotted name in `scope`, without running any property."""
     first, *rest = dotted.split(".")
     found = scope.get(first)
     for name in rest:

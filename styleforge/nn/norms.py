@@ -12,7 +12,7 @@ from styleforge.runtime.backends import check_backend
 
 
 class FusedNorm(nn.Module):
-    """Takes the arguments of PyTorch's module, and two more by keyword."""
+    """The fused norms' base. It adds the keywords `activation` and `backend` to PyTorch's own."""
 
     def __init__(
         self, *args: Any, activation: str = "identity", backend: str = "auto", **kwargs: Any
@@ -33,7 +33,24 @@ class FusedNorm(nn.Module):
 
 
 class FusedGroupNorm(FusedNorm, nn.GroupNorm):
-    """`torch.nn.GroupNorm`, followed by `activation`."""
+    """`torch.nn.GroupNorm` with a fused activation. It runs `ops.group_norm`.
+
+        y = activation((x − mean) / √(var + eps) × weight + bias)
+
+    Args:
+        num_groups: The number of groups, which must divide C.
+        num_channels: C.
+        eps: A number that is added to the variance.
+        affine: Whether to learn a weight and a bias, each (C). It is True by default.
+        device: The parameters' device.
+        dtype: The parameters' type.
+        bias: Whether `affine` includes the bias, where PyTorch's module takes this keyword.
+        activation: "identity", "relu", "silu", "gelu" or "gelu_tanh". It is keyword-only.
+        backend: "fused" for our kernels, "torch" for stock PyTorch, or "auto". It is keyword-only.
+
+    Shape:
+        x is (N, C, …). The result has the shape, type and layout of x.
+    """
 
     def normalise(self, x: Tensor, activation: str) -> Tensor:
         options = {"activation": activation, "backend": self.backend}
@@ -59,7 +76,11 @@ class _FusedInstanceNorm(FusedNorm, nn.modules.instancenorm._InstanceNorm):
         return ops.instance_norm(x, self.weight, self.bias, self.eps, **options)
 
     def _load_from_state_dict(self, state: dict[str, Tensor], prefix: str, *rest: Any) -> None:
-        """Also takes a module that kept two sets of parameters, and trained at most one."""
+        """Also loads the keys `gamma` and `beta`, and those of a nested `_pytorch_norm`.
+
+        If the state has several sets of parameters, at most one may have been trained, or else the
+        trained ones must be equal.
+        """
         for name, other, initial in (("weight", "gamma", 1), ("bias", "beta", 0)):
             keys = [prefix + each for each in (name, other, f"_pytorch_norm.{name}")]
             found = {key: state.pop(key) for key in keys if self.affine and key in state}
@@ -74,15 +95,69 @@ class _FusedInstanceNorm(FusedNorm, nn.modules.instancenorm._InstanceNorm):
 
 
 class FusedInstanceNorm1d(_FusedInstanceNorm, nn.InstanceNorm1d):
-    """`torch.nn.InstanceNorm1d`, followed by `activation`."""
+    """`torch.nn.InstanceNorm1d` with a fused activation. It runs `ops.instance_norm`.
+
+        y = activation((x − mean) / √(var + eps) × weight + bias)
+
+    Args:
+        num_features: C.
+        eps: A number that is added to the variance.
+        momentum: It has no effect, since there are no running statistics.
+        affine: Whether to learn a weight and a bias, each (C). It is False by default.
+        track_running_stats: It must be False.
+        device: The parameters' device.
+        dtype: The parameters' type.
+        bias: Whether `affine` includes the bias, where PyTorch's module takes this keyword.
+        activation: "identity", "relu", "silu", "gelu" or "gelu_tanh". It is keyword-only.
+        backend: "fused" for our kernels, "torch" for stock PyTorch, or "auto". It is keyword-only.
+
+    Shape:
+        x is (N, C, L) or (C, L). The result has the shape, type and layout of x.
+    """
 
 
 class FusedInstanceNorm2d(_FusedInstanceNorm, nn.InstanceNorm2d):
-    """`torch.nn.InstanceNorm2d`, followed by `activation`."""
+    """`torch.nn.InstanceNorm2d` with a fused activation. It runs `ops.instance_norm`.
+
+        y = activation((x − mean) / √(var + eps) × weight + bias)
+
+    Args:
+        num_features: C.
+        eps: A number that is added to the variance.
+        momentum: It has no effect, since there are no running statistics.
+        affine: Whether to learn a weight and a bias, each (C). It is False by default.
+        track_running_stats: It must be False.
+        device: The parameters' device.
+        dtype: The parameters' type.
+        bias: Whether `affine` includes the bias, where PyTorch's module takes this keyword.
+        activation: "identity", "relu", "silu", "gelu" or "gelu_tanh". It is keyword-only.
+        backend: "fused" for our kernels, "torch" for stock PyTorch, or "auto". It is keyword-only.
+
+    Shape:
+        x is (N, C, H, W) or (C, H, W). The result has the shape, type and layout of x.
+    """
 
 
 class FusedInstanceNorm3d(_FusedInstanceNorm, nn.InstanceNorm3d):
-    """`torch.nn.InstanceNorm3d`, followed by `activation`."""
+    """`torch.nn.InstanceNorm3d` with a fused activation. It runs `ops.instance_norm`.
+
+        y = activation((x − mean) / √(var + eps) × weight + bias)
+
+    Args:
+        num_features: C.
+        eps: A number that is added to the variance.
+        momentum: It has no effect, since there are no running statistics.
+        affine: Whether to learn a weight and a bias, each (C). It is False by default.
+        track_running_stats: It must be False.
+        device: The parameters' device.
+        dtype: The parameters' type.
+        bias: Whether `affine` includes the bias, where PyTorch's module takes this keyword.
+        activation: "identity", "relu", "silu", "gelu" or "gelu_tanh". It is keyword-only.
+        backend: "fused" for our kernels, "torch" for stock PyTorch, or "auto". It is keyword-only.
+
+    Shape:
+        x is (N, C, D, H, W) or (C, D, H, W). The result has the shape, type and layout of x.
+    """
 
 
 REPLACEMENTS: dict[type[nn.Module], type[FusedNorm]] = {

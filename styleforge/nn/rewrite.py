@@ -1,7 +1,7 @@
-"""Rewriting a method's source, so that `outer(self.inner(x))` becomes one call.
+"""Rewrites a method's source, so that `outer(self.inner(x))` becomes one call.
 
 Tracing would be shorter, but it freezes whatever Python decided on the way: flags, optional
-arguments, `with` blocks. This changes the two calls and leaves every other statement as it is.
+arguments, `with` blocks. Rewriting changes the two calls and leaves every other statement as it is.
 """
 
 import ast
@@ -29,12 +29,12 @@ class Pair(NamedTuple):
 
 @functools.lru_cache(maxsize=1024)
 def find_pairs(method: FunctionType) -> list[Pair]:
-    """Those that `rewrite` could join. There are none if the method's source is not to be had."""
+    """Returns the pairs that `rewrite` could join, or none if the source is unavailable."""
     return _join_in_source(method, ())[1]
 
 
 def rewrite(method: FunctionType, pairs: Collection[Pair]) -> FunctionType:
-    """`method` with these of its pairs joined."""
+    """Returns a copy of `method` in which `pairs` are joined."""
     tree, _ = _join_in_source(method, pairs)
     new_code = _compile(ast.fix_missing_locations(tree), method.__code__) or method.__code__
     new = FunctionType(new_code, method.__globals__, None, method.__defaults__, method.__closure__)
@@ -44,18 +44,22 @@ def rewrite(method: FunctionType, pairs: Collection[Pair]) -> FunctionType:
 
 
 def _join_in_source(method: FunctionType, pairs: Collection[Pair]) -> tuple[ast.Module, list[Pair]]:
-    """The method's file with `pairs` joined, and all the pairs that it has."""
+    """Returns the AST of the method's file with `pairs` joined, and all of the method's pairs."""
     code = method.__code__
     with contextlib.suppress(SyntaxError):
         tree = ast.parse("".join(linecache.getlines(code.co_filename, method.__globals__)))
-        if code.co_argcount and _compile(tree, code) == code:  # or the file has been edited since
+        # The code differs if the file has been edited since its import.
+        if code.co_argcount and _compile(tree, code) == code:
             for definition in _definitions(tree, code):
                 return tree, _Joiner(definition, code, pairs).join()
     return ast.parse(""), []
 
 
 def _compile(tree: ast.Module, like: CodeType) -> CodeType | None:
-    """One function of a file. All of it is compiled, for the sake of closures, but none is run."""
+    """Compiles a file without running it, and returns the function that corresponds to `like`.
+
+    The whole file is compiled so that the function's closure comes out the same.
+    """
     pending = [compile(tree, like.co_filename, "exec", dont_inherit=True)]
     for code in pending:
         if (code.co_name, code.co_firstlineno) == (like.co_name, like.co_firstlineno):
@@ -105,7 +109,7 @@ class _Joiner(ast.NodeTransformer):
         return node
 
     def _join_statements(self, block: list[ast.stmt]) -> None:
-        """h = self.inner(x), and then at once h = outer(h), y = outer(h) or return outer(h)."""
+        """Joins `h = self.inner(x)` with a next statement that assigns or returns `outer(h)`."""
         for i in reversed(range(len(block) - 1)):
             match block[i : i + 2]:
                 case [
@@ -118,7 +122,7 @@ class _Joiner(ast.NodeTransformer):
                         del block[i]
 
     def _is_dead_after(self, statement: ast.Assign | ast.Return, name: str) -> bool:
-        """Whether nothing later can read the value that `name` had before the statement."""
+        """Returns whether nothing later can read the value that `name` had before the statement."""
         if name not in self._code.co_varnames or name in self._code.co_cellvars:
             return False
         match statement:
@@ -155,7 +159,7 @@ class _Joiner(ast.NodeTransformer):
         return ast.copy_location(call, inner)
 
     def _dotted(self, node: ast.expr) -> str:
-        """The node as a dotted name, or "" if it is anything else or begins with a local."""
+        """Returns the node as a dotted name, or "" if it is not one or begins with a local."""
         match node:
             case ast.Attribute(value=owner, attr=attribute) if prefix := self._dotted(owner):
                 return f"{prefix}.{attribute}"

@@ -9,9 +9,30 @@ from styleforge.runtime.backends import check_backend
 
 
 class SwitchNorm2d(nn.Module):
-    """`ops.switch_norm`, with the arguments and the state dict of the paper's own module.
+    """SwitchableNorm after Luo et al., which runs `ops.switch_norm`.
 
-    `momentum` is the share of the running statistics that is kept, the opposite of BatchNorm's.
+        mean = Σₖ softmax(mean_weight)ₖ × meanₖ
+        var  = Σₖ softmax(var_weight)ₖ × varₖ
+        y    = (x − mean) / √(var + eps) × weight + bias
+
+    The scopes k are instance, layer and batch. The batch scope is the current batch in training,
+    and otherwise the running statistics, which both start at 0. The arguments and the state dict
+    are those of the paper's own module.
+
+    Args:
+        num_features: C.
+        eps: A number that is added to the variance.
+        momentum: The share of the running statistics that an update keeps, which is the opposite of
+            BatchNorm's convention.
+        using_moving_average: If it is False, the running tensors sum the batches' means and second
+            moments instead, and the caller divides them.
+        using_bn: Whether to include the batch scope. Without it there are no running statistics.
+        last_gamma: Whether the weight starts at 0 instead of 1.
+        backend: "fused" for our kernels, "torch" for stock PyTorch, or "auto".
+
+    Shape:
+        x is (N, C, H, W), with more than one pixel in a plane. The result has the shape, type and
+        layout of x.
     """
 
     running_mean: Tensor | None
@@ -65,7 +86,27 @@ class SwitchNorm2d(nn.Module):
 
 
 class SwitchNormAbs2d(nn.Module):
-    """`ops.switch_norm_abs`. Its running statistics move only in training, with a `momentum`."""
+    """SwitchableNorm with a blend for each channel, which runs `ops.switch_norm_abs`.
+
+        shareₖ = |wₖ| / Σ|w|
+        mean   = Σₖ shareₖ × meanₖ
+        var    = Σₖ shareₖ × (varₖ + (meanₖ − mean)²)
+        y      = (x − mean) / √(var + eps) × weight + bias
+
+    The scopes k are instance (`w_in`), layer (`w_ln`) and batch (`w_bn`). The batch scope is always
+    the running statistics, which start at a mean of 0 and a variance of 1.
+
+    Args:
+        num_features: C.
+        eps: A number that is added to the variance.
+        momentum: In training, running ← momentum × running + (1 − momentum) × batch after use. None
+            means that the running statistics never change.
+        backend: "fused" for our kernels, "torch" for stock PyTorch, or "auto".
+
+    Shape:
+        x is (N, C, H, W), with more than one pixel in a plane. The result has the shape, type and
+        layout of x.
+    """
 
     running_mean: Tensor
     running_var: Tensor

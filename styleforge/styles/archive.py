@@ -15,7 +15,7 @@ from styleforge.files import cause, write_atomically
 VERSION = 1
 _KEY = "styleforge"
 _MALFORMED = (safetensors.SafetensorError, KeyError, TypeError, ValueError, RuntimeError)
-"""The last for JSON that is nested too deep, and for types that torch cannot copy."""
+"""RuntimeError covers JSON that is nested too deep, and types that torch cannot copy."""
 
 
 def encode_archive(kind: str, header: Mapping[str, Any], tensors: Mapping[str, Tensor]) -> bytes:
@@ -31,7 +31,7 @@ def write_archive(
 
 
 def is_safetensors(path: Path) -> bool:
-    """By its start: a length of eight bytes, and then JSON."""
+    """Returns whether the file starts as safetensors does, with an 8-byte length and JSON."""
     try:
         with path.open("rb") as file:
             return file.read(9)[4:] == b"\0\0\0\0{"
@@ -40,7 +40,7 @@ def is_safetensors(path: Path) -> bool:
 
 
 def is_archive(path: Path) -> bool:
-    """Whether the file is one of ours, or too damaged a safetensors file to tell."""
+    """Returns whether the file is one of ours, or a safetensors file too damaged to tell."""
     if not is_safetensors(path):
         return False
     try:
@@ -52,14 +52,15 @@ def is_archive(path: Path) -> bool:
 
 def read_archive(path: Path, kind: str) -> tuple[dict[str, Any], dict[str, Tensor]]:
     try:
-        path.open("rb").close()  # for the system's own reason, which safetensors would garble
+        # This raises the system's own error, which safetensors would garble.
+        path.open("rb").close()
         with safetensors.safe_open(path, "pt") as file:
             header = json.loads(file.metadata()[_KEY])
             if header["kind"] != kind:
                 raise ValueError(header["kind"])
             if header["version"] > VERSION:
                 raise StyleForgeError(f"{path.name} needs a newer release of StyleForge.")
-            # Copies, so that nothing stays mapped to a file that may be replaced.
+            # The tensors are copied, so that nothing stays mapped to a file that may be replaced.
             return header, {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118
     except OSError as error:
         raise StyleForgeError(f"Cannot read {path.name}: {cause(error)}.") from error
@@ -70,7 +71,7 @@ def read_archive(path: Path, kind: str) -> tuple[dict[str, Any], dict[str, Tenso
 def check_tensors(
     path: Path, tensors: Mapping[str, Tensor], shapes: Mapping[str, torch.Size]
 ) -> dict[str, Tensor]:
-    """The tensors in float16, if they have exactly these shapes and are finite in it."""
+    """Returns the tensors in float16. Raises unless they have `shapes` and stay finite."""
     fits = {name: tensor.shape for name, tensor in tensors.items()} == shapes
     if not fits or not all(map(_is_finite_in_half, tensors.values())):
         raise StyleForgeError(f"{path.name} is damaged: its tensors do not fit the network.")
@@ -80,5 +81,5 @@ def check_tensors(
 def _is_finite_in_half(tensor: Tensor) -> bool:
     try:
         return tensor.is_floating_point() and bool(tensor.half().isfinite().all())
-    except NotImplementedError:  # four-bit floats
+    except NotImplementedError:  # Four-bit floats cannot be converted.
         return False

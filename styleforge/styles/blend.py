@@ -14,10 +14,10 @@ from styleforge.styles.style import Style, Weights
 
 @dataclass(frozen=True)
 class Blend:
-    """A single style is a blend too."""
+    """One or more styles, each with its share."""
 
     shares: tuple[tuple[Style, float], ...]
-    """They add up to one."""
+    """The shares add up to one."""
 
     @classmethod
     def of(cls, weighted: Iterable[tuple[Style, object]]) -> "Blend":
@@ -41,18 +41,18 @@ class Blend:
 
     @property
     def caption(self) -> str:
-        """The name, and the title by which the gallery knows it."""
+        """The name, along with the gallery's title if a single style has a different one."""
         title = self.shares[0][0].title if len(self.shares) == 1 else ""
         return self.name if title in ("", self.name) else f"{title} ({self.name})"
 
     @property
     def networks(self) -> list[str]:
-        """Those that all of its styles have."""
+        """The networks that all of the blend's styles have."""
         first, *others = (style.networks for style, _ in self.shares)
         return [network for network in first if all(network in each for each in others)]
 
     def parts(self, network: str | None = None) -> list[tuple[Weights, float]]:
-        """One set of weights for each set of convolutions, with its share of the picture."""
+        """Returns the mixed weights for each set of convolutions, with its share of the picture."""
         if network is None:
             network = next(iter(self.networks), None)
         groups: dict[Convolutions, list[tuple[Weights, float]]] = {}

@@ -17,11 +17,11 @@ from styleforge.styles.style import Style, Weights, as_name
 NETWORK = "classic"
 _WRAPPERS = ("state_dict", "model_state_dict", "model")
 _UNUSED = (".running_mean", ".running_var", ".num_batches_tracked")
-"""Kept by InstanceNorm before PyTorch 0.4. The example's own script drops them too."""
+"""InstanceNorm saved these before PyTorch 0.4. The example's own script drops them too."""
 
 
 def read_checkpoint(path: Path) -> Style:
-    """A style named after the file, on the checkpoint's own convolutions."""
+    """Returns a style that is named after the file, on the checkpoint's own convolutions."""
     blank = networks.blank(NETWORK)
     shapes = {name: parameter.shape for name, parameter in blank.named_parameters()}
     state = _state(_load(path))
@@ -42,9 +42,9 @@ def _load(path: Path) -> object:
         if is_safetensors(path):
             return safetensors.torch.load(path.read_bytes())
         with warnings.catch_warnings(), path.open("rb") as file:
-            warnings.simplefilter("ignore")  # of old pickle protocols
+            warnings.simplefilter("ignore")  # torch warns of old pickle protocols.
             return torch.load(file, map_location="cpu", weights_only=True)
-    except Exception as error:  # an unpickler that is fed anything may raise anything
+    except Exception as error:  # On arbitrary input, an unpickler may raise anything.
         raise StyleForgeError(
             f"{path.name} is not a StyleForge style file, nor a checkpoint of plain weights."
         ) from error

@@ -22,7 +22,7 @@ class Convolutions:
     network: str
     digest: str
     tensors: Mapping[str, Tensor] = field(compare=False, repr=False)
-    """float16: everything in the network's state but a style's scales and shifts."""
+    """The network's whole state in float16, except for a style's scales and shifts."""
 
     @classmethod
     def of(cls, network: str, tensors: Mapping[str, Tensor]) -> "Convolutions":

@@ -15,40 +15,43 @@ from styleforge.styles.style import Style, read_style
 log = logging.getLogger(__name__)
 
 
-class Kept(NamedTuple):
+class StoredStyle(NamedTuple):
     style: Style
     file: Path
 
 
-def kept_styles() -> dict[str, Kept]:
-    """By name, in alphabetical order. A file that cannot be read is left out, with a warning."""
-    kept = {}
+def stored_styles() -> dict[str, StoredStyle]:
+    """Returns the user's styles by name, in alphabetical order.
+
+    A file that cannot be read is left out, with a warning.
+    """
+    stored = {}
     for file in sorted(paths.user_styles().glob("*.safetensors")):
         try:
             style = _read(file, _version(file.stat()))
-        except OSError:  # removed meanwhile
+        except OSError:  # The file has just been removed.
             continue
         if style:
-            kept[style.name] = Kept(style, file)
-    return dict(sorted(kept.items(), key=lambda item: item[0].casefold()))
+            stored[style.name] = StoredStyle(style, file)
+    return dict(sorted(stored.items(), key=lambda item: item[0].casefold()))
 
 
 def keep(style: Style) -> Path:
-    """Store a style, in place of any other of its name."""
-    if old := kept_styles().get(style.name):
+    """Stores a style in place of any other of its name, and returns its file."""
+    if old := stored_styles().get(style.name):
         file = old.file
     else:
-        digest = hashlib.sha256(style.name.encode()).hexdigest()[:8]  # names may share a slug
+        digest = hashlib.sha256(style.name.encode()).hexdigest()[:8]  # Two names may share a slug.
         file = paths.user_styles() / f"{slug(style.name, 'style')}-{digest}.safetensors"
     style.save(file)
     return file
 
 
-def discard(kept: Kept) -> None:
+def discard(stored: StoredStyle) -> None:
     try:
-        kept.file.unlink()
+        stored.file.unlink()
     except OSError as error:
-        raise StyleForgeError(f"Cannot remove {kept.file}: {cause(error)}.") from error
+        raise StyleForgeError(f"Cannot remove {stored.file}: {cause(error)}.") from error
 
 
 def _version(status: os.stat_result) -> tuple[int, ...]:

@@ -1,4 +1,4 @@
-"""Finding a style by its name or its file, and adding to the user's own."""
+"""Finds a style by its name or its file, and adds or removes the user's own."""
 
 import dataclasses
 import difflib
@@ -27,7 +27,7 @@ _PICTURES = (".jpg", ".jpeg", ".png", ".webp", ".heic")
 
 
 def style_file(folder: Path, name: str) -> Path:
-    """Where a folder of trained models keeps a style."""
+    """Returns the path of a style's file in a folder of trained models."""
     return folder / "styles" / f"{name}.safetensors"
 
 
@@ -36,31 +36,35 @@ def bundled_styles() -> list[Style]:
 
 
 def list_styles() -> list[Style]:
-    """The bundled styles in the gallery's order, and then the user's own."""
-    own = {name: kept.style for name, kept in home.kept_styles().items()}
+    """Lists every style that can be found by name.
+
+    Returns:
+        The bundled styles in the gallery's order, and then the user's own in alphabetical order.
+    """
+    own = {name: stored.style for name, stored in home.stored_styles().items()}
     return list(({name: _bundled(name) for name in _bundled_names()} | own).values())
 
 
 def styles_on(network: str | None) -> list[Style]:
-    """Those of `list_styles` that have this network; all for None."""
+    """Returns the styles that have this network, or all of them for None."""
     if network is not None:
         check_network(network)
     return [style for style in list_styles() if network in (None, *style.networks)]
 
 
 def named_style(name: str) -> Style:
-    """A style by its name alone. Never opens a file of the caller's choosing."""
+    """Finds a style by its name alone, and never opens a file of the caller's choosing."""
     if name not in (names := _names()):
         close = difflib.get_close_matches(str(name).lower(), names, n=1)
         hint = f"did you mean {close[0]}?" if close else f"choose from {', '.join(names)}."
         raise StyleForgeError(f"There is no style {name!r}; {hint}")
-    # The user's first: a later release may bundle a style of the same name.
-    kept = home.kept_styles().get(name)
-    return kept.style if kept else _bundled(name)
+    # The user's styles come first, since a later release may bundle one of the same name.
+    stored = home.stored_styles().get(name)
+    return stored.style if stored else _bundled(name)
 
 
 def open_style(path: Path) -> Style:
-    """A style file or a checkpoint, told apart by content."""
+    """Reads a style file or a checkpoint, which are told apart by content."""
     return read_style(path) if is_archive(path) else read_checkpoint(path)
 
 
@@ -89,9 +93,9 @@ def find_blend(style: BlendLike) -> Blend:
 
 
 def parse_blend(text: str, find: Callable[[str], Style] = find_style) -> Blend:
-    """One style, or several as in `kiss:2,scream`."""
+    """Parses one style, or several as in `kiss:2,scream`."""
     try:
-        return find_blend(find(text))  # a name or a path may hold commas and colons itself
+        return find_blend(find(text))  # A name or a path may itself hold commas and colons.
     except StyleForgeError:
         if not re.search("[,:=]", str(text)):
             raise
@@ -103,7 +107,18 @@ def parse_blend(text: str, find: Callable[[str], Style] = find_style) -> Blend:
 
 
 def import_style(style: StyleLike, *, name: str | None = None, overwrite: bool = False) -> Style:
-    """Keep a `Style`, a style file or a checkpoint among the user's own, to be found by name."""
+    """Stores a style among the user's own, so that it can be found by name.
+
+    Args:
+        style: A `Style`, a style's name, or the path of a style file or of a checkpoint of
+            pytorch/examples' fast_neural_style.
+        name: The name to store it under, of 1 to 80 printable characters. None means the style's
+            own, which for a checkpoint is its file's stem. A bundled style's name is refused.
+        overwrite: Whether to replace a style of the user's that has this name.
+
+    Returns:
+        The style as it was stored.
+    """
     found = find_style(style)
     if name is not None:
         title = name if found.title == found.name else found.title
@@ -114,16 +129,20 @@ def import_style(style: StyleLike, *, name: str | None = None, overwrite: bool =
 
 
 def remove_style(name: str) -> None:
-    """Delete one of the user's own styles."""
+    """Deletes one of the user's own styles.
+
+    Args:
+        name: The style's name. A bundled style cannot be removed.
+    """
     named_style(name)
-    if (kept := home.kept_styles().get(name)) is None:
+    if (stored := home.stored_styles().get(name)) is None:
         raise StyleForgeError(f"{name} comes with StyleForge, and cannot be removed.")
-    home.discard(kept)
+    home.discard(stored)
 
 
 def check_name_is_free(name: str, overwrite: bool) -> None:
     check_name(name)
-    if name in home.kept_styles():
+    if name in home.stored_styles():
         if not overwrite:
             raise StyleForgeError(
                 f"You already have a style {name!r}; choose another name, or overwrite it."
@@ -137,7 +156,7 @@ def _is_path(text: str) -> bool:
 
 
 def _names() -> list[str]:
-    return list(dict.fromkeys([*_bundled_names(), *home.kept_styles()]))
+    return list(dict.fromkeys([*_bundled_names(), *home.stored_styles()]))
 
 
 @functools.cache

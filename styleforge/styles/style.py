@@ -26,7 +26,7 @@ _KIND = "style"
 
 
 class Weights(NamedTuple):
-    """A style on one network: its norms' scales and shifts, and what they were learned on."""
+    """A style on one network: its norms' scales and shifts, and the convolutions they go with."""
 
     convolutions: Convolutions
     norms: Mapping[str, Tensor]
@@ -37,6 +37,17 @@ class Weights(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Style:
+    """A style's weights for one or more networks. Any function that takes a style accepts one.
+
+    `learn`, `list_styles` and `import_style` return them.
+
+    Attributes:
+        name: The name by which the style is found, once it is bundled or imported.
+        title: The painting's title.
+        artist: The painting's artist, or "" if there is none.
+        networks: The names of the networks that can paint it, "classic" or "steady" or both.
+    """
+
     name: str
     title: str
     artist: str
@@ -47,7 +58,11 @@ class Style:
         return tuple(self._weights)
 
     def weights(self, network: str | None = None) -> Weights:
-        """Those for `network`, or for the first network that the style has."""
+        """Returns the style's norms and convolutions for one network.
+
+        Args:
+            network: One of `networks`. None means the first.
+        """
         if network is not None and network not in self._weights:
             raise StyleForgeError(
                 f"{self.name} has no network {network!r}, only {', '.join(self.networks)}; "
@@ -56,7 +71,11 @@ class Style:
         return self._weights[network or self.networks[0]]
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write one file that holds all that the style needs, beyond StyleForge itself."""
+        """Writes one safetensors file that holds all that the style needs beyond StyleForge itself.
+
+        Args:
+            path: The file to write. Missing folders are created, and a file is replaced atomically.
+        """
         write_atomically(Path(path), encode_style(self))
 
 
@@ -73,7 +92,10 @@ def as_name(text: str) -> str:
 
 
 def encode_style(style: Style, with_convolutions: bool = True) -> bytes:
-    """Bundled convolutions are only ever named, since every later release has them too."""
+    """Returns the contents of a style's file.
+
+    Bundled convolutions are named but never embedded, since every later release has them too.
+    """
     digests = {}
     tensors: dict[str, Tensor] = {}
     for network in style.networks:
@@ -87,7 +109,7 @@ def encode_style(style: Style, with_convolutions: bool = True) -> bytes:
 
 
 def write_style(style: Style, path: Path) -> None:
-    """One of several styles whose convolutions are saved once, beside or above them."""
+    """Writes a style without its convolutions, which belong in its folder or the one above."""
     write_atomically(path, encode_style(style, with_convolutions=False))
 
 

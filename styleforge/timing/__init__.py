@@ -1,1 +1,1 @@
-"""Takes every time that the library, the page and the benchmarks show."""
+"""Measures all the timings that the library, the web app and the benchmarks show."""

@@ -16,17 +16,22 @@ from styleforge.timing.measure import Timing, time_painters
 from styleforge.timing.stopwatch import Stopwatch
 
 GPU_TIMING_SECONDS = 0.3
-"""A GPU's first call is mostly set-up, so it is timed over more. A CPU is too slow to repeat."""
+"""A GPU's first call is mostly set-up, so calls are repeated for this long. A CPU is too slow to
+repeat them."""
 
 
 @dataclass(frozen=True)
 class Comparison:
-    """Pictures and times by contender: "fused", "torch" (fp32) and, on a GPU, "torch-fp16".
+    """The result of `compare`.
+
+    Its dicts are keyed by contender: "fused", "torch" (fp32) and, on a GPU, "torch-fp16". With
+    `layer_swap` they also have "fuse-fp16", or on a CPU "fuse-fp32".
 
     Attributes:
         images: Each contender's finished picture.
         spreads: Each contender's median, percentiles, number of runs and first call.
-        psnr: The PSNR between "fused" and "torch" in dB. It is None unless both ran.
+        psnr: The PSNR between "fused" and "torch" in dB. It is infinite for equal pictures, and
+            None unless both ran.
         device: The name of the device that ran them.
     """
 
@@ -68,7 +73,10 @@ def time_painting(
     against: Sequence[str] = (),
     watch: Stopwatch | None = None,
 ) -> Comparison:
-    """The times and the PSNR are the network's alone, since the controls would flatter them."""
+    """Paints and times a photo on the pipeline's backend and on the contenders `against`.
+
+    The times and the PSNR are the network's alone, since the controls would flatter them.
+    """
     device = pipeline.device
     lap = partial((watch or Stopwatch()).lap, device=device)
     lap("wait")

@@ -24,7 +24,7 @@ from styleforge.timing import runtimes
 _BY_PATH = {f"fused-{path.name}": path for path in reversed(PATHS) if path.device_type == "cuda"}
 """A GPU also times each path that it could run but would not choose."""
 
-GPU_LADDER = {
+GPU_CONTENDERS = {
     "torch": "PyTorch fp32",
     "torch-fp16": "PyTorch fp16",
     "torch-fp16-channels-last": "PyTorch fp16, channels-last",
@@ -35,16 +35,16 @@ GPU_LADDER = {
     **{name: f"Fused kernels, {path.name} path" for name, path in _BY_PATH.items()},
     "fused": "Fused kernels",
 }
-CPU_LADDER = {
-    "torch": GPU_LADDER["torch"],
+CPU_CONTENDERS = {
+    "torch": GPU_CONTENDERS["torch"],
     "fuse-fp32": "PyTorch fp32 + fuse()",
     "compile-fp32": "torch.compile fp32",
     "compile-fp32-reindexed": "torch.compile fp32, re-indexed convolutions",
     "onnxruntime": "ONNX Runtime fp32",
     "openvino": "OpenVINO fp32",
-    "fused": GPU_LADDER["fused"],
+    "fused": GPU_CONTENDERS["fused"],
 }
-LABELS = GPU_LADDER | CPU_LADDER
+LABELS = GPU_CONTENDERS | CPU_CONTENDERS
 ON_KERNELS = ("fuse-fp16", "fuse-fp32", *_BY_PATH, "fused")
 
 
@@ -56,7 +56,7 @@ def available_contenders(
     Those that must be compiled for each size come only `with_compile`.
     """
     can_fuse = unavailable_reason(device) is None
-    can_compile = can_fuse or device.type != "cpu"  # On a CPU it needs a C++ compiler too.
+    can_compile = can_fuse or device.type != "cpu"  # On a CPU, Inductor needs a C++ compiler.
     paths = paths_on(device) if can_fuse else []
     passed_over = paths[paths.index(choose_path(device)) + 1 :] if paths else []
     wanted = {
@@ -66,8 +66,8 @@ def available_contenders(
         "compile-autotune": with_compile and with_autotune,
         **{name: path in passed_over for name, path in _BY_PATH.items()},
     }
-    ladder = {"cuda": [*GPU_LADDER], "cpu": [*CPU_LADDER]}.get(device.type, ["torch"])
-    return [name for name in ladder if wanted.get(name, True)]
+    candidates = {"cuda": [*GPU_CONTENDERS], "cpu": [*CPU_CONTENDERS]}.get(device.type, ["torch"])
+    return [name for name in candidates if wanted.get(name, True)]
 
 
 def path_of(name: str, device: torch.device) -> EnginePath | None:
@@ -90,7 +90,7 @@ def _contender(name: str, style: BlendLike, network: str | None, device: torch.d
 
 def _variant(name: str, weights: Weights, device: torch.device) -> Painter:
     paint: Painter
-    dtype = torch.float32 if name in CPU_LADDER else torch.float16
+    dtype = torch.float32 if name in CPU_CONTENDERS else torch.float16
     if path := path_of(name, device):
         return fused_painter(weights, device, path)
     network = weights.build()
@@ -124,7 +124,7 @@ class _Compiled:
         if pixels.is_cpu:
             from torch._inductor import config
 
-            with config.patch(freezing=True):  # It can then pack the weights for oneDNN once.
+            with config.patch(freezing=True):  # Inductor then packs oneDNN's weights only once.
                 return self._paint(pixels)
         if self._graph is None:
             for _ in range(2):

@@ -15,13 +15,13 @@ T = TypeVar("T")
 
 WARM_UP_CALLS = 3
 """One call plans the convolutions, one captures a CUDA graph, and one uploads it."""
-RUNS_PER_TURN = 5
+RUNS_PER_ROUND = 5
 """The first run after another contender's finds the host's caches cold. The median ignores it."""
-MAX_TURNS = 6
+MAX_ROUNDS = 6
 GRAPH_CALLS, GRAPH_MS = 20, 4
 """A graph repeats a short call, so that its own launch is a small part of its time."""
-MIN_GRAPH_TURNS, MAX_GRAPH_TURNS, GRAPH_SECONDS = 3, 15, 1
-CALL_TURNS = 7
+MIN_GRAPH_ROUNDS, MAX_GRAPH_ROUNDS, GRAPH_SECONDS = 3, 15, 1
+CALL_ROUNDS = 7
 
 
 class Timing(NamedTuple):
@@ -32,7 +32,7 @@ class Timing(NamedTuple):
     p90_ms: float
     runs: int
     first_call_ms: float
-    """This includes the set-up. It counts as a run only if it was the only call."""
+    """The first call includes the set-up. It counts as a run only if it was the only call."""
 
 
 class Spread(NamedTuple):
@@ -46,25 +46,25 @@ def time_painters(
 ) -> tuple[dict[str, Tensor], dict[str, Timing]]:
     """Returns each painter's picture and its time.
 
-    With no `seconds` to spend each is called once. Otherwise all warm up, and then take at
-    least one turn, and more until that time is over. The picture is that of the last timed run.
-    A CPU's runs are long, so one is a warm-up and one is a turn.
+    If `seconds` is 0, each painter is called once. Otherwise all warm up, and then run in rounds:
+    at least one, and more until that time is over. The picture is that of the last timed run. A
+    CPU's runs are long, so there the warm-up and each round are a single run.
     """
     outputs: dict[str, Tensor] = {}
     times: dict[str, list[float]] = {name: [] for name in painters}
 
-    def take_turns(calls: int) -> None:
+    def run_round(calls: int) -> None:
         for name, paint in painters.items():
             for _ in range(calls):
                 outputs[name], ms = _time_call(paint, pixels)
                 times[name].append(ms)
 
-    warm_up, runs = (1, 1) if pixels.is_cpu else (WARM_UP_CALLS, RUNS_PER_TURN)
+    warm_up, runs = (1, 1) if pixels.is_cpu else (WARM_UP_CALLS, RUNS_PER_ROUND)
     warm_up, runs = (warm_up, runs) if seconds else (0, 1)
-    take_turns(warm_up)
+    run_round(warm_up)
     deadline = time.perf_counter() + seconds
-    for _ in range(MAX_TURNS):
-        take_turns(runs)
+    for _ in range(MAX_ROUNDS):
+        run_round(runs)
         if time.perf_counter() >= deadline:
             break
     return outputs, {name: _summarise(each[warm_up:], each[0]) for name, each in times.items()}
@@ -75,8 +75,8 @@ def time_graphs(calls: Mapping[str, Callable[[], object]]) -> dict[str, Spread]:
     graphs = {name: _capture(call) for name, call in calls.items()}
     times: dict[str, list[float]] = {name: [] for name in calls}
     deadline = time.perf_counter() + GRAPH_SECONDS
-    for turn in range(MAX_GRAPH_TURNS):
-        if turn >= MIN_GRAPH_TURNS and time.perf_counter() >= deadline:
+    for done in range(MAX_GRAPH_ROUNDS):
+        if done >= MIN_GRAPH_ROUNDS and time.perf_counter() >= deadline:
             break
         for name, (graph, repeats) in graphs.items():
             graph.replay()  # This warms the caches, and hides the timed replay's launch.
@@ -86,9 +86,11 @@ def time_graphs(calls: Mapping[str, Callable[[], object]]) -> dict[str, Spread]:
 
 
 def time_calls(calls: Mapping[str, Callable[[], object]]) -> dict[str, Spread]:
-    """Returns each call's microseconds on a CPU, by the wall clock, after a turn of warm-up."""
-    turns = [[1000 * wall_clock(call)[1] for call in calls.values()] for _ in range(1 + CALL_TURNS)]
-    return {name: _spread([turn[i] for turn in turns[1:]], 2) for i, name in enumerate(calls)}
+    """Returns each call's microseconds on a CPU, by the wall clock, after a round of warm-up."""
+    rounds = [
+        [1000 * wall_clock(call)[1] for call in calls.values()] for _ in range(1 + CALL_ROUNDS)
+    ]
+    return {name: _spread([row[i] for row in rounds[1:]], 2) for i, name in enumerate(calls)}
 
 
 def _time_call(paint: Painter, pixels: Tensor) -> tuple[Tensor, float]:

@@ -1,6 +1,6 @@
-"""Other people's runtimes as contenders on a CPU. `pip install styleforge[bench]` brings them.
+"""Third-party runtimes as contenders on a CPU. `pip install styleforge[bench]` installs them.
 
-Each gets the stock network exported for one size, float32, and as many threads as PyTorch has.
+Each gets the stock network, exported for one size in float32, and as many threads as PyTorch has.
 """
 
 import importlib.util
@@ -55,7 +55,7 @@ def _onnxruntime(model: bytes) -> Session:
 
 
 def _openvino(model: bytes) -> Session:
-    # Its converter, which we do not need, would report the import to an analytics service.
+    # OpenVINO's converter, which we do not need, would report the import to an analytics service.
     sys.modules.setdefault("openvino.tools.ovc", None)  # type: ignore[arg-type]
     import openvino
 

@@ -24,14 +24,15 @@ from styleforge.training.settings import PHOTO_SIDE
 log = logging.getLogger(__name__)
 
 MAX_PHOTOS = 20_000
-"""They are all held on the device, at a quarter of a megabyte each."""
+"""All photos are held on the device, at a quarter of a megabyte each."""
 MAX_ZOOM = 2.5
-"""People paint photos far larger than a crop, in which everything is smoother and broader."""
+"""Crops are zoomed by up to this factor, because users paint photos far larger than a crop, in
+which everything is smoother and broader."""
 GRAIN_STD = 8.0
 
 
 def load_photos(folder: Path) -> Tensor:
-    """The middle square of each readable photo, as uint8 (photos, 3, side, side)."""
+    """Returns the middle square of each readable photo, as uint8 (photos, 3, side, side)."""
     files = find_images(folder)
     if len(files) > MAX_PHOTOS:
         log.warning("Using %d of the %d photos, evenly spread.", MAX_PHOTOS, len(files))
@@ -44,7 +45,7 @@ def load_photos(folder: Path) -> Tensor:
 
 
 def fitting_photos(own: ImageLike | Iterable[ImageLike] | None) -> Tensor:
-    """The example photos and the user's own, which may name folders, as `load_photos` has them."""
+    """Loads the example photos and the user's pictures or folders, as `load_photos` does."""
     is_one = isinstance(own, str | os.PathLike | Image.Image | np.ndarray | Tensor)
     sources: Any = [] if own is None else [own] if is_one or hasattr(own, "read") else own
     if not isinstance(sources, Iterable):
@@ -60,7 +61,7 @@ def fitting_photos(own: ImageLike | Iterable[ImageLike] | None) -> Tensor:
 
 
 def _middle_square(photo: Image.Image) -> Tensor:
-    """uint8 (1, side, side, 3)"""
+    """Returns uint8 (1, side, side, 3)."""
     return to_batch(ImageOps.fit(photo, (PHOTO_SIDE, PHOTO_SIDE)))
 
 
@@ -77,10 +78,9 @@ def load_painting(folder: Path, recipe: Recipe) -> Tensor:
 
 
 def prepare_painting(image: Image.Image, recipe: Recipe) -> Tensor:
-    """The part of an RGB painting that its recipe asks for, as (1, 3, H, W) in 0–1."""
-    left, top, right, bottom = (
-        f * side for f, side in zip(recipe.crop, image.size * 2, strict=True)
-    )
+    """Crops, scales and adjusts an RGB painting by its recipe. Returns (1, 3, H, W) in 0–1."""
+    sides = image.size * 2
+    left, top, right, bottom = (f * side for f, side in zip(recipe.crop, sides, strict=True))
     aspect = math.sqrt((right - left) / (bottom - top))
     size = max(round(recipe.size * aspect), SIZES[0]), max(round(recipe.size / aspect), SIZES[0])
     image = image.resize(size, Image.Resampling.LANCZOS, (left, top, right, bottom))
@@ -91,11 +91,11 @@ def prepare_painting(image: Image.Image, recipe: Recipe) -> Tensor:
 
 
 def random_crops(photos: Tensor, count: int, side: int) -> Tensor:
-    """(count, 3, side, side) in 0–255: random photos, zoomed, moved and mirrored at random."""
+    """Returns (count, 3, side, side) in 0–255, of photos zoomed, moved and mirrored at random."""
     device = photos.device
     chosen = photos[torch.randint(len(photos), (count,), device=device)].float()
     zoom, mirror, x, y = torch.rand(4, count, device=device)
-    extent = side / PHOTO_SIDE / MAX_ZOOM ** (zoom * zoom)  # most crops are zoomed a little
+    extent = side / PHOTO_SIDE / MAX_ZOOM ** (zoom * zoom)  # Most crops are zoomed only a little.
     slack, zero = 1 - extent, torch.zeros_like(extent)
     transform = torch.stack(
         [
@@ -113,10 +113,10 @@ def random_crops(photos: Tensor, count: int, side: int) -> Tensor:
 
 
 def random_grain(like: Tensor) -> Tensor:
-    """Noise in colour but not in brightness.
+    """Returns noise in colour but not in brightness.
 
-    Photos have next to no fine colour detail, so the network can tell the two apart. Whole numbers,
-    so that pixels plus grain is exact in float16.
+    Photos have next to no fine colour detail, so the network can tell the grain from the photo. The
+    values are whole numbers, so that pixels plus grain is exact in float16.
     """
     noise = torch.randn_like(like)
     return ((noise - noise.mean(0)) * GRAIN_STD).round()

@@ -1,4 +1,4 @@
-"""The frozen network through which the loss looks at pictures."""
+"""The frozen network whose features the perceptual loss compares."""
 
 import os
 from pathlib import Path
@@ -18,7 +18,8 @@ class LossNetwork(nn.Module):
     std: Tensor
 
     def __init__(self) -> None:
-        from torchvision.models import resnet18  # takes a second, which painting should not pay
+        # This import takes a second, which painting should not pay.
+        from torchvision.models import resnet18
 
         super().__init__()
         resnet = resnet18()
@@ -38,9 +39,10 @@ class LossNetwork(nn.Module):
 
 
 def load_loss_network(file: Path | None) -> LossNetwork:
-    """From a safetensors file with torchvision's keys, or else from the Hugging Face hub."""
+    """Loads a safetensors file with torchvision's keys, by default from the Hugging Face hub."""
     file = file or find_loss_network()
-    with torch.device("meta"):  # random weights would take time, and numbers from the generator
+    # Initialising weights would take time, and would advance the random generator.
+    with torch.device("meta"):
         network = LossNetwork()
     try:
         state = safetensors.torch.load_file(file)
@@ -52,7 +54,7 @@ def load_loss_network(file: Path | None) -> LossNetwork:
 
 
 def find_loss_network() -> Path:
-    """The user's own copy, or the hub's cached one, or else a download."""
+    """Returns the path of the user's own copy, or the hub's cached one, or else a download."""
     if own := os.environ.get("STYLEFORGE_LOSS_NETWORK"):
         return Path(own)
     import huggingface_hub as hub
@@ -60,10 +62,10 @@ def find_loss_network() -> Path:
     if isinstance(cached := hub.try_to_load_from_cache(HUB_MODEL, HUB_FILE), str):
         return Path(cached)
     try:
-        # Fails at once when offline, where the download would go on trying for half a minute.
+        # This fails at once when offline, where the download would retry for half a minute.
         hub.get_hf_file_metadata(hub.hf_hub_url(HUB_MODEL, HUB_FILE))
         return Path(hub.hf_hub_download(HUB_MODEL, HUB_FILE))
-    except Exception as error:  # the hub's, its HTTP library's or the disk's
+    except Exception as error:  # The hub, its HTTP library or the disk may raise.
         raise StyleForgeError(
             f"Cannot download the loss network {HUB_MODEL} (47 MB, needed once); go online, or "
             f"name a copy of its {HUB_FILE} with --loss-network or STYLEFORGE_LOSS_NETWORK."

@@ -27,7 +27,7 @@ from styleforge.training.loss import Loss
 from styleforge.training.model import drop_inner_biases, forward_with, split_norms
 from styleforge.training.recipes import STYLE_TERMS, LossWeights, Recipe
 from styleforge.training.settings import default_schedule
-from styleforge.training.steadiness import paint_with_twins
+from styleforge.training.steadiness import paint_with_flicker_loss
 from styleforge.training.style_image import as_painting
 
 RECIPE = Recipe("", "learned", size=480, loss=LossWeights(content=0.12, light=0.18, colour=0.03))
@@ -60,9 +60,10 @@ class FitOptions:
 
 
 class StyleFitter:
-    """Iterate over it to learn, and stop at any time. Each report may come from another thread.
+    """Learns a style as the caller iterates over it. The caller may stop at any time.
 
-    Until its first step it has not touched its device, and can be sent to another process.
+    A different thread may ask for each report. Until its first step a fitter has not touched its
+    device, and can be sent to another process.
     """
 
     @torch.inference_mode(False)
@@ -128,7 +129,7 @@ class StyleFitter:
     def _optimise(self) -> Tensor:
         photos = random_crops(self._photos, self._schedule.batch, self._schedule.crop)
         norms = split_norms(self._style, self._sizes)
-        painted, flicker = paint_with_twins(
+        painted, flicker = paint_with_flicker_loss(
             self._network, lambda batch, _: forward_with(self._network, norms, batch) / 255, photos
         )
         only_style = torch.zeros(1, dtype=torch.long, device=self.device)
@@ -154,7 +155,7 @@ class StyleFitter:
 
 @functools.cache
 def _capture_stream(device: torch.device) -> torch.cuda.Stream:
-    """All fits share a stream, since cuBLAS keeps 64 MB for good for each stream that it meets."""
+    """Returns the stream that all fits share, since cuBLAS keeps 64 MB for good per stream."""
     return torch.cuda.Stream(device, priority=-1)
 
 

@@ -1,4 +1,4 @@
-"""How far a picture is from a painting's manner and from a photo's subject.
+"""The training loss: a picture's distance from a painting's style and from a photo's content.
 
 docs/training.md lists the terms.
 """
@@ -17,10 +17,11 @@ DIRECTIONS = 64
 SORTED = 4096
 """The longest list that is sorted: up to this, PyTorch sorts each within one thread block."""
 BANK = 4 * SORTED
-"""Feature vectors kept of each painting, for each tap."""
+"""The number of feature vectors that are kept of each painting, for each tap (feature map)."""
 PATCH = 7
 JITTER = 8
-"""Pictures lose this many pixels at a random offset, so the loss network's grid is not learned."""
+"""Pictures are cropped by this many pixels at a random offset, so that the loss network's grid is
+not learned."""
 CONTENT_TAP = 2
 
 
@@ -34,12 +35,12 @@ class Target:
         if decorrelate:
             axes = torch.linalg.eigh((centred.mT @ centred).cpu()).eigenvectors.to(axes.device)
         std = (centred @ axes).std(1, keepdim=True)
-        # Evens out the axes without blowing up the silent ones, and makes the variance one.
+        # This evens out the axes without amplifying nearly constant ones, and makes the variance 1.
         scale = 1 / (std + 0.3 * std.mean(2, keepdim=True) + 1e-3)
         self._axes = axes * scale / ((std * scale).square().mean(2, keepdim=True).sqrt() + 1e-2)
 
     def distance(self, features: Tensor, styles: Tensor) -> Tensor:
-        """The sliced Wasserstein distance of each sample's features from its painting's."""
+        """Returns the sliced Wasserstein distance of each sample's features from its painting's."""
         step = math.ceil(features.shape[2] / math.isqrt(SORTED))
         ours = _vectors(features[:, :, ::step, ::step])
         theirs = self._bank[styles[:, None], torch.randint(BANK, (SORTED,), device=styles.device)]
@@ -69,11 +70,14 @@ class Loss:
         }
 
     def __call__(self, painted: Tensor, photos: Tensor, styles: Tensor) -> Tensor:
-        """The mean loss of a batch in 0–1, whose samples are to look like paintings `styles`."""
+        """Returns the mean loss of a batch in 0–1. `styles` indexes each sample's painting."""
         return self.terms(painted, photos, styles).sum(1).mean()
 
     def terms(self, painted: Tensor, photos: Tensor, styles: Tensor) -> Tensor:
-        """(N, terms), weighted and in the order of `LossWeights`. One style may stand for all."""
+        """Returns the weighted terms as (N, terms), in the order of `LossWeights`.
+
+        `styles` has an index for each sample, or a single one for all.
+        """
         excess = (painted - painted.clamp(0, 1)).square().mean((1, 2, 3))
         painted, photos = _jitter(painted, photos)
         taps = self._taps(painted)
@@ -97,7 +101,7 @@ class Loss:
             return self._network(image)
 
     def _taps(self, image: Tensor) -> dict[str, list[Tensor]]:
-        """For each term that compares distributions, its (N, channels, h, w) feature maps."""
+        """Returns the (N, channels, h, w) feature maps of each term that compares distributions."""
         patches = [_patches(F.avg_pool2d(image, 2**k), stride=2 if k else 4) for k in range(3)]
         return {
             "style": self._features(image),
@@ -106,9 +110,10 @@ class Loss:
         }
 
     def _banks(self, painting: Tensor, side: int) -> dict[str, list[Tensor]]:
-        # In pieces as large as a sample. The loss network pads with zeros, so the features near an
-        # edge are unlike the rest; with a smaller share of them here, a frame would be learned.
-        taps = self._taps(_pieces(painting, side))
+        # The painting is cut into tiles as large as a sample. The loss network pads with zeros, so
+        # features near an edge are unlike the rest. If the painting had a smaller share of them
+        # than a sample has, the network would learn to paint a frame.
+        taps = self._taps(_tiles(painting, side))
         vectors = {term: [_vectors(tap).flatten(0, 1) for tap in taps[term]] for term in taps}
         return {
             term: [each[torch.randint(len(each), (BANK,))] for each in vectors[term]]
@@ -117,7 +122,7 @@ class Loss:
 
 
 def mixed_precision(device: torch.device) -> torch.autocast:
-    """bfloat16 on GPUs that have it. Its cache of cast weights cannot live in a CUDA graph."""
+    """Autocasts to bfloat16 on GPUs that have it, without the cache, which breaks CUDA graphs."""
     fast = device.type == "cuda" and torch.cuda.get_device_capability(device) >= (8, 0)
     return torch.autocast(device.type, torch.bfloat16, enabled=fast, cache_enabled=False)
 
@@ -127,13 +132,13 @@ def _vectors(features: Tensor) -> Tensor:
 
 
 def _patches(image: Tensor, stride: int) -> Tensor:
-    """(N, 3, PATCH², h, w)"""
+    """Returns the image's patches as (N, 3, PATCH², h, w)."""
     windows = image.unfold(2, PATCH, stride).unfold(3, PATCH, stride)
     return windows.flatten(4).permute(0, 1, 4, 2, 3)
 
 
-def _pieces(painting: Tensor, side: int) -> Tensor:
-    """Overlapping squares that cover a (1, 3, H, W) painting, as a batch."""
+def _tiles(painting: Tensor, side: int) -> Tensor:
+    """Returns a batch of overlapping squares that cover a (1, 3, H, W) painting."""
     side = min(side, *painting.shape[2:])
     tops, lefts = (
         torch.linspace(0, length - side, math.ceil(length / side) + 1).int().tolist()
@@ -143,7 +148,7 @@ def _pieces(painting: Tensor, side: int) -> Tensor:
 
 
 def _jitter(*images: Tensor) -> list[Tensor]:
-    # Indices rather than slices: an offset on the host would be frozen into the CUDA graph.
+    # This crops by indices, since a slice's offset on the host would be frozen into the CUDA graph.
     device, side = images[0].device, images[0].shape[2] - JITTER
     offsets = torch.randint(JITTER + 1, (2, 1), device=device)
     rows, columns = offsets + torch.arange(side, device=device)
@@ -160,7 +165,10 @@ def _colour(image: Tensor) -> Tensor:
 
 
 def _standardise(x: Tensor) -> Tensor:
-    """Only what is lighter or redder than the rest counts, so a painting can keep its palette."""
+    """Removes the mean and the scale, so that a painting can keep its palette.
+
+    The loss then sees only what is lighter or redder than the rest of the picture.
+    """
     x = x - x.mean((2, 3), keepdim=True)
     return x / ((x.square().mean((1, 2, 3), keepdim=True) + 1e-8).sqrt() + 0.02)
 

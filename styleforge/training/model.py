@@ -11,7 +11,7 @@ from styleforge.training.data import random_grain
 from styleforge.training.loss import mixed_precision
 
 OUTPUT_SCALE, OUTPUT_SHIFT = 0.25, 0.5
-"""From the last convolution's unit range to 0–1. `export` folds them into it."""
+"""These take the last convolution's unit range to 0–1. `export` folds them into its weights."""
 
 
 class ManyStyles(nn.Module):
@@ -24,21 +24,21 @@ class ManyStyles(nn.Module):
         neutral = torch.cat([self.network.get_parameter(name).detach() for name in self._sizes])
         self.styles = nn.Parameter(neutral.repeat(styles, 1))
         for name in self._sizes:
-            self.network.get_parameter(name).requires_grad_(False)  # rows of `styles` stand in
+            # The rows of `styles` replace these.
+            self.network.get_parameter(name).requires_grad_(False)
         drop_inner_biases(self.network)
 
     def forward(self, photos: Tensor, styles: Tensor) -> Tensor:
-        """Photos in 0–255 to paintings in 0–1, each sample in its own style."""
+        """Maps photos in 0–255 to paintings in 0–1, each sample in its own style."""
         norms = split_norms(self.styles[styles], self._sizes)
         return forward_with(self.network, norms, photos) * OUTPUT_SCALE + OUTPUT_SHIFT
 
     @torch.no_grad()
     def export(self) -> list[Weights]:
-        """Each style on the plain network, which has biases and paints in 0–255."""
+        """Returns each style's weights for the plain network, which has biases and gives 0–255."""
         blank = networks.blank(self._name).state_dict()
-        state = {
-            name: torch.zeros(t.shape) for name, t in blank.items()
-        } | self.network.state_dict()
+        zeros = {name: torch.zeros(t.shape) for name, t in blank.items()}
+        state = zeros | self.network.state_dict()
         names = {parameter: name for name, parameter in self.network.named_parameters()}
         weight, bias = (names[parameter] for parameter in self.network.last.parameters())
         state[weight] = 255 * OUTPUT_SCALE * state[weight]
@@ -50,7 +50,7 @@ class ManyStyles(nn.Module):
 
 
 def forward_with(network: Network, norms: dict[str, Tensor], photos: Tensor) -> Tensor:
-    """The network's output in float32 for photos in 0–255, with `norms` in place of its own."""
+    """Runs the network on photos in 0–255 with `norms` in place of its own. Returns float32."""
     if network.spec.has_grain:
         grain = network.get_buffer("grain")
         grain.copy_(random_grain(grain))  # With fixed grain, the network would memorise the tile.
@@ -60,12 +60,12 @@ def forward_with(network: Network, norms: dict[str, Tensor], photos: Tensor) -> 
 
 
 def drop_inner_biases(network: Network) -> None:
-    """The norms remove them, so they would only cost time."""
+    """Drops the biases that a norm would cancel, since they would only cost time."""
     for module in network.modules():
         if isinstance(module, nn.Conv2d) and module is not network.last.conv2d:
             module.bias = None
 
 
 def split_norms(styles: Tensor, sizes: dict[str, int]) -> dict[str, Tensor]:
-    """From all of a style's parameters side by side in the last dimension, to each by name."""
+    """Splits the last axis of `styles`, which holds all of a style's parameters, by name."""
     return dict(zip(sizes, styles.split(list(sizes.values()), -1), strict=True))

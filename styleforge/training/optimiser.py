@@ -1,4 +1,4 @@
-"""The update rule and its schedule."""
+"""The optimiser and its learning-rate schedule."""
 
 import torch
 from torch import Tensor
@@ -12,14 +12,15 @@ WARM_UP_STEPS = 50
 
 
 class Optimiser:
-    """Muon for the inner convolutions; Adam for the two that touch RGB, and for all else."""
+    """Uses Muon for the inner convolutions, and Adam for the two that touch RGB and the rest."""
 
     def __init__(self, model: ManyStyles) -> None:
         trained = [p for p in model.network.parameters() if p.requires_grad]
         self._inner = [p for p in trained if _is_inner(p)]
         outer = [p for p in trained if not _is_inner(p)]
-        self._matrices = [p.detach().flatten(1) for p in self._inner]  # views: Muon takes only 2-D
-        self._rules = {
+        # Muon takes only 2-D tensors, so it gets views.
+        self._matrices = [p.detach().flatten(1) for p in self._inner]
+        self._optimisers = {
             "muon": torch.optim.Muon(
                 self._matrices, INNER_RATE, WEIGHT_DECAY, adjust_lr_fn="match_rms_adamw"
             ),
@@ -29,33 +30,35 @@ class Optimiser:
         }
 
     def step(self, done: int, steps: int) -> None:
-        """Apply the gradients, at a rate that warms up and then decays over the second half."""
+        """Applies the gradients, at a rate that warms up and then decays over the second half."""
         factor = min((done + 1) / WARM_UP_STEPS, 1, 2 * (1 - done / steps))
-        groups = [group for rule in self._rules.values() for group in rule.param_groups]
+        groups = [
+            group for optimiser in self._optimisers.values() for group in optimiser.param_groups
+        ]
         for group, rate in zip(groups, (INNER_RATE, OUTER_RATE, STYLE_RATE), strict=True):
             group["lr"] = rate * factor
         for matrix, weight in zip(self._matrices, self._inner, strict=True):
             assert weight.grad is not None
             matrix.grad = weight.grad.flatten(1)
-        for rule in self._rules.values():
-            rule.step()
+        for optimiser in self._optimisers.values():
+            optimiser.step()
 
     def state(self) -> dict[str, Tensor]:
         return {
             f"{name}/{index}/{key}": tensor
-            for name, rule in self._rules.items()
-            for index, tensors in rule.state_dict()["state"].items()
+            for name, optimiser in self._optimisers.items()
+            for index, tensors in optimiser.state_dict()["state"].items()
             for key, tensor in tensors.items()
         }
 
     def restore(self, state: dict[str, Tensor]) -> None:
-        for name, rule in self._rules.items():
+        for name, optimiser in self._optimisers.items():
             nested: dict[int, dict[str, Tensor]] = {}
             for path, tensor in state.items():
                 if path.startswith(f"{name}/"):
                     _, index, key = path.split("/")
                     nested.setdefault(int(index), {})[key] = tensor
-            rule.load_state_dict({**rule.state_dict(), "state": nested})
+            optimiser.load_state_dict({**optimiser.state_dict(), "state": nested})
 
 
 def _is_inner(parameter: Tensor) -> bool:

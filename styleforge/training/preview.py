@@ -16,7 +16,7 @@ SHARE = 0.1
 
 
 class Previewer:
-    """Paints `photo`, or else an example, whenever it can afford to, and at the last step."""
+    """Paints `photo`, or else an example, as often as `SHARE` allows, and at the last step."""
 
     def __init__(self, photo: ImageLike | None, fitter: StyleFitter) -> None:
         self._photo = read_image(paths.PHOTOS / "bridge.jpg" if photo is None else photo, SIDE)

@@ -1,4 +1,4 @@
-"""What to learn from each painting. docs/training.md explains the settings."""
+"""The settings for training on each painting, which docs/training.md explains."""
 
 import json
 import math
@@ -25,7 +25,7 @@ class LossWeights(NamedTuple):
 
 
 STYLE_TERMS = 3
-"""The first of those terms, which compare with the painting and not with the photo."""
+"""The number of leading terms in `LossWeights` that compare with the painting, not the photo."""
 
 
 @dataclass(frozen=True)
@@ -72,7 +72,7 @@ def read_recipes(path: Path) -> list[Recipe]:
 
 
 def recipes_for(paintings: Path, known: list[Recipe]) -> list[Recipe]:
-    """The known recipes whose painting is in the folder, then a default one for each other file."""
+    """Returns the known recipes whose painting is in the folder, then defaults for the rest."""
     files = [path.relative_to(paintings).as_posix() for path in find_images(paintings)]
     if not files:
         raise StyleForgeError(f"There are no paintings in {paintings}.")

@@ -1,4 +1,4 @@
-"""A whole training run: from two folders to style files, by way of checkpoints."""
+"""A whole training run, from folders of photos and paintings to checkpoints and style files."""
 
 import dataclasses
 import hashlib
@@ -40,7 +40,7 @@ class Progress(NamedTuple):
 
 
 class Run:
-    """Takes up the checkpoint in `out` if there is one. Each network has its own."""
+    """A training run. It resumes from its network's checkpoint in `out`, if there is one."""
 
     def __init__(
         self,
@@ -57,7 +57,7 @@ class Run:
         self._checkpoint = self._out / f"{prefix}checkpoint.safetensors"
         torch.manual_seed(settings.seed)
         targets = [load_painting(paintings, recipe).to(device) for recipe in recipes]
-        # More steps or other photos may continue a run; other styles may not.
+        # A run may resume with more steps or other photos, but not with other styles.
         self._identity = hashlib.sha256(
             repr([dataclasses.astuple(recipe) for recipe in recipes]).encode()
         ).hexdigest()
@@ -72,9 +72,9 @@ class Run:
         return self._trainer.done
 
     def train(self) -> Iterator[Progress]:
-        """Take the remaining steps, reporting now and then. Stopping early loses none of them."""
-        torch.manual_seed(self._settings.seed + self.done)  # not the same crops all over again
-        saved = reported = -math.inf  # an early checkpoint finds an unwritable folder early
+        """Takes the remaining steps, and reports now and then. Stopping early loses no step."""
+        torch.manual_seed(self._settings.seed + self.done)  # A resumed run gets new crops.
+        saved = reported = -math.inf  # An early checkpoint reveals an unwritable folder.
         with tuned_convolutions(self._device):
             while self.done < self._settings.steps:
                 loss = self._trainer.step()
@@ -96,7 +96,7 @@ class Run:
             write_archive(self._checkpoint, "checkpoint", header, self._trainer.state())
 
     def export(self) -> list[Path]:
-        """Write the convolutions and a file for each style, and return the latter.
+        """Writes the convolutions and a file for each style, and returns the styles' files.
 
         A style that is there already keeps its weights for the other network.
         """
@@ -123,6 +123,6 @@ class Run:
 def _weights_in(file: Path) -> dict[str, Weights]:
     try:
         style = read_style(file)
-    except StyleForgeError:  # there is none, or it is past use
+    except StyleForgeError:  # The file is missing or unusable.
         return {}
     return {network: style.weights(network) for network in style.networks}

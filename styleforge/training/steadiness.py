@@ -1,4 +1,4 @@
-"""What keeps video still: a photo that has moved a little, and caught noise, must paint alike."""
+"""The flicker loss for video: a slightly shifted, noisy copy of a photo must be painted alike."""
 
 from collections.abc import Callable
 
@@ -9,22 +9,26 @@ from styleforge.networks.base import Network
 
 WEIGHT = 12.0
 MAX_SHIFT = 4.0
-"""Every phase of a network that works at a quarter of the size. A camera moves by fractions too."""
+"""Shifts of up to this many pixels cover every phase of a network that works at a quarter of the
+size. They are fractional, as a camera's movements are."""
 LOBES = 8
-"""Of the Lanczos filter that moves a picture; with fewer it would blur it."""
+"""The lobes of the Lanczos filter that shifts a picture. With fewer, the filter would blur."""
 MAX_NOISE = 4.0
 """The standard deviation, in levels of 255, of a phone's sensor indoors."""
 MARGIN = 16
-"""The two are reflected at different places, so near the border they may differ."""
+"""The loss ignores a border this wide, since a photo and its copy are reflected at different
+places."""
 
 
-def paint_with_twins(
+def paint_with_flicker_loss(
     network: Network, paint: Callable[[Tensor, Tensor], Tensor], photos: Tensor
 ) -> tuple[Tensor, Tensor]:
-    """The paintings, and the loss for how unlike them those of the photos' twins come out.
+    """Returns the paintings of `photos`, and the flicker loss.
 
-    `paint` takes square photos in 0–255, and for each the index of the one in `photos` that it
-    stems from. Half of the photos get a twin, if the network is for video.
+    If the network is for video, half of the photos get a shifted, noisy copy. The loss compares the
+    copy's painting with the shifted painting of the original.
+
+    `paint` takes square photos in 0–255, and for each the index of its original in `photos`.
     """
     count, side, device = len(photos), photos.shape[2], photos.device
     originals = torch.arange(count, device=device)
@@ -36,18 +40,18 @@ def paint_with_twins(
     def moved(images: Tensor) -> Tensor:
         return rows @ images.index_select(0, chosen) @ columns.mT
 
-    twins = moved(photos)
-    painted, of_twins = paint(
-        torch.cat([photos, (twins + _noise(twins)).clamp(0, 255)]), torch.cat([originals, chosen])
+    copies = moved(photos)
+    painted, painted_copies = paint(
+        torch.cat([photos, (copies + _noise(copies)).clamp(0, 255)]), torch.cat([originals, chosen])
     ).split([count, len(chosen)])
-    difference = (moved(painted) - of_twins)[:, :, MARGIN:-MARGIN, MARGIN:-MARGIN]
+    difference = (moved(painted) - painted_copies)[:, :, MARGIN:-MARGIN, MARGIN:-MARGIN]
     return painted, WEIGHT * difference.square().mean()
 
 
 def _shifts(side: int, device: torch.device) -> Tensor:
-    """Two matrices that resample a side at a random offset.
+    """Returns two matrices, for rows and for columns, that resample at a random offset.
 
-    An offset on the host would be frozen into the CUDA graph.
+    The offset stays on the device, since one on the host would be frozen into the CUDA graph.
     """
     pixels = torch.arange(side, device=device)
     places = (pixels + MAX_SHIFT * torch.rand(2, 1, device=device)).clamp(max=side - 1)
@@ -57,6 +61,9 @@ def _shifts(side: int, device: torch.device) -> Tensor:
 
 
 def _noise(like: Tensor) -> Tensor:
-    """Of another strength for each sample; half of it in brightness, and half in each colour."""
+    """Returns noise of a random strength for each sample.
+
+    Half of its variance is in brightness, and half is independent for each colour.
+    """
     strength = MAX_NOISE * torch.rand_like(like[:, :1, :1, :1])
     return strength * (torch.randn_like(like) + torch.randn_like(like[:, :1])) / 2**0.5

@@ -1,4 +1,4 @@
-"""One training step after another."""
+"""Runs training steps, with the forward and backward passes in a CUDA graph on a GPU."""
 
 import torch
 from torch import Tensor
@@ -8,10 +8,10 @@ from styleforge.training.loss import Loss
 from styleforge.training.model import ManyStyles
 from styleforge.training.optimiser import Optimiser
 from styleforge.training.settings import Settings
-from styleforge.training.steadiness import paint_with_twins
+from styleforge.training.steadiness import paint_with_flicker_loss
 
 EAGER_STEPS = 2
-"""Taken on a GPU before the gradient's computation is captured, so that cuDNN has settled."""
+"""A GPU takes this many steps before the graph is captured, so that cuDNN has settled."""
 
 
 class Trainer:
@@ -20,27 +20,27 @@ class Trainer:
         self._model, self._loss, self._photos = model, loss, photos
         self._steps, self._crop = settings.steps, settings.crop
         self._optimiser = Optimiser(model)
-        self._turns = torch.arange(settings.batch, device=photos.device)
+        self._sample_numbers = torch.arange(settings.batch, device=photos.device)
         self._eager_steps_left = EAGER_STEPS if photos.is_cuda else settings.steps
         self._graph: torch.cuda.CUDAGraph | None = None
 
     def step(self) -> Tensor:
-        """Take a step and return its loss, without waiting for the GPU."""
+        """Takes a step and returns its loss, without waiting for the GPU."""
         if self._eager_steps_left:
             self._eager_steps_left -= 1
-            self._last_loss = self._differentiate()
+            self._last_loss = self._forward_backward()
         else:
             if self._graph is None:
                 self._graph = torch.cuda.CUDAGraph()
                 with torch.cuda.graph(self._graph):
-                    self._last_loss = self._differentiate()
+                    self._last_loss = self._forward_backward()
             self._graph.replay()
         self._optimiser.step(self.done, self._steps)
         self.done += 1
         return self._last_loss
 
     def state(self) -> dict[str, Tensor]:
-        """All that `restore` needs, as flat tensors."""
+        """Returns all that `restore` needs, as a flat dict of tensors."""
         return {**self._model.state_dict(prefix="model/"), **self._optimiser.state()}
 
     def restore(self, state: dict[str, Tensor], done: int) -> None:
@@ -48,14 +48,14 @@ class Trainer:
             {key: state[f"model/{key}"] for key in self._model.state_dict()}
         )
         self._optimiser.restore(state)
-        self._turns += done * len(self._turns)
+        self._sample_numbers += done * len(self._sample_numbers)
         self.done = done
 
-    def _differentiate(self) -> Tensor:
-        styles = self._turns % len(self._model.styles)
-        self._turns += len(styles)
+    def _forward_backward(self) -> Tensor:
+        styles = self._sample_numbers % len(self._model.styles)
+        self._sample_numbers += len(styles)
         photos = random_crops(self._photos, len(styles), self._crop)
-        painted, flicker = paint_with_twins(
+        painted, flicker = paint_with_flicker_loss(
             self._model.network, lambda batch, samples: self._model(batch, styles[samples]), photos
         )
         loss = self._loss(painted, photos / 255, styles) + flicker

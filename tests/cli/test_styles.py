@@ -37,7 +37,7 @@ def test_learn_to_a_file_keeps_nothing_else(cli):
 
 
 def test_ctrl_c_cancels_learning(cli, monkeypatch, home):
-    def interrupted(lesson):
+    def interrupted(self):
         raise KeyboardInterrupt
 
     monkeypatch.setattr(StyleFitter, "_step", interrupted)

@@ -39,7 +39,8 @@ def test_the_first_frame_is_read_whatever_the_file_is_called(tmp_path, format):
 
 def test_a_heic_that_is_cut_short_is_refused(heic):
     data = heic.read_bytes()
-    at = data.index(b"mdat") - 4  # as a photo in tiles, whose first ones are all there
+    # The file will look like a tiled photo whose first tiles are all there.
+    at = data.index(b"mdat") - 4
     with pytest.raises(StyleForgeError, match="cut short"):
         read_image(io.BytesIO(data[:at] + (9999).to_bytes(4, "big") + data[at + 4 :]))
 

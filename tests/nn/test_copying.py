@@ -1,4 +1,4 @@
-"""The copy does what the original did, whatever refers to what."""
+"""A fused copy behaves as the original did, however its modules refer to one another."""
 
 from functools import partial
 

@@ -11,7 +11,7 @@ from styleforge import StyleForgeError, fuse, list_styles
 from styleforge.nn import FusedGroupNorm, fuse_report
 
 GROUP_NORM = partial(nn.GroupNorm, 8)
-# Each with the norms that it has, and those that an activation follows.
+# Each model comes with its number of norms, and the number of those that an activation follows.
 FOREIGN = {
     "resnet18": (partial(torchvision.models.resnet18, norm_layer=GROUP_NORM), 20, 9),
     "resnet50": (partial(torchvision.models.resnet50, norm_layer=GROUP_NORM), 53, 33),

@@ -1,4 +1,4 @@
-"""An activation is merged where nothing can tell, and nowhere else."""
+"""An activation is merged only where nothing can observe the difference."""
 
 import runpy
 
@@ -163,10 +163,8 @@ def test_a_slice_of_a_sequential_ends_where_it_did():
 
 
 def test_a_norm_keeps_an_activation_of_its_own():
-    model, x = (
-        nn.Sequential(FusedGroupNorm(2, 4, activation="silu"), nn.GELU()),
-        torch.randn(2, 4, 5),
-    )
+    model = nn.Sequential(FusedGroupNorm(2, 4, activation="silu"), nn.GELU())
+    x = torch.randn(2, 4, 5)
     assert torch.equal(fuse(model)(x), model(x))
 
 

@@ -96,10 +96,8 @@ def test_switch_norm_has_the_papers_state_dict():
     ],
 )
 def test_running_statistics_move_only_in_training(backend, module, options, share):
-    norm, x = (
-        module(4, **options, backend=backend.name).to(backend.device),
-        backend.randn(3, 4, 5, 6),
-    )
+    norm = module(4, **options, backend=backend.name).to(backend.device)
+    x = backend.randn(3, 4, 5, 6)
     norm(x).square().sum().backward()
     assert all(parameter.grad.any() for parameter in norm.parameters())
     norm.eval()(x + 1)

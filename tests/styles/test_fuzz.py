@@ -43,7 +43,7 @@ def check(tmp_path_factory):
         try:
             style = open_style(file)
         except StyleForgeError as error:
-            message = str(error).encode()  # as a page or a terminal must
+            message = str(error).encode()  # A page or a terminal must be able to encode it.
             assert message.startswith(b"odd ") and b"\n" not in message and len(message) < 300
             return
         "".join([style.name, style.title, style.artist]).encode()

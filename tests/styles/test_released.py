@@ -26,7 +26,7 @@ def test_version_1_paints_as_it_did(backend, name):
 
 @pytest.fixture
 def retrained(tmp_path, monkeypatch):
-    """A later release: other convolutions under every bundled style, and the old ones kept."""
+    """Simulates a release that has new convolutions for every bundled style, and keeps the old."""
     shared, norms = store.find_style("kiss").weights()
     newer = Convolutions.of("classic", {name: -t for name, t in shared.tensors.items()})
     for convolutions in (shared, newer):

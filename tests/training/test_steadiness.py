@@ -4,7 +4,7 @@ from torch.nn import functional as F
 
 from styleforge import networks
 from styleforge.training import steadiness
-from styleforge.training.steadiness import paint_with_twins
+from styleforge.training.steadiness import paint_with_flicker_loss
 
 
 @pytest.fixture
@@ -14,7 +14,7 @@ def flicker(batch):
 
     def loss(paint, network="steady"):
         blank = networks.blank(network)
-        painted, loss = paint_with_twins(
+        painted, loss = paint_with_flicker_loss(
             blank, lambda x, samples: paint(x) / 255 + samples.view(-1, 1, 1, 1), photos
         )
         torch.testing.assert_close(painted, paint(photos) / 255 + torch.arange(3).view(3, 1, 1, 1))
@@ -41,5 +41,5 @@ def test_paint_that_lets_noise_through_costs(flicker):
     assert sum(flicker(torch.clone) for _ in range(9)) > 4 * sum(flicker(blur) for _ in range(9))
 
 
-def test_classic_has_no_twins(flicker):
+def test_classic_has_no_flicker_loss(flicker):
     assert flicker(blocks, "classic") == 0

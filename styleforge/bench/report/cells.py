@@ -1,4 +1,4 @@
-"""What all the tables share."""
+"""The formatting that all the tables share."""
 
 from collections.abc import Iterable, Sequence
 

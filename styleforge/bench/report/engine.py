@@ -13,11 +13,11 @@ def engine_tables(results: dict[str, Any]) -> list[str]:
     heads = [size_name(size) for size in sizes]
     rows = {name: [size["contenders"][name] for size in sizes] for name in sizes[0]["contenders"]}
 
-    def ladder(title: str, cells: dict[str, list[str]]) -> str:
+    def by_contender(title: str, cells: dict[str, list[str]]) -> str:
         return table([title, *heads], ([LABELS[name], *row] for name, row in cells.items()))
 
     parts = [
-        ladder(
+        by_contender(
             "Median ms (10th–90th percentile)",
             {name: [_spread(cell) for cell in row] for name, row in rows.items()},
         )
@@ -36,11 +36,14 @@ def engine_tables(results: dict[str, Any]) -> list[str]:
             for name, row in rows.items()
             if name != "torch"
         }
-        parts += [ladder("Fused speed-up over", speedups), ladder("PSNR against fp32", agreement)]
+        parts += [
+            by_contender("Fused speed-up over", speedups),
+            by_contender("PSNR against fp32", agreement),
+        ]
     first_calls = {n: [f"{cell['first_call_ms']:,.0f}" for cell in row] for n, row in rows.items()}
     peaks = {n: [f"{size['peak_mb'][n]:,}" for size in sizes] for n in sizes[0]["peak_mb"]}
-    parts += [ladder("Peak memory, MB", peaks)] if peaks else []
-    parts += [ladder("First call, ms", first_calls), _request(sizes, heads), _layers(results)]
+    parts += [by_contender("Peak memory, MB", peaks)] if peaks else []
+    parts += [by_contender("First call, ms", first_calls), _request(sizes, heads), _layers(results)]
     return parts if results["why_not_fused"] else parts + _engine_facts(results)
 
 

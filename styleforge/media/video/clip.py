@@ -1,4 +1,4 @@
-"""A moving picture as it is read, and which files hold one."""
+"""The types for a clip that is being read, and the test of whether a file is a video."""
 
 import contextlib
 import re
@@ -23,31 +23,31 @@ _HEAD_BYTES = 1024
 
 class Frame(NamedTuple):
     picture: Callable[[], Image.Image]
-    """Upright 8-bit RGB, of one size throughout a clip. Any thread may call it."""
+    """Returns upright 8-bit RGB, of one size throughout a clip. Any thread may call it."""
     time: Fraction
     duration: Fraction
-    """Both in seconds."""
+    """The time and the duration are in seconds."""
 
 
 class Clip(NamedTuple):
     frames: Iterator[Frame]
-    """At least one, with rising times."""
+    """There is at least one frame, and the frames' times rise."""
     seconds: float | None
-    """If the file says."""
+    """The clip's length, if the file states it."""
     rate: Fraction
-    """Frames a second, roughly."""
+    """The approximate number of frames a second."""
     tick: Fraction
     """The unit of the file's times."""
     sound: Path | None
-    """The file, if it has any."""
+    """The clip's own file if it has sound, or else None."""
 
 
 def is_video(path: Path) -> bool:
-    """By its name, so that a damaged one is reported, or else by its content."""
+    """Judges by the suffix first, so that a damaged video is reported, and then by content."""
     if path.suffix.lower() in SUFFIXES:
         return True
     with contextlib.suppress(OSError):
-        if path.is_file():  # a pipe reads only once
+        if path.is_file():  # A pipe can be read only once.
             with path.open("rb") as file:
                 return _SIGNATURES.match(file.read(_HEAD_BYTES)) is not None
     return False

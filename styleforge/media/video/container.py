@@ -1,4 +1,4 @@
-"""Opening a video file with FFmpeg, and saying why it cannot be read."""
+"""Opens a video file with FFmpeg, or says why it cannot be read."""
 
 import contextlib
 from collections.abc import Iterator
@@ -13,15 +13,15 @@ from styleforge.files import cause
 from styleforge.media.reading import DAMAGED, unreadable
 
 _DEMUXERS = "mov,matroska,avi,mpegts,mpeg,asf,flv,ogg"
-"""FFmpeg knows more, among them playlists, which would have it open other files and hosts."""
+"""FFmpeg has more demuxers, but those for playlists would open other files and hosts."""
 _LENIENT: dict[str, Any] = {"metadata_errors": "replace"} if av.__version__ < "19" else {}
-"""Or a title that is not UTF-8 would be an error. Later versions need no telling."""
+"""Without this option, a title that is not UTF-8 is an error. PyAV 19 and later do not need it."""
 
 
 @contextlib.contextmanager
 def opened(path: Path) -> Iterator[InputContainer]:
     with contextlib.ExitStack() as stack:
-        with explained(path):
+        with translate_errors(path):
             if path.stat().st_size == 0 or not path.is_file():
                 raise unreadable(path, "it is empty" if path.is_file() else "it is not a file")
             try:
@@ -34,7 +34,7 @@ def opened(path: Path) -> Iterator[InputContainer]:
 
 
 @contextlib.contextmanager
-def explained(path: Path) -> Iterator[None]:
+def translate_errors(path: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
@@ -44,15 +44,18 @@ def explained(path: Path) -> Iterator[None]:
 
 
 def url(path: Path) -> str:
-    """So that no name is taken for a protocol."""
+    """Returns a `file:` URL, so that FFmpeg takes no part of a name for a protocol."""
     return f"file:{path.absolute()}"
 
 
 def fraction(ratio: Any) -> Fraction:
-    """PyAV's ratios are of another type in each version. One that is not set gives 0."""
+    """Converts a ratio of PyAV's, whose type differs between versions. An unset one gives 0."""
     return Fraction(ratio.numerator, ratio.denominator) if ratio else Fraction(0)
 
 
 def start_of(container: InputContainer) -> Fraction:
-    """A broadcast's clock begins anywhere. Less than 0 is an encoder's run-up, and stays so."""
+    """Returns the file's start time in seconds, since a broadcast's clock may begin anywhere.
+
+    A negative start is an encoder's pre-roll. It gives 0, so that those times stay negative.
+    """
     return Fraction(max(container.start_time or 0, 0), av.time_base)

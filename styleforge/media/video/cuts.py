@@ -1,4 +1,4 @@
-"""Telling where one shot ends and the next begins."""
+"""Detects the cuts between shots."""
 
 import math
 
@@ -7,18 +7,23 @@ from PIL import Image
 
 GRID = (16, 12)
 BLACK = 20
-"""Cells that stay darker than this may be bars beside the picture, and have no vote."""
+"""Cells that stay darker than this may be letterbox bars, and are ignored."""
 MIN_CHANGE = 12
-"""In levels of 255, of the median cell: something that enters the frame changes less than half."""
-SUDDEN = 2.5
-"""Times the change before it. A quick pan changes much too, but in every frame."""
+"""The least change of the median cell at a cut, in levels of 255. The median ignores something that
+enters the frame, which changes less than half of the cells."""
+MIN_CHANGE_RATIO = 2.5
+"""A cut's change is over this many times the previous frame's. A quick pan changes much too, but
+does so in every frame."""
 MIN_PALETTE_CHANGE = 6
-"""The same colours in other places, as after a jolt, are no reason to forget anything."""
+"""A cut must change the colours by this much. The same colours in other places, as after a jolt,
+are no reason to reset the running moments."""
 MIN_CONTRAST = 8
-"""The cells' standard deviation. The norms magnify a blank shot so much that, with moments that
-lag, the least change of light would flash. Each of its frames counts as a shot of its own."""
+"""A shot is blank if its cells' standard deviation is below this. The norms magnify a blank shot so
+much that, with moments that lag, the least change of light would flash. So each of its frames
+counts as a cut."""
 FADING_SECONDS = 12
-"""A shot that fades out turns blank only as slowly as its moments follow."""
+"""The time constant with which the remembered contrast decays, so that a shot that fades out counts
+as blank only once its running moments have followed."""
 
 
 def thumbnail(picture: Image.Image) -> np.ndarray:
@@ -33,7 +38,7 @@ class CutDetector:
         self._change = self._contrast = 0.0
 
     def is_cut(self, cells: np.ndarray, seconds: float) -> bool:
-        """Call it with the `thumbnail` of each frame in turn, and the time since the last."""
+        """Takes each frame's `thumbnail` in order, and the seconds since the previous frame."""
         is_cut = self._is_sudden(cells) or self._contrast < MIN_CONTRAST
         kept = 0 if is_cut else self._contrast * math.exp(-seconds / FADING_SECONDS)
         self._contrast = max(kept, float(cells.std((0, 1)).max()))
@@ -51,5 +56,6 @@ class CutDetector:
         before, self._change = self._change, float(np.median(abs(new - old).max(1)))
         palette = abs(np.sort(new, 0) - np.sort(old, 0)).mean()
         return bool(
-            self._change > max(MIN_CHANGE, SUDDEN * before) and palette > MIN_PALETTE_CHANGE
+            self._change > max(MIN_CHANGE, MIN_CHANGE_RATIO * before)
+            and palette > MIN_PALETTE_CHANGE
         )

@@ -1,4 +1,4 @@
-"""The kinds of video that are written: those that every browser plays."""
+"""The video formats that StyleForge writes, which are those that every browser plays."""
 
 from pathlib import Path
 from typing import NamedTuple
@@ -13,10 +13,10 @@ class Format(NamedTuple):
     video_options: dict[str, str]
     audio: str
     copied_audio: tuple[str, ...]
-    """Sound in these is taken over as it is."""
+    """Sound in these codecs is copied without re-encoding."""
 
 
-# Without B-frames, with which MP4 gets the length of a clip of variable rate wrong.
+# B-frames are off, because with them MP4 gets the length of a variable-rate clip wrong.
 _H264 = {"crf": "20", "preset": "veryfast", "bf": "0"}
 _VP9 = {"crf": "28", "b": "0", "deadline": "realtime", "cpu-used": "6", "row-mt": "1"}
 _MP4 = Format("mp4", {"movflags": "+faststart"}, "libx264", _H264, "aac", ("aac", "mp3"))

@@ -1,4 +1,4 @@
-"""High dynamic range, as phones record it, brought to an ordinary screen. After ITU-R BT.2100."""
+"""Tone-maps high dynamic range, as phones record it, for an SDR screen. Follows ITU-R BT.2100."""
 
 import functools
 
@@ -9,7 +9,7 @@ PQ, HLG = 16, 18
 """The codes of the two transfer functions."""
 WHITE_NITS, HLG_PEAK_NITS = 203, 1000
 KNEE = 0.6
-"""As a share of white. Brighter light is squeezed into what is left, rather than clipped."""
+"""The knee is a share of white. Brighter light is compressed into the rest, and not clipped."""
 LUMINANCE = (0.2627, 0.6780, 0.0593)
 TO_BT709 = ((1.6605, -0.5876, -0.0728), (-0.1246, 1.1329, -0.0083), (-0.0182, -0.1006, 1.1187))
 STEPS = 65
@@ -17,7 +17,7 @@ STEPS = 65
 
 @functools.cache
 def tone_map(transfer: int) -> ImageFilter.Color3DLUT:
-    """A filter for an RGB image that holds the signal."""
+    """Returns a 3D LUT that takes an RGB image of the PQ or HLG signal to BT.709."""
     blue, green, red = np.meshgrid(*[np.linspace(0, 1, STEPS)] * 3, indexing="ij")
     signal = np.stack([red, green, blue], -1)
     nits = _from_pq(signal) if transfer == PQ else _from_hlg(signal)

@@ -1,4 +1,4 @@
-"""Any video or animation to upright 8-bit frames with their times, or one sentence on why not."""
+"""Reads any video or animation as upright 8-bit frames with their times, or says why it cannot."""
 
 import contextlib
 import functools
@@ -29,7 +29,7 @@ from styleforge.media.reading import (
 )
 from styleforge.media.video import hdr
 from styleforge.media.video.clip import Clip, Frame
-from styleforge.media.video.container import explained, fraction, opened, start_of
+from styleforge.media.video.container import fraction, opened, start_of, translate_errors
 from styleforge.media.viewing import as_shown
 
 log = logging.getLogger(__name__)
@@ -38,13 +38,14 @@ USUAL_RATE = Fraction(25)
 FINEST_TICK = Fraction(1, 90_000)
 UNSPECIFIED = 2
 HD_WIDTH = 1280
-"""From here on, players take unlabelled colours for BT.709."""
+"""From this width on, players take unlabelled colours for BT.709."""
 RESAMPLING = Interpolation.BICUBIC | 0x40000 | 0x2000
-"""With ACCURATE_RND and FULL_CHR_H_INT, which PyAV 17 has no names for; or it comes out dark."""
+"""The two numbers are ACCURATE_RND and FULL_CHR_H_INT, which PyAV 17 has no names for. Without them
+the picture comes out dark."""
 MAX_SHORTFALL = 0.25
-"""Seconds by which a whole file may end before the time that it states."""
+"""The seconds by which an intact file may end before the time that it states."""
 
-_TURNS = {
+_ORIENTATIONS = {
     (-1, 0, 0, 1): Image.Transpose.FLIP_LEFT_RIGHT,
     (-1, 0, 0, -1): Image.Transpose.ROTATE_180,
     (1, 0, 0, -1): Image.Transpose.FLIP_TOP_BOTTOM,
@@ -53,12 +54,12 @@ _TURNS = {
     (0, -1, -1, 0): Image.Transpose.TRANSVERSE,
     (0, -1, 1, 0): Image.Transpose.ROTATE_90,
 }
-"""By the signs in the top left corner of a display matrix."""
+"""The keys are the signs of the top left 2×2 entries of a display matrix."""
 
 
 @contextlib.contextmanager
 def open_clip(path: Path, max_side: int | None = None) -> Iterator[Clip]:
-    """Its frames are shrunk if their longer side is over `max_side`."""
+    """Opens a video or an animation. Frames whose longer side is over `max_side` are shrunk."""
     if is_animated(path):
         with contextlib.closing(_animation(path, max_side)) as frames:
             yield Clip(frames, None, USUAL_RATE, Fraction(1, 1000), None)
@@ -72,7 +73,8 @@ def open_clip(path: Path, max_side: int | None = None) -> Iterator[Clip]:
             raise unreadable(path, "it has no pictures in a known format")
         if stream.codec_context.width * stream.codec_context.height > limits.max_pixels:
             raise unreadable(path, limits.too_many_pixels())
-        stream.codec_context.options = {"max_pixels": str(limits.max_pixels)}  # frames may grow
+        # Later frames may be larger than the header says.
+        stream.codec_context.options = {"max_pixels": str(limits.max_pixels)}
         stream.codec_context.thread_type = "AUTO"
         rate = fraction(stream.guessed_rate) or USUAL_RATE
         tick = max(fraction(stream.time_base), FINEST_TICK)
@@ -88,7 +90,7 @@ def _animation(path: Path, max_side: int | None) -> Generator[Frame, None, None]
             stored.seek(index)
             picture = shrink(on_white(as_shown(stored)), max_side)
             ms = round(stored.info.get("duration") or 0)
-            duration = Fraction(ms if ms > 10 else 100, 1000)  # as browsers play it
+            duration = Fraction(ms if ms > 10 else 100, 1000)  # Browsers use this rule too.
             yield Frame(picture.copy, time, duration)
             time += duration
 
@@ -102,15 +104,16 @@ def _frames(
     max_side: int | None,
 ) -> Generator[Frame, None, None]:
     start, unit, last = start_of(container), fraction(stream.time_base), None
-    with explained(path):
+    with translate_errors(path):
         for frame in _decoded(path, container, stream):
             if last is None:
-                turn, size = _turn(frame), within(_square_pixels(frame, stream), max_side)
+                orientation = _orientation(frame)
+                size = within(_square_pixels(frame, stream), max_side)
             time = None if frame.pts is None else round((frame.pts * unit - start) / tick) * tick
             if time is None or (last and time <= last.time):
                 time = last.time + last.duration if last else Fraction(0)
             duration = max(round((frame.duration * unit or 1 / rate) / tick), 1) * tick
-            last = Frame(functools.partial(_picture, frame, size, turn), time, duration)
+            last = Frame(functools.partial(_picture, frame, size, orientation), time, duration)
             yield last
     if last is None:
         raise unreadable(path, DAMAGED)
@@ -123,37 +126,40 @@ def _decoded(
     for packet in itertools.chain(_packets(path, container, stream), [None]):
         try:
             yield from stream.decode(packet)
-        except av.InvalidDataError:  # a player goes on too
+        except av.InvalidDataError:  # A player skips the damage too.
             is_damaged = True
     if is_damaged:
         log.warning("Some frames of %s are damaged, and are left out.", path.name)
 
 
 def _packets(path: Path, container: InputContainer, stream: av.VideoStream) -> Iterator[Any]:
-    """FFmpeg ends quietly where a file breaks off, so what came is held against what was stated."""
+    """Yields the stream's packets, and raises if they end before the file's stated duration.
+
+    FFmpeg itself reports nothing when a file is cut short.
+    """
     end = 0.0
     for packet in container.demux():
         if (stamp := packet.dts if packet.pts is None else packet.pts) is not None:
             end = max(end, float((stamp + 2 * (packet.duration or 0)) * fraction(packet.time_base)))
-        if packet.stream is stream and packet.size:  # Theora repeats a frame by an empty one
+        if packet.stream is stream and packet.size:  # Theora's empty packets repeat a frame.
             yield packet
     is_stated = container.format.name.startswith(("mov", "matroska"))
     if is_stated and end + MAX_SHORTFALL < (container.duration or 0) / av.time_base:
         raise unreadable(path, DAMAGED)
 
 
-def _turn(frame: av.VideoFrame) -> Image.Transpose | None:
+def _orientation(frame: av.VideoFrame) -> Image.Transpose | None:
     if (matrix := frame.side_data.get("DISPLAYMATRIX")) is None:
         return None
     a, b, _, c, d = np.sign(np.frombuffer(bytes(matrix), np.int32)[:5]).tolist()
-    return _TURNS.get((a, b, c, d))
+    return _ORIENTATIONS.get((a, b, c, d))
 
 
 def _square_pixels(frame: av.VideoFrame, stream: av.VideoStream) -> Size:
     return max(round(frame.width * (fraction(stream.sample_aspect_ratio) or 1)), 1), frame.height
 
 
-def _picture(frame: av.VideoFrame, size: Size, turn: Image.Transpose | None) -> Image.Image:
+def _picture(frame: av.VideoFrame, size: Size, orientation: Image.Transpose | None) -> Image.Image:
     if frame.colorspace == UNSPECIFIED and frame.width >= HD_WIDTH:
         frame.colorspace = Colorspace.ITU709
     has_alpha = any(component.is_alpha for component in frame.format.components)
@@ -162,4 +168,4 @@ def _picture(frame: av.VideoFrame, size: Size, turn: Image.Transpose | None) -> 
     picture = on_white(Image.frombytes(mode, size, memoryview(plane), "raw", mode, plane.line_size))
     if frame.color_trc in (hdr.PQ, hdr.HLG):
         picture = picture.filter(hdr.tone_map(frame.color_trc))
-    return picture if turn is None else picture.transpose(turn)
+    return picture if orientation is None else picture.transpose(orientation)

@@ -1,4 +1,4 @@
-"""The sound of one file, carried into another in step with the pictures."""
+"""Carries the sound of one file into another, in step with the pictures."""
 
 import logging
 import math
@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 import av
 from av.container import InputContainer, OutputContainer
 
-from styleforge.media.video.container import explained, fraction, start_of
+from styleforge.media.video.container import fraction, start_of, translate_errors
 from styleforge.media.video.formats import Format
 
 log = logging.getLogger(__name__)
@@ -19,15 +19,15 @@ Packet: TypeAlias = "av.Packet[Any]"
 
 RATE, BITS_PER_CHANNEL = 48_000, 96_000
 LAYOUTS = {1: "mono", 6: "5.1"}
-"""By the number of channels. Any other is mixed to stereo."""
+"""The layouts by their number of channels. Any other number is mixed to stereo."""
 MIN_MP3_RATE = 16_000
-"""MP4 has no place for less."""
-RUN_UP = Fraction(1, 20)
-"""Seconds before the start that a decoder may need. Anything earlier has been trimmed away."""
+"""MP4 cannot hold MP3 at a lower sample rate."""
+PRE_ROLL = Fraction(1, 20)
+"""The seconds before the start that a decoder may need. Anything earlier has been trimmed away."""
 
 
 class Sound:
-    """Adds a track to `output` for each of `source`'s, which it reads by itself."""
+    """Adds a track to `output` for each sound track of `source`, and demuxes `source` itself."""
 
     def __init__(
         self, path: Path, source: InputContainer, output: OutputContainer, format: Format
@@ -44,14 +44,14 @@ class Sound:
         self._packets = self._read(path, source)
 
     def write_until(self, time: Fraction | float) -> None:
-        """The muxer holds on to each picture until it has the sound that goes with it."""
+        """Writes the sound up to `time`. The muxer buffers each picture until it has its sound."""
         while self._time < time and (packet := next(self._packets, None)) is not None:
             self._time = float((packet.dts or 0) * fraction(packet.time_base))
             self._output.mux(packet)
 
     def _read(self, path: Path, source: InputContainer) -> Iterator[Packet]:
         start = start_of(source)
-        with explained(path):
+        with translate_errors(path):
             for packet in source.demux(audio=tuple(range(len(source.streams.audio)))):
                 if (
                     packet.size
@@ -72,17 +72,20 @@ class _Track:
         """The start and the end of the last packet."""
 
     def take(self, packet: Packet, start: Fraction) -> Iterator[Packet]:
-        """Where the clock jumps back, as in recordings that were joined, the sound goes on."""
+        """Retimes a packet from `start`, and yields the packets to write for it.
+
+        Where the clock jumps back, as in joined recordings, the packet follows the previous one.
+        """
         time = None if packet.pts is None else packet.pts - round(start / self._tick)
         if time is None or (self._last and time <= self._last[0]):
             time = self._last[1] if self._last else 0
         packet.pts = packet.dts = time
         self._last = time, time + (packet.duration or 1)
-        if self._last[1] * self._tick > -RUN_UP:
+        if self._last[1] * self._tick > -PRE_ROLL:
             yield from self.convert(packet)
 
     def convert(self, packet: "Packet | None") -> Iterator[Packet]:
-        """None ends the track."""
+        """Yields the output's packets for one of the source's. None flushes the track."""
         raise NotImplementedError
 
 
@@ -111,7 +114,7 @@ class _Encoded(_Track):
     def convert(self, packet: "Packet | None") -> Iterator[Packet]:
         try:
             frames = self._source.decode(packet)
-        except av.FFmpegError:  # a player goes on too
+        except av.FFmpegError:  # A player skips the damage too.
             self.is_damaged, frames = True, []
         for frame in frames:
             # A broadcast changes from stereo to 5.1 and back.
@@ -125,7 +128,7 @@ class _Encoded(_Track):
 
     def _encode(self, frame: av.AudioFrame | None) -> Iterator[Packet]:
         for each in self._resampler.resample(frame) if self._resampler else []:
-            if each.pts is not None:  # a resampler with nothing to do keeps the source's unit
+            if each.pts is not None:  # A resampler with nothing to do keeps the source's time base.
                 each.pts = round(each.pts * fraction(each.time_base or self._tick) * RATE)
             each.time_base = Fraction(1, RATE)
             yield from self._target.encode(each)
@@ -133,6 +136,7 @@ class _Encoded(_Track):
 
 def _can_copy(stream: av.AudioStream, format: Format) -> bool:
     codec, name = stream.codec_context, stream.codec_context.codec.canonical_name
-    if name == "aac" and not codec.extradata:  # a broadcast's, whose channels may change
+    # This is a broadcast's AAC, whose channels may change.
+    if name == "aac" and not codec.extradata:
         return False
     return name in format.copied_audio and (name != "mp3" or codec.sample_rate >= MIN_MP3_RATE)

@@ -1,4 +1,4 @@
-"""Saving frames as a video, with the timing and the sound of the clip that they came from."""
+"""Saves frames as a video, with the timing and the sound of the clip that they came from."""
 
 import contextlib
 import math
@@ -13,7 +13,7 @@ from av.video.reformatter import ColorPrimaries, ColorRange, Colorspace, ColorTr
 from PIL import Image
 
 from styleforge.errors import StyleForgeError
-from styleforge.files import drafting
+from styleforge.files import atomic_path
 from styleforge.media.video.clip import Clip
 from styleforge.media.video.container import opened, url
 from styleforge.media.video.formats import Format, format_of
@@ -23,9 +23,9 @@ PIXEL_FORMAT = "yuv420p"
 
 
 def to_frame(picture: Image.Image) -> av.VideoFrame:
-    """Ready for a `Writer`. Any thread may do this."""
+    """Converts a picture to the frame that a `Writer` takes. Any thread may call this."""
     pixels = np.asarray(picture)
-    if picture.height % 2 or picture.width % 2:  # colours are stored for squares of four pixels
+    if picture.height % 2 or picture.width % 2:  # 4:2:0 chroma needs even sides.
         pixels = np.pad(pixels, [(0, picture.height % 2), (0, picture.width % 2), (0, 0)], "edge")
     return av.VideoFrame.from_numpy_buffer(pixels, "rgb24").reformat(
         format=PIXEL_FORMAT,
@@ -36,7 +36,7 @@ def to_frame(picture: Image.Image) -> av.VideoFrame:
 
 
 class Writer:
-    """Get one from `writing`."""
+    """Encodes frames, and interleaves the sound with them. `writing` creates one."""
 
     def __init__(self, output: OutputContainer, format: Format, clip: Clip) -> None:
         self._output, self._tick = output, clip.tick
@@ -64,7 +64,8 @@ class Writer:
 
     def _encode(self, frame: av.VideoFrame | None) -> None:
         for packet in self._stream.encode(frame):
-            packet.duration = self._durations.pop(packet.pts)  # the last one sets the clip's end
+            # The last packet's duration sets the clip's end.
+            packet.duration = self._durations.pop(packet.pts)
             if self.sound:
                 self.sound.write_until((packet.pts or 0) * self._tick)
             self._output.mux(packet)
@@ -72,12 +73,12 @@ class Writer:
 
 @contextlib.contextmanager
 def writing(path: Path, clip: Clip) -> Iterator[Writer]:
-    """The file appears, whole, only if the block ends well."""
+    """Yields a `Writer`. The file appears atomically, and only if the block does not raise."""
     format = format_of(path)
-    with drafting(path) as draft, contextlib.ExitStack() as stack:
+    with atomic_path(path) as part, contextlib.ExitStack() as stack:
         try:
             options = dict(format.container_options)
-            with av.open(url(draft), "w", format.container, container_options=options) as output:
+            with av.open(url(part), "w", format.container, container_options=options) as output:
                 writer = Writer(output, format, clip)
                 if clip.sound:
                     source = stack.enter_context(opened(clip.sound))
