@@ -1,4 +1,4 @@
-"""The web app, from a checkout that need not be installed. A Hugging Face Space starts here."""
+"""Starts the web app from a checkout, installed or not. A Hugging Face Space runs this file."""
 
 from styleforge.web.server import launch
 

@@ -1,4 +1,4 @@
-"""Make the gallery's thumbnails and the manual's pictures again. `make pictures` runs this."""
+"""Regenerates the gallery's thumbnails and the manual's pictures. `make pictures` runs this."""
 
 import json
 import math
@@ -33,7 +33,7 @@ def paint(photo: str, style: str, max_side: int, size: tuple[int, int]) -> Image
 
 
 def pan(network: str) -> list[Image.Image]:
-    """A slow pan there and back, with a little sensor noise, painted as a video is."""
+    """Paints a slow pan there and back, with a little sensor noise, as the frames of a video."""
     scene, noise = read_image(paths.PHOTOS / "bridge.jpg", 640), np.random.default_rng(0)
     options = PaintOptions(network=network, backend="torch")
     pipeline, frames = FramePipeline(ImagePipeline("starry-night", options)), []

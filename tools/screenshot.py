@@ -1,4 +1,4 @@
-"""Take the manual's picture of the page again. `make screenshot` runs this."""
+"""Retakes the manual's screenshot of the page. `make screenshot` runs this."""
 
 import io
 import os
@@ -11,7 +11,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from tools.hosting.server import serving
 
-PATIENCE_MS = 120_000
+TIMEOUT_MS = 120_000
 
 if __name__ == "__main__":
     chromium = shutil.which(os.environ.get("CHROMIUM", "chromium"))
@@ -26,7 +26,7 @@ if __name__ == "__main__":
         )
         page.goto(server.url)
         page.locator("#paint").click()
-        expect(page.locator("#download")).to_be_enabled(timeout=PATIENCE_MS)
-        page.wait_for_timeout(2000)  # for the pictures to fade in
+        expect(page.locator("#download")).to_be_enabled(timeout=TIMEOUT_MS)
+        page.wait_for_timeout(2000)  # The pictures fade in.
         shot = Image.open(io.BytesIO(page.screenshot()))
     shot.save(Path(__file__).parents[1] / "assets" / "page.webp", quality=85)

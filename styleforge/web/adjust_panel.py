@@ -60,10 +60,10 @@ class AdjustPanel:
         return found
 
     def weights(self, first: str, own: gallery.Own, values: Values) -> list[tuple[str, float]]:
-        """Each further style takes its share from all that came before it."""
+        """Returns the blend's weights. Each added style scales down all those before it."""
         weights, names = [(first, 1.0)], [style.name for style in gallery.everything(own)]
         for other, percent in self._blends:
-            if values[other] in names:  # it may just have been removed
+            if values[other] in names:  # The style may just have been removed.
                 share = slider_value(percent, values) / 100
                 weights = [
                     *((name, w * (1 - share)) for name, w in weights),

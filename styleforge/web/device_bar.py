@@ -1,4 +1,4 @@
-"""Where the GPU is borrowed: a line that says so, and a visitor's way to the CPU and back."""
+"""The bar shown on ZeroGPU: a note on the quota, and a button that switches between GPU and CPU."""
 
 import contextlib
 from collections.abc import Iterator
@@ -19,7 +19,7 @@ _ON_CPU = f"Painting on the CPU, up to {PUBLIC_CPU.side} px: it takes seconds, a
 
 @dataclass
 class _Refusal:
-    """Changed in place, since a handler that raises has no outputs."""
+    """Why ZeroGPU refused a job. It is mutated, since a handler that raises has no outputs."""
 
     why: str | None = None
 
@@ -29,7 +29,7 @@ class DeviceBar:
         self._runner = runner
         self.on_cpu, self._refusal = gr.State(False), gr.State(_Refusal())
         self.inputs = [self.on_cpu, self._refusal]
-        with gr.Row(visible=bool(runner.spare), elem_id="device-bar"):
+        with gr.Row(visible=bool(runner.cpu_fallback), elem_id="device-bar"):
             self._note = gr.HTML(readouts.note(_ON_GPU), padding=False)
             self._button = gr.Button("Use the CPU", size="sm", scale=0)
         self._shown = [self._note, self._button]
@@ -38,19 +38,19 @@ class DeviceBar:
         events.on([self._button.click], _switch, self.on_cpu, [*self.inputs, *self._shown])
 
     def runner(self, values: Values) -> Runner:
-        return (values[self.on_cpu] and self._runner.spare) or self._runner
+        return (values[self.on_cpu] and self._runner.cpu_fallback) or self._runner
 
     @contextlib.contextmanager
-    def noting(self, values: Values) -> Iterator[None]:
-        """Around work that the CPU could do instead. `follow` its event."""
+    def recording_refusal(self, values: Values) -> Iterator[None]:
+        """Records a `NoGpu` error for `offer_cpu_on_failure`, which must be given the event."""
         try:
             yield
         except NoGpu as error:
             values[self._refusal].why = str(error)
             raise NoGpu(f"{error} You can paint on the CPU instead.") from error
 
-    def follow(self, event: Dependency) -> None:
-        if self._runner.spare:
+    def offer_cpu_on_failure(self, event: Dependency) -> None:
+        if self._runner.cpu_fallback:
             events.then(event.failure, _offer, self._refusal, self._shown)
 
 

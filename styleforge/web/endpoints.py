@@ -48,11 +48,12 @@ class Page(gr.Blocks):
 def add_endpoints(first: Runner) -> None:
     def answer(values: tuple[Any, ...], against_stock: bool) -> service.Result:
         given = dict(zip((each.label for each in inputs), values, strict=True))
-        runner = first.spare if given.get("on_cpu") and first.spare else first
+        runner = first.cpu_fallback if given.get("on_cpu") and first.cpu_fallback else first
         with service.as_messages():
             if len(str(given["style"])) > MAX_STYLE_TEXT:
                 raise StyleForgeError(f"A style or a blend is up to {MAX_STYLE_TEXT} characters.")
-            blend = parse_blend(given["style"], named_style)  # It never opens the server's files.
+            # `named_style` takes no paths, so a visitor cannot open the server's files.
+            blend = parse_blend(given["style"], named_style)
             mask = read_mask(given["mask"], given["invert_mask"])
             given |= {"mask": mask and shrink(mask, runner.limits.side), "invert_mask": False}
             options = PaintOptions.from_arguments(given | {"device": runner.device})
@@ -74,7 +75,7 @@ def add_endpoints(first: Runner) -> None:
         return result.files["torch"], result.files.get("fused"), result.report()
 
     with gr.Group(visible=False):
-        inputs = _inputs(with_cpu=first.spare is not None)
+        inputs = _inputs(with_cpu=first.cpu_fallback is not None)
         for endpoint, files in ((stylize, ["painting"]), (compare, ["torch", "fused"])):
             vars(endpoint)["__signature__"] = _signature(inputs)
             outputs = [*(gr.File(label=label) for label in files), gr.JSON(label="report")]
@@ -87,7 +88,7 @@ def _inputs(with_cpu: bool) -> list[Any]:
     """Makes a component for each parameter, labelled with its name."""
     names = [style.name for style in list_styles()]
     components = [
-        gr.File(label="image"),  # gr.Image would decode it first, and badly.
+        gr.File(label="image"),  # gr.Image would decode the upload first, and badly.
         gr.Dropdown(names, value=None, allow_custom_value=True, label="style"),
         gr.Number(service.DEFAULT_SIDE, precision=0, label="max_side"),
         gr.Radio(BACKENDS, value="auto", label="backend"),
@@ -105,7 +106,7 @@ def _control_input(name: str, control: Control) -> Any:
 
 
 def _signature(inputs: list[Any]) -> inspect.Signature:
-    """Gradio takes the parameters' names from this. Only the first two are required."""
+    """Builds the signature from which Gradio names the parameters. The first two are required."""
     kind, required = inspect.Parameter.POSITIONAL_OR_KEYWORD, inspect.Parameter.empty
     return inspect.Signature(
         [

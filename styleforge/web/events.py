@@ -11,7 +11,7 @@ from styleforge.web import readouts
 MAX_LONG_JOBS = 3
 
 Values = dict[Any, Any]
-"""By component: what a handler gets when its inputs are a set."""
+"""The inputs' values by component, which a handler gets when its inputs are a set."""
 
 
 def on(
@@ -21,7 +21,7 @@ def on(
     outputs: Any = None,
     **options: Any,
 ) -> Dependency:
-    """Without a spinner unless `show_progress_on` says where."""
+    """Adds a private listener, which shows no spinner unless `show_progress_on` is given."""
     return gr.on(triggers, handler, inputs, outputs, **_private(options))
 
 
@@ -32,7 +32,7 @@ def then(
     outputs: Any = None,
     **options: Any,
 ) -> Dependency:
-    """The same after another event: `after` is its `.then`, `.success` or `.failure`."""
+    """Adds a private listener through `after`: an event's `.then`, `.success` or `.failure`."""
     return after(handler, inputs, outputs, **_private(options))
 
 
@@ -44,7 +44,10 @@ def long_job(
     status: gr.HTML,
     outputs: list[Any],
 ) -> Dependency:
-    """A generator of `status` and `outputs`. When it is cancelled, its `.failure` follows."""
+    """Wires Start and Cancel to a `handler` that yields the values of `status` and `outputs`.
+
+    Cancelling the job fires the returned event's `.failure`.
+    """
 
     def buttons(running: bool) -> tuple[Any, Any]:
         return gr.update(interactive=not running), gr.update(interactive=running)
@@ -66,7 +69,7 @@ def long_job(
 
 
 def slider_value(slider: gr.Slider, values: Values) -> float:
-    """Within its range, whatever has been typed into its box."""
+    """Returns the slider's value clamped to its range, since its number box accepts anything."""
     typed = values[slider]
     value = typed if isinstance(typed, int | float) else slider.value
     return min(max(value, slider.minimum), slider.maximum)

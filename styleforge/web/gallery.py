@@ -1,6 +1,6 @@
 """The styles to choose from: the server's, and those that belong to one visitor.
 
-A visitor's own are in that session's state. Their browser keeps a copy for the next visit.
+A visitor's own styles live in their session's state. Their browser keeps a copy for the next visit.
 """
 
 import base64
@@ -18,7 +18,7 @@ from styleforge.errors import StyleForgeError
 from styleforge.files import slug
 from styleforge.styles.store import bundled_styles, list_styles, named_style, open_style
 from styleforge.styles.style import MAX_NAME, Style, as_name, encode_style
-from styleforge.web import events, look, service
+from styleforge.web import assets, events, service
 
 Own = dict[str, Style]
 Keys = dict[str, str]
@@ -30,12 +30,12 @@ MAX_STORED_BYTES = 2**16
 
 
 def find(name: str, own: Own) -> Style:
-    """By name only: a visitor may not open the server's files."""
+    """Finds a style by name and never by path, since a visitor may not open the server's files."""
     return own.get(name) or named_style(name)
 
 
 def everything(own: Own) -> list[Style]:
-    """The visitor's newest first."""
+    """Returns the visitor's styles, newest first, and then the server's."""
     return [*reversed(own.values()), *(each for each in list_styles() if each.name not in own)]
 
 
@@ -45,7 +45,7 @@ class Gallery:
         with gr.Row(visible=False, elem_id="own-style") as self._actions:
             self._download = gr.DownloadButton("Download this style", size="sm")
             self._remove = gr.Button("Remove it", size="sm")
-        # Radio buttons, which the style sheet dresses as thumbnails.
+        # The CSS draws these radio buttons as thumbnails.
         self.choice = gr.Radio(
             _captions({}),
             value=bundled_styles()[0].name,
@@ -56,9 +56,9 @@ class Gallery:
         self._thumbnails = gr.HTML(elem_classes="unseen")
         self._stored = gr.JSON(visible="hidden")
         self.keys = gr.State({})
-        """Each own style's key in the browser. Not its name, which another open page may use."""
+        """Each own style's localStorage key. A name could clash with one from another open page."""
         self.changed = gr.State("")
-        """New whenever the visitor adds or removes a style."""
+        """A token that changes whenever the visitor adds or removes a style."""
         self.inputs = [self.own, self.keys]
         self._shown = [*self.inputs, self.choice, self._thumbnails]
         self.outputs = [*self._shown, self._stored, self.changed]
@@ -86,7 +86,7 @@ class Gallery:
 
 
 def add(style: Style, own: Own, keys: Keys) -> tuple[Any, ...]:
-    """From a gallery's `inputs` to its `outputs`, with one more style, which is chosen."""
+    """Adds and selects a style. It takes a gallery's `inputs` and returns its `outputs`."""
     check_room(own)
     style, key = _renamed(style, own), f"{time.time_ns():020}"
     file = encode_style(style)
@@ -125,7 +125,12 @@ def check_room(own: Own) -> None:
 
 
 def _show(own: Own, keys: Keys, **choice: Any) -> tuple[Any, ...]:
-    return own, keys, gr.update(choices=_captions(own), **choice), look.thumbnails(everything(own))
+    return (
+        own,
+        keys,
+        gr.update(choices=_captions(own), **choice),
+        assets.thumbnails(everything(own)),
+    )
 
 
 def _captions(own: Own) -> list[tuple[str, str]]:
@@ -140,7 +145,7 @@ def _captions(own: Own) -> list[tuple[str, str]]:
 
 
 def _renamed(style: Style, own: Own) -> Style:
-    """With a number after its name if that is taken, so that no style replaces another."""
+    """Numbers the style's name if it is taken, so that no style replaces another."""
     taken, base = {each.name for each in everything(own)}, as_name(style.name)
     numbered = (f"{base[: MAX_NAME - 4]} {number}" for number in itertools.count(2))
     name = next(each for each in itertools.chain([base], numbered) if each not in taken)
@@ -158,7 +163,8 @@ def _offer(name: str, own: Own) -> tuple[Any, Any]:
 
 def _decode(text: str) -> Style:
     with tempfile.TemporaryDirectory() as folder:
-        file = Path(folder, "stored", "style")  # with nothing beside it or above it
+        # `open_style` looks for convolutions beside the file and one level up; both are empty.
+        file = Path(folder, "stored", "style")
         file.parent.mkdir()
         file.write_bytes(base64.b64decode(text[: 2 * MAX_STORED_BYTES]))
         return open_style(file)

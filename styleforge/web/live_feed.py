@@ -1,4 +1,4 @@
-"""The route through which the Live tab's frames come and go, outside Gradio's queue.
+"""The HTTP route that paints the Live tab's frames, outside Gradio's queue.
 
 The browser sends a frame only when the last has come back, so frames are dropped and never wait.
 """
@@ -30,8 +30,8 @@ from styleforge.web.hosting.runner import out_of_memory_explained
 GPU_SIDE, CPU_SIDE = 1280, 384
 """The longest side of a frame."""
 MAX_FRAME_BYTES = 4 * 2**20
-MAX_UNDER_WAY = 8
-"""Frames, of all visitors. Each one delays whatever else wants the network."""
+MAX_IN_FLIGHT = 8
+"""The most frames in flight across all visitors. Each delays every other use of the network."""
 
 _feeds: weakref.WeakValueDictionary[str, "Feed"] = weakref.WeakValueDictionary()
 
@@ -64,7 +64,7 @@ class Feed:
         )
 
 
-async def _answer(places: asyncio.Semaphore, request: Request) -> Response:
+async def _answer(slots: asyncio.Semaphore, request: Request) -> Response:
     if (feed := _feeds.get(request.path_params["token"])) is None:
         return PlainTextResponse("These choices are no longer known; start again.", 404)
     data = bytearray()
@@ -73,9 +73,9 @@ async def _answer(places: asyncio.Semaphore, request: Request) -> Response:
             data += piece
             if len(data) > MAX_FRAME_BYTES:
                 return PlainTextResponse("The frame is too large.", 413)
-        if places.locked():
+        if slots.locked():
             return PlainTextResponse("Too many cameras are on; try again in a while.", 503)
-        async with places:
+        async with slots:
             with out_of_memory_explained():
                 return await run_in_threadpool(feed.paint, bytes(data))
     except (StyleForgeError, ClientDisconnect) as error:
@@ -83,5 +83,5 @@ async def _answer(places: asyncio.Semaphore, request: Request) -> Response:
 
 
 def route() -> Route:
-    answer = functools.partial(_answer, asyncio.Semaphore(MAX_UNDER_WAY))
+    answer = functools.partial(_answer, asyncio.Semaphore(MAX_IN_FLIGHT))
     return Route("/live/{token}", answer, methods=["POST"])

@@ -13,7 +13,7 @@ from styleforge.errors import StyleForgeError
 from styleforge.media.reading import shrink
 from styleforge.pipeline.adjustments import read_mask
 from styleforge.pipeline.controls import FEATHER
-from styleforge.web import events, look, service
+from styleforge.web import assets, events, service
 from styleforge.web.events import Values, slider_value
 from styleforge.web.photo_box import SHOWN_SIDE, PhotoBox
 
@@ -22,7 +22,7 @@ INSIDE, OUTSIDE = "Paint only there", "Paint the rest"
 
 class MaskPanel:
     def __init__(self, max_side: int | None) -> None:
-        """A session holds its mask, so none is larger than the largest result."""
+        """Masks are shrunk to `max_side`, the largest result's, since sessions hold them."""
         self._max_side = max_side
         self._pad = gr.HTML(
             "<mask-pad></mask-pad>",
@@ -38,7 +38,7 @@ class MaskPanel:
         self._picture = gr.Textbox(visible="hidden")
         self._mask = gr.State(None)
         self._edit = gr.State("")
-        """New with each of the visitor's changes. A new photo clears the mask without one."""
+        """A token that changes with each edit, but not when a new photo clears the mask."""
         self.inputs = [self._mask, self._side, self._feather]
         self.triggers = [self._edit.change, self._side.input, self._feather.release]
 
@@ -89,4 +89,4 @@ def _load(max_side: int | None, file: str) -> tuple[Image.Image, str, str]:
     assert coverage is not None
     shown = Image.new("RGBA", (small := shrink(coverage, SHOWN_SIDE)).size, "white")
     shown.putalpha(small)
-    return shrink(coverage, max_side), secrets.token_hex(4), look.data_url(shown, "png")
+    return shrink(coverage, max_side), secrets.token_hex(4), assets.data_url(shown, "png")

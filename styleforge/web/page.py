@@ -1,4 +1,4 @@
-"""The page: the visitor's choices on one side, and on the other a tab that follows them."""
+"""The page's layout: the input panel on the left, and the tabs that use it on the right."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -13,7 +13,7 @@ from styleforge.web.device_bar import DeviceBar
 from styleforge.web.endpoints import Page, add_endpoints
 from styleforge.web.hosting.janitor import keep_seconds
 from styleforge.web.hosting.runner import Runner
-from styleforge.web.studio import Studio
+from styleforge.web.input_panel import InputPanel
 from styleforge.web.tabs import compare, learn, live, many, paint, sheet, speed, video
 from styleforge.web.tabs.result import ResultTab
 
@@ -25,49 +25,50 @@ def build_page(runner: Runner) -> gr.Blocks:
         title="StyleForge",
         analytics_enabled=False,
         fill_width=True,
-        delete_cache=(keep, keep),  # the janitor is there first, except when the server stops
+        delete_cache=(keep, keep),  # The janitor deletes first, except at shutdown.
     ) as page:
         gr.HTML(readouts.header(device_name(device), unavailable_reason(device)), padding=False)
         bar = DeviceBar(runner)
         with gr.Row(elem_id="studio"):
             with gr.Column(elem_id="choices"):
-                studio = Studio(runner, bar)
+                panel = InputPanel(runner, bar)
             with gr.Column(elem_id="results"):
-                studio.size.render()
+                panel.size.render()
                 with gr.Tabs():
-                    results = [each.build(studio) for each in (paint, compare, sheet)]
-                    cameras = [] if runner.borrows else [live]  # a loan for each frame is too slow
-                    others = [each.build(studio) for each in (video, *cameras, many, learn, speed)]
+                    results = [each.build(panel) for each in (paint, compare, sheet)]
+                    # Allocating a ZeroGPU for each camera frame would be too slow.
+                    cameras = [] if runner.borrows else [live]
+                    others = [each.build(panel) for each in (video, *cameras, many, learn, speed)]
         gr.HTML(readouts.limits(runner.limits, keep), padding=False, elem_id="limits")
-        studio.wire(page)
+        panel.wire(page)
         in_view = gr.State(results[0].tab.label)
         for tab in [*(each.tab for each in results), *others]:
             events.on([tab.select], partial(str, tab.label), None, in_view)
         for each in results:
-            _follow(each, studio, in_view)
+            _follow(each, panel, in_view)
         add_endpoints(runner)
     return page
 
 
-def _follow(tab: ResultTab, studio: Studio, in_view: gr.State) -> None:
+def _follow(tab: ResultTab, panel: InputPanel, in_view: gr.State) -> None:
     def refresh(values: events.Values) -> Iterator[Any]:
         if values[in_view] != tab.tab.label:
             yield gr.skip()
-        elif upload := studio.upload(values):
-            with service.as_messages(), studio.bar.noting(values):
+        elif upload := panel.upload(values):
+            with service.as_messages(), panel.bar.recording_refusal(values):
                 yield from tab.render(upload, values)
         else:
             yield tab.blank()
 
     painting = events.on(
-        [*studio.changes(tab.follows_style), in_view.change, *tab.triggers],
+        [*panel.changes(tab.follows_style), in_view.change, *tab.triggers],
         refresh,
-        {in_view, *studio.inputs, *tab.inputs},
+        {in_view, *panel.inputs, *tab.inputs},
         tab.outputs,
         trigger_mode="always_last",
         show_progress_on=tab.busy,
-        **service.queue(studio.runner),
-        preprocess=False,  # Gradio's own complaints are cryptic, and come once for each tab
+        **service.queue(panel.runner),
+        preprocess=False,  # Gradio's validation errors are cryptic, and repeat for each tab.
     )
     events.then(painting.failure, tab.blank, None, tab.outputs)
-    studio.bar.follow(painting)
+    panel.bar.offer_cpu_on_failure(painting)

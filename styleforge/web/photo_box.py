@@ -1,4 +1,4 @@
-"""A box for any picture. It keeps the upload's own bytes, and shows them as we read them."""
+"""An image input that keeps the upload's original bytes, and shows them as we decode them."""
 
 import secrets
 from collections.abc import Callable
@@ -9,10 +9,11 @@ import gradio as gr
 from gradio.events import Dependency
 
 from styleforge.media.reading import read_image
-from styleforge.web import events, look, service
+from styleforge.web import assets, events, service
 
 SHOWN_SIDE = 1024
-# Not as the box's value, which would be taken for the next upload, or overwrite it.
+# This script sets the <img> directly. Setting the component's value instead would be taken for
+# the next upload, or would overwrite it.
 _SHOW = """shown => {
   const image = shown && document.querySelector(`#%s img[src*="${shown.folder}"]`);
   if (image) image.src = shown.url;
@@ -22,7 +23,7 @@ _SHOW = """shown => {
 class Upload(NamedTuple):
     path: str
     version: str
-    """Makes an example that is picked again a change."""
+    """A random token, so that picking the same example again counts as a change."""
 
 
 class PhotoBox:
@@ -34,11 +35,11 @@ class PhotoBox:
         self._cleared: list[gr.State] = []
 
     def read_after(self, event: Callable[..., Dependency]) -> None:
-        """Another way for a picture to arrive."""
+        """Registers another event that puts a picture in the box."""
         self._pickers.append(event)
 
     def clears(self, state: gr.State, script: str) -> None:
-        """Something that belongs to one picture, on the server and in the browser."""
+        """Resets `state`, and runs `script` in the browser, whenever the picture changes."""
         self._cleared.append(state)
         events.on([self.upload.change], None, js=f"() => {{ {script} }}")
 
@@ -50,9 +51,9 @@ class PhotoBox:
             if not file:
                 return nothing
             with service.as_messages("Could not open it"):
-                url = look.data_url(read_image(file["path"], SHOWN_SIDE), "jpeg")
+                url = assets.data_url(read_image(file["path"], SHOWN_SIDE), "jpeg")
             shown = {"folder": Path(file["path"]).parent.name, "url": url}
-            if last and last.path == file["path"]:  # as it is when Camera or Paste is pressed
+            if last and last.path == file["path"]:  # Pressing Camera or Paste resends the file.
                 return [shown, *(gr.skip() for _ in nothing[1:])]
             return [shown, Upload(file["path"], secrets.token_hex(4)), *nothing[2:]]
 
@@ -63,7 +64,7 @@ class PhotoBox:
                 read,
                 inputs,
                 outputs,
-                preprocess=False,  # so that the picture arrives as it was uploaded
+                preprocess=False,  # The handler needs the file as it was uploaded.
                 trigger_mode="always_last",
             )
             events.then(reading.success, None, self._shown, js=_SHOW % self.image.elem_id)

@@ -83,7 +83,7 @@ def limits(of: Limits, keep_seconds: int) -> str:
 
 
 def job_limit(of: Limits) -> str:
-    """The end of a sentence."""
+    """Returns the clause that states a public server's megapixel limit, or an empty string."""
     return f" and {of.job_megapixels} megapixels in all" if of.is_public else ""
 
 

@@ -1,4 +1,4 @@
-"""Starting the web app."""
+"""Starts the web app."""
 
 import gradio as gr
 
@@ -7,7 +7,7 @@ from styleforge.errors import StyleForgeError
 from styleforge.media.limits import set_max_pixels
 from styleforge.runtime.devices import DeviceLike
 from styleforge.styles.store import bundled_styles
-from styleforge.web import live_feed, look
+from styleforge.web import assets, live_feed
 from styleforge.web.hosting import guard, janitor, worker
 from styleforge.web.hosting.choice import choose_runner
 from styleforge.web.page import build_page
@@ -22,16 +22,16 @@ def launch(
     device: DeviceLike = None,
     public: bool = False,
 ) -> gr.Blocks:
-    """Serve in the background. By default on 127.0.0.1, or where GRADIO_SERVER_NAME says.
+    """Serves in the background. The default host is GRADIO_SERVER_NAME, or else 127.0.0.1.
 
-    `public` brings the limits that a Space has.
+    `public` applies the limits that a Space has.
     """
     first = worker.run(bundled_styles)[0]
     runner = choose_runner(device, public)
     limits = runner.limits
     set_max_pixels(limits.upload_megapixels * 10**6)
     janitor.claim_folder()
-    janitor.keep_no_statistics()
+    janitor.disable_statistics()
     page = build_page(runner).queue(max_size=MAX_WAITING)
     routes = [] if runner.borrows else [live_feed.route()]
     try:
@@ -40,9 +40,9 @@ def launch(
             server_port=port,
             prevent_thread_lock=True,
             ssr_mode=False,
-            theme=look.theme(),
-            css=look.css(),
-            head=look.head(),
+            theme=assets.theme(),
+            css=assets.css(),
+            head=assets.head(),
             footer_links=["api"],
             run_history=False,
             enable_monitoring=False,

@@ -1,4 +1,4 @@
-"""One request, from the upload's bytes to lossless files and a report. Page and API share it."""
+"""Handles a request for the page or the API, from the upload to lossless files and a report."""
 
 import contextlib
 import html
@@ -38,7 +38,7 @@ class Result:
     comparison: Comparison
     watch: Stopwatch
     files: dict[str, str] = field(default_factory=dict)
-    """Once saved, a PNG for each of "fused" and "torch" that ran."""
+    """The PNG of each of "fused" and "torch" that ran. `save` fills this in."""
 
     @property
     def why_not_fused(self) -> str | None:
@@ -49,7 +49,7 @@ class Result:
         return f"{photo_stem(self.upload)}-{slug(self.pipeline.blend.name, 'style')}"
 
     def preview(self, images: dict[str, Image.Image]) -> list[str]:
-        """Files to show while the lossless ones are written, from pictures by their stems."""
+        """Writes previews to show until the lossless files are ready. The keys are file stems."""
         with ThreadPoolExecutor(len(images)) as pool:
             files = list(pool.map(publish_preview, images.values(), images))
         self.watch.lap("preview")
@@ -69,7 +69,7 @@ class Result:
         comparison = self.comparison
         return {
             "backend": comparison.backend,
-            # Not "path": gradio_client would take the report for a file.
+            # With a key named "path", gradio_client would take the report for a file.
             "engine": choose_path(self.pipeline.device).name
             if "fused" in comparison.images
             else None,
@@ -89,8 +89,8 @@ class Result:
 
 
 def queue(runner: Runner) -> dict[str, Any]:
-    """Single pictures share one queue. Long jobs have another, so that they hold none up."""
-    return {"concurrency_id": "painting", "concurrency_limit": runner.at_once}
+    """Returns the options of the queue for single pictures. Long jobs have their own queue."""
+    return {"concurrency_id": "painting", "concurrency_limit": runner.concurrency_limit}
 
 
 def paint(
@@ -104,7 +104,7 @@ def paint(
     watch.lap("decode")
     seconds = durations.timing(pixels, [pipeline.backend, *against])
     comparison, watch = runner.run(seconds, _timed, photo, pipeline, against, watch)
-    watch.lap("download")  # from a worker in another process, that takes a while
+    watch.lap("download")  # Returning the result from a worker process takes a while.
     return Result(pipeline, upload, photo, comparison, watch)
 
 
@@ -115,7 +115,10 @@ def _timed(
 
 
 def check_kept(upload: str) -> Path:
-    """A page may stay open for longer than its photo is kept. Using the photo prolongs that."""
+    """Checks that the upload still exists, and postpones its deletion.
+
+    A page may stay open for longer than the server keeps its photo.
+    """
     try:
         os.utime(upload)
     except FileNotFoundError:
@@ -146,7 +149,7 @@ def publish_file(file: Path) -> str:
 
 
 def _new_folder() -> Path:
-    """Within Gradio's, which serves its files as they are to whoever knows their names."""
+    """Makes a randomly named folder in Gradio's, which serves a file to whoever knows its path."""
     folder = Path(get_upload_folder(), secrets.token_hex(16))
     folder.mkdir(parents=True)
     return folder
@@ -158,5 +161,5 @@ def as_messages(title: str = "Could not paint") -> Iterator[None]:
         with out_of_memory_explained():
             yield
     except StyleForgeError as error:
-        message = html.escape(str(error), quote=False)  # Gradio shows it as HTML
+        message = html.escape(str(error), quote=False)  # Gradio shows the message as HTML.
         raise gr.Error(message, title=title, print_exception=False) from error

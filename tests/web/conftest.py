@@ -16,7 +16,7 @@ def page(visit):
 
 
 @pytest.fixture
-def studio(page, photo_file):
+def painted_page(page, photo_file):
     """The page with a small photo, painted once."""
     page.locator("#photo input[type=file]").set_input_files(photo_file)
     page.locator("#slider img[src$='photo-starry-night-preview.jpg']").wait_for(timeout=90_000)

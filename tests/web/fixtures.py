@@ -7,7 +7,7 @@ FAKE_CAMERA = ["--use-fake-device-for-media-stream", "--use-fake-ui-for-media-st
 
 @pytest.fixture(scope="session")
 def browser(chromium):
-    from playwright.sync_api import sync_playwright  # the API's tests do without
+    from playwright.sync_api import sync_playwright  # The API's tests do not need Playwright.
 
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=chromium, args=FAKE_CAMERA)
@@ -15,7 +15,7 @@ def browser(chromium):
 
 @pytest.fixture
 def visit(browser, request):
-    """visit(url): a page, by default that of `server`, as a new visitor gets it."""
+    """visit(url) opens a page, by default that of `server`, as a new visitor."""
     contexts = []
 
     def open_page(server=None):

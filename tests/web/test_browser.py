@@ -28,11 +28,11 @@ def test_one_click_paints_on_a_first_visit(page):
 
 
 @pytest.mark.cxx
-def test_the_toggle_changes_what_runs(studio):
-    expect(studio.locator(".status")).to_contain_text("Fused kernels are ready")
-    expect(studio.locator("#timer")).to_contain_text("Fused kernels on")
-    studio.locator("#backend").get_by_text("PyTorch").click()
-    expect(studio.locator("#timer")).to_contain_text("PyTorch fp32 on")
+def test_the_toggle_changes_what_runs(painted_page):
+    expect(painted_page.locator(".status")).to_contain_text("Fused kernels are ready")
+    expect(painted_page.locator("#timer")).to_contain_text("Fused kernels on")
+    painted_page.locator("#backend").get_by_text("PyTorch").click()
+    expect(painted_page.locator("#timer")).to_contain_text("PyTorch fp32 on")
 
 
 @pytest.mark.quick
@@ -131,9 +131,9 @@ def test_a_large_result_has_a_small_preview_and_a_whole_download(page, photo, tm
     assert read_image(saved.path()) == stylize(file, "starry-night")
 
 
-def test_the_arrow_keys_move_through_the_gallery(studio):
-    studio.locator("#styles input").first.press("ArrowRight")
-    expect(studio.locator("#slider img[src$='photo-great-wave-preview.jpg']")).to_be_visible()
+def test_the_arrow_keys_move_through_the_gallery(painted_page):
+    painted_page.locator("#styles input").first.press("ArrowRight")
+    expect(painted_page.locator("#slider img[src$='photo-great-wave-preview.jpg']")).to_be_visible()
 
 
 def test_nothing_sticks_out_on_a_phone(page):
@@ -144,6 +144,6 @@ def test_nothing_sticks_out_on_a_phone(page):
     expect(page.locator("#results").get_by_role("tab")).to_have_count(8)
 
 
-def test_the_timer_accounts_for_the_whole_request(studio):
-    expect(studio.locator("#timer")).to_contain_text("and the PNG after")
-    expect(studio.locator("#timer li")).to_contain_text(list(STAGES.values()))
+def test_the_timer_accounts_for_the_whole_request(painted_page):
+    expect(painted_page.locator("#timer")).to_contain_text("and the PNG after")
+    expect(painted_page.locator("#timer li")).to_contain_text(list(STAGES.values()))

@@ -42,78 +42,82 @@ def test_the_first_screen_shows_no_control(page):
     expect(page.locator("input[type=range]:visible, canvas:visible")).to_have_count(0)
 
 
-def test_the_network_is_a_choice(studio, photo_file):
-    open_tab(studio, "Adjust")
-    studio.get_by_label("Steady").check()
+def test_the_network_is_a_choice(painted_page, photo_file):
+    open_tab(painted_page, "Adjust")
+    painted_page.get_by_label("Steady").check()
     expected = stylize(photo_file, "starry-night", network="steady")
-    assert result_with(studio, "the steady network") == expected
+    assert result_with(painted_page, "the steady network") == expected
 
 
-def test_each_control_gives_the_librarys_picture_until_reset(studio, photo_file):
-    open_tab(studio, "Adjust")
-    set_slider(studio, "Strength", 60)
-    assert result_with(studio, "strength 60%") == stylize(photo_file, "starry-night", strength=0.6)
-    set_slider(studio, "Stroke size", 2)
-    expect(studio.locator("#timer")).to_contain_text("The network alone at 35×22")
-    studio.get_by_label("Keep the photo’s colours").check()
-    studio.get_by_label("Blend with").click()
-    studio.get_by_role("option", name="The Kiss").click()
-    set_slider(studio, "Its share", 25)
-    assert result_with(studio, "75% The Starry Night + 25% The Kiss") == stylize(
+def test_each_control_gives_the_librarys_picture_until_reset(painted_page, photo_file):
+    open_tab(painted_page, "Adjust")
+    set_slider(painted_page, "Strength", 60)
+    expected = stylize(photo_file, "starry-night", strength=0.6)
+    assert result_with(painted_page, "strength 60%") == expected
+    set_slider(painted_page, "Stroke size", 2)
+    expect(painted_page.locator("#timer")).to_contain_text("The network alone at 35×22")
+    painted_page.get_by_label("Keep the photo’s colours").check()
+    painted_page.get_by_label("Blend with").click()
+    painted_page.get_by_role("option", name="The Kiss").click()
+    set_slider(painted_page, "Its share", 25)
+    assert result_with(painted_page, "75% The Starry Night + 25% The Kiss") == stylize(
         photo_file, {"starry-night": 3, "kiss": 1}, strength=0.6, stroke=2, keep_colors=True
     )
-    studio.get_by_role("button", name="Reset").click()
-    expect(studio.locator("#timer")).not_to_contain_text("With")
-    assert result_with(studio, "70×45") == stylize(photo_file, "starry-night")
+    painted_page.get_by_role("button", name="Reset").click()
+    expect(painted_page.locator("#timer")).not_to_contain_text("With")
+    assert result_with(painted_page, "70×45") == stylize(photo_file, "starry-night")
 
 
-def test_the_keyboard_and_a_number_out_of_range(studio):
-    open_tab(studio, "Adjust")
-    studio.get_by_label("range slider for Strength").press("ArrowLeft")
-    expect(studio.locator("#timer")).to_contain_text("strength 99%")
+def test_the_keyboard_and_a_number_out_of_range(painted_page):
+    open_tab(painted_page, "Adjust")
+    painted_page.get_by_label("range slider for Strength").press("ArrowLeft")
+    expect(painted_page.locator("#timer")).to_contain_text("strength 99%")
     for key in ("ArrowDown", "ArrowDown", "ArrowDown", "Enter"):
-        studio.get_by_label("Blend with").press(key)
-    expect(studio.locator("#timer")).to_contain_text("50% The Starry Night + 50%")
-    set_slider(studio, "Stroke size", 99)
-    expect(studio.locator("#timer")).to_contain_text("strokes ×4")
-    expect(studio.locator(".toast-body")).to_have_count(0)
+        painted_page.get_by_label("Blend with").press(key)
+    expect(painted_page.locator("#timer")).to_contain_text("50% The Starry Night + 50%")
+    set_slider(painted_page, "Stroke size", 99)
+    expect(painted_page.locator("#timer")).to_contain_text("strokes ×4")
+    expect(painted_page.locator(".toast-body")).to_have_count(0)
 
 
-def test_a_drawn_mask(studio, photo_file):
+def test_a_drawn_mask(painted_page, photo_file):
     photo, whole = np.array(read_image(photo_file)), np.array(stylize(photo_file, "starry-night"))
-    open_tab(studio, "Mask")
-    studio.get_by_label("Brush").fill("30")
-    brush(studio, (0.2, 0.02), (0.2, 0.98))
-    inside = np.array(result_with(studio, "a mask"))
+    open_tab(painted_page, "Mask")
+    painted_page.get_by_label("Brush").fill("30")
+    brush(painted_page, (0.2, 0.02), (0.2, 0.98))
+    inside = np.array(result_with(painted_page, "a mask"))
     assert np.array_equal(inside[:, 8:20], whole[:, 8:20])
     assert np.array_equal(inside[:, 30:], photo[:, 30:])
-    studio.get_by_label("Paint the rest").check()
-    studio.get_by_role("button", name="Clear", exact=True).last.click()
-    expect(studio.locator("#timer")).not_to_contain_text("a mask")
-    unmasked = studio.wait_for_function(SHOWN).json_value()
-    brush(studio, (0.2, 0.02), (0.2, 0.98))
-    outside = np.array(result_with(studio, "a mask"))
+    painted_page.get_by_label("Paint the rest").check()
+    painted_page.get_by_role("button", name="Clear", exact=True).last.click()
+    expect(painted_page.locator("#timer")).not_to_contain_text("a mask")
+    unmasked = painted_page.wait_for_function(SHOWN).json_value()
+    brush(painted_page, (0.2, 0.02), (0.2, 0.98))
+    outside = np.array(result_with(painted_page, "a mask"))
     assert np.array_equal(outside[:, 8:20], photo[:, 8:20])
     assert np.array_equal(outside[:, 30:], whole[:, 30:])
-    studio.get_by_role("button", name="Erase").click()
+    painted_page.get_by_role("button", name="Erase").click()
     for x in (0.1, 0.3):
-        brush(studio, (x, 0.02), (x, 0.98))
-    studio.wait_for_function(f"pixels => ({SHOWN})() === pixels", arg=unmasked, timeout=90_000)
+        brush(painted_page, (x, 0.02), (x, 0.98))
+    painted_page.wait_for_function(
+        f"pixels => ({SHOWN})() === pixels", arg=unmasked, timeout=90_000
+    )
 
 
-def test_a_mask_from_a_file_goes_with_its_photo(studio, photo_file, photo, tmp_path):
+def test_a_mask_from_a_file_goes_with_its_photo(painted_page, photo_file, photo, tmp_path):
     Image.linear_gradient("L").save(mask := tmp_path / "mask.tif")
-    open_tab(studio, "Mask")
-    choose_files(studio, studio.get_by_role("button", name="Use a mask from a file"), mask)
-    assert result_with(studio, "a mask") == stylize(photo_file, "starry-night", mask=mask)
+    open_tab(painted_page, "Mask")
+    button = painted_page.get_by_role("button", name="Use a mask from a file")
+    choose_files(painted_page, button, mask)
+    assert result_with(painted_page, "a mask") == stylize(photo_file, "starry-night", mask=mask)
     photo(50, 40).save(other := tmp_path / "other.png")
-    upload(studio, other)
-    assert result_with(studio, "50×40") == stylize(other, "starry-night")
+    upload(painted_page, other)
+    assert result_with(painted_page, "50×40") == stylize(other, "starry-night")
 
 
-def test_the_sheet(studio, photo_file):
-    open_tab(studio, "All styles")
-    saved = download(studio, "#save-sheet")
+def test_the_sheet(painted_page, photo_file):
+    open_tab(painted_page, "All styles")
+    saved = download(painted_page, "#save-sheet")
     assert saved.suggested_filename == "photo-styles.png"
     assert read_image(saved.path()) == sheet(photo_file)
 

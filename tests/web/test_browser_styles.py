@@ -39,15 +39,15 @@ def painted(page, name):
     return read_image(download(page).path())
 
 
-def test_a_learned_style_is_that_visitors_alone(studio, visit, server, photo_file):
-    start_learning(studio, photo_file, 10)
-    expect(studio.locator("#lesson-status")).to_contain_text(f"Learned {NAME} in")
-    own = studio.locator("#styles label").first
+def test_a_learned_style_is_that_visitors_alone(painted_page, visit, server, photo_file):
+    start_learning(painted_page, photo_file, 10)
+    expect(painted_page.locator("#lesson-status")).to_contain_text(f"Learned {NAME} in")
+    own = painted_page.locator("#styles label").first
     expect(own).to_contain_text(NAME)
     assert "data:image" in own.locator("input").evaluate("e => getComputedStyle(e).backgroundImage")
-    file = download(studio, SAVE)
+    file = download(painted_page, SAVE)
     assert file.suggested_filename == "b-x-b-é.safetensors"
-    assert painted(studio, "b-x-b-é") == stylize(photo_file, file.path())
+    assert painted(painted_page, "b-x-b-é") == stylize(photo_file, file.path())
 
     other = visit()
     expect(other.locator("#styles input")).to_have_count(16)
@@ -57,19 +57,19 @@ def test_a_learned_style_is_that_visitors_alone(studio, visit, server, photo_fil
     expect(other.locator("#styles label").first).to_contain_text(NAME)
 
 
-def test_a_lesson_shows_its_progress_holds_nobody_up_and_is_cancelled(studio, photo_file):
-    start_learning(studio, photo_file, 2000)
-    expect(studio.locator("#lesson-status")).to_contain_text("of 2000")
-    expect(studio.locator("#preview img")).to_be_visible()
-    studio.get_by_text("The Kiss").first.click()
-    assert painted(studio, "kiss") == stylize(photo_file, "kiss")
-    open_tab(studio, "Your own style")
-    studio.locator("#cancel").click()
-    expect(studio.locator("#lesson-status")).to_contain_text("Stopped")
-    expect(studio.locator("#styles input")).to_have_count(16)
-    set_slider(studio, "Steps", 10)
-    studio.locator("#learn").click()  # would wait for the first lesson, if that still ran
-    expect(studio.locator("#styles input")).to_have_count(17)
+def test_learning_shows_its_progress_holds_nobody_up_and_is_cancelled(painted_page, photo_file):
+    start_learning(painted_page, photo_file, 2000)
+    expect(painted_page.locator("#lesson-status")).to_contain_text("of 2000")
+    expect(painted_page.locator("#preview img")).to_be_visible()
+    painted_page.get_by_text("The Kiss").first.click()
+    assert painted(painted_page, "kiss") == stylize(photo_file, "kiss")
+    open_tab(painted_page, "Your own style")
+    painted_page.locator("#cancel").click()
+    expect(painted_page.locator("#lesson-status")).to_contain_text("Stopped")
+    expect(painted_page.locator("#styles input")).to_have_count(16)
+    set_slider(painted_page, "Steps", 10)
+    painted_page.locator("#learn").click()  # This would wait if the first job still ran.
+    expect(painted_page.locator("#styles input")).to_have_count(17)
 
 
 def test_the_browser_keeps_a_style_until_it_is_removed(page, photo_file, tmp_path):
@@ -108,9 +108,9 @@ def test_two_open_pages_keep_two_styles_of_one_name(page, server, tmp_path):
     )
 
 
-def test_a_checkpoint_and_a_file_that_is_none(studio, checkpoint, photo_file):
-    add(studio, photo_file)
-    expect(studio.get_by_text("photo.png is not a StyleForge style file")).to_be_visible()
-    add(studio, checkpoint)
-    expect(studio.locator("#styles label").first).to_contain_text("candy")
-    assert painted(studio, "candy") == stylize(photo_file, checkpoint)
+def test_a_checkpoint_and_a_file_that_is_none(painted_page, checkpoint, photo_file):
+    add(painted_page, photo_file)
+    expect(painted_page.get_by_text("photo.png is not a StyleForge style file")).to_be_visible()
+    add(painted_page, checkpoint)
+    expect(painted_page.locator("#styles label").first).to_contain_text("candy")
+    assert painted(painted_page, "candy") == stylize(photo_file, checkpoint)

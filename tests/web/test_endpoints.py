@@ -96,12 +96,8 @@ def test_compare_returns_only_what_ran(client, photo_file):
         image=handle_file(photo_file), style="kiss", backend="torch", api_name="/compare"
     )
     assert read_image(stock).size == (70, 45)
-    assert (fused, report["backend"], report["psnr"], report["speedups"]) == (
-        None,
-        "torch",
-        None,
-        {},
-    )
+    assert fused is None
+    assert (report["backend"], report["psnr"], report["speedups"]) == ("torch", None, {})
 
 
 @pytest.mark.slow

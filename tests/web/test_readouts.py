@@ -11,7 +11,7 @@ from styleforge.web.page import build_page
 from styleforge.web.service import Result
 
 
-def test_a_race_shows_bars_to_scale_and_a_loss_as_a_loss():
+def test_a_comparison_shows_bars_to_scale_and_a_loss_as_a_loss():
     photo = Image.new("RGB", (4, 3))
     times = {"fused": 2.0, "torch": 16.0, "torch-fp16": 1.0, "fuse-fp16": 0.25}
     spreads = {name: Timing(ms, ms, ms, 9, 50) for name, ms in times.items()}

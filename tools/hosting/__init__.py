@@ -1,1 +1,1 @@
-"""The web app under test from outside: its server, its visitors, and a mock of ZeroGPU."""
+"""Tools that test the web app from outside: a server launcher, a client and a mock of ZeroGPU."""

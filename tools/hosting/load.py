@@ -1,4 +1,4 @@
-"""Many visitors at once on a public server: `python -m tools.hosting.load`.
+"""A load test of a public server with many concurrent visitors: `python -m tools.hosting.load`.
 
 It prints JSON. docs/hosting.md gives the method.
 """
@@ -43,13 +43,13 @@ def run_load(
         finally:
             idle.put(visitor)
 
-    checks, course, began = [], [sample(server, 0)], time.perf_counter()
+    checks, history, began = [], [sample(server, 0)], time.perf_counter()
     with ThreadPoolExecutor(clients) as pool:
         for done, check in enumerate(pool.map(send, planned), 1):
             checks.append(check)
             if done % max(requests // SAMPLES, 1) == 0:
-                course.append(sample(server, done))
-                print(course[-1], file=sys.stderr)
+                history.append(sample(server, done))
+                print(history[-1], file=sys.stderr)
     seconds = time.perf_counter() - began
     time.sleep(rest)
     at_rest = sample(server, requests)
@@ -60,7 +60,7 @@ def run_load(
         "kinds": dict(Counter(each.kind for each in planned).most_common()),
         "seconds": round(seconds, 1),
         "wrong": [f"{n}: {planned[n].kind}" for n, check in enumerate(checks) if not check()],
-        "course": course,
+        "course": history,
         "at_rest": at_rest,
         "tracebacks": server.log.count("Traceback"),
     }

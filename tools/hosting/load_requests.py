@@ -1,4 +1,4 @@
-"""The requests of the load test. Each sends something of its own, and knows its right answer."""
+"""The requests of the load test. Each sends a unique input, and can check the answer."""
 
 import io
 import random
@@ -20,28 +20,28 @@ from tools.hosting.visitor import Refused, Visitor
 
 Pixels = Image.Image | np.ndarray
 Check = Callable[[], bool]
-"""Left until the load is over, since it paints."""
+"""Checks an answer. Checks run after the load is over, since they paint the expected result."""
 
 MIN_DECIBELS = 50
-"""Against the library's result for the same request. Another photo or style is under 20."""
+"""The least PSNR against the library's result. Another photo or style scores under 20."""
 MIN_CLIP_DECIBELS = 28
-"""x264 does not always encode the same frames alike."""
+"""The threshold is lower for clips, since x264 does not always encode the same frames alike."""
 
 
 class LoadRequest:
     def __init__(self, seed: int, max_side: int, folder: Path) -> None:
-        self._chance, self._max_side = random.Random(seed), max_side
+        self._rng, self._max_side = random.Random(seed), max_side
         self._folder = folder / str(seed)
         self._folder.mkdir()
-        self._style = self._chance.choice(bundled_styles()).name
-        (self.kind,) = self._chance.choices(list(SHARES), list(SHARES.values()))
+        self._style = self._rng.choice(bundled_styles()).name
+        (self.kind,) = self._rng.choices(list(SHARES), list(SHARES.values()))
 
     def run(self, visitor: Visitor) -> Check:
         return getattr(self, self.kind)(visitor)
 
     def photo(self, visitor: Visitor, mask: Path | None = None, **options: Any) -> Check:
         file = self._picture("photo.jpg")
-        options |= {"network": self._chance.choice(["classic", "steady"]), "max_side": None}
+        options |= {"network": self._rng.choice(["classic", "steady"]), "max_side": None}
         painted, _ = visitor.call(
             "stylize",
             image=visitor.upload(file),
@@ -55,8 +55,8 @@ class LoadRequest:
         )
 
     def adjusted(self, visitor: Visitor) -> Check:
-        self._style += f":2,{self._chance.choice(bundled_styles()).name}"
-        strength, stroke = self._chance.uniform(0.5, 1), self._chance.uniform(1, 3)
+        self._style += f":2,{self._rng.choice(bundled_styles()).name}"
+        strength, stroke = self._rng.uniform(0.5, 1), self._rng.uniform(1, 3)
         return self.photo(visitor, self._picture("mask.png"), strength=strength, stroke=stroke)
 
     def comparison(self, visitor: Visitor) -> Check:
@@ -86,8 +86,8 @@ class LoadRequest:
 
     def clip(self, visitor: Visitor) -> Check:
         width, height = (2 * max(side // 6, 8) for side in self._size())
-        frames = self._chance.randint(5, 30)
-        file = samples.write_pan(self._folder / "a.mp4", (width, height), frames, self._chance)
+        frames = self._rng.randint(5, 30)
+        file = samples.write_pan(self._folder / "a.mp4", (width, height), frames, self._rng)
         *_, last = visitor.job("film_status", clip=visitor.upload(file), styles=self._style)
         got, wanted = self._keep(visitor, last["save_film"]["value"]), self._folder / "wanted.mp4"
 
@@ -100,12 +100,12 @@ class LoadRequest:
     def bad(self, visitor: Visitor) -> Check:
         name = f"bad-{self._folder.name}"
         file, options = self._picture(f"{name}.png"), dict[str, Any](style=self._style)
-        match self._chance.randrange(7):
+        match self._rng.randrange(7):
             case 0:
                 file.write_bytes(file.read_bytes()[:200])
                 words = f"{name}.png: it is cut short"
             case 1:
-                file.write_bytes(self._chance.randbytes(5000))
+                file.write_bytes(self._rng.randbytes(5000))
                 words = f"{name}.png: it is not a picture"
             case 2:
                 Image.new("1", (10_000, 10_000)).save(file)
@@ -119,7 +119,7 @@ class LoadRequest:
                 file.write_bytes(b"")
                 words = f"{name}.png: it is empty"
             case _:
-                file = samples.write_pan(file.with_suffix(".mp4"), (32, 32), 40, self._chance, 1)
+                file = samples.write_pan(file.with_suffix(".mp4"), (32, 32), 40, self._rng, 1)
                 words = f"{name}.mp4 is longer than"
         try:
             if file.suffix == ".mp4":
@@ -132,17 +132,16 @@ class LoadRequest:
         return lambda: False
 
     def _size(self) -> tuple[int, int]:
-        width, height = (self._chance.randint(32, self._max_side) for _ in range(2))
+        width, height = (self._rng.randint(32, self._max_side) for _ in range(2))
         return width, height
 
     def _picture(self, name: str) -> Path:
-        samples.picture(self._size(), self._chance).save(self._folder / name, compress_level=1)
+        samples.picture(self._size(), self._rng).save(self._folder / name, compress_level=1)
         return self._folder / name
 
     def _keep(self, visitor: Visitor, file: dict[str, Any]) -> Path:
-        (kept := self._folder / f"got-{Path(file['path']).name}").write_bytes(
-            visitor.download(file)
-        )
+        kept = self._folder / f"got-{Path(file['path']).name}"
+        kept.write_bytes(visitor.download(file))
         return kept
 
 

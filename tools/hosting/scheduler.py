@@ -1,4 +1,4 @@
-"""A stand-in, on loopback, for the service from which `spaces` borrows its GPUs.
+"""A mock, on loopback, of the ZeroGPU scheduler that allocates GPUs to `spaces`.
 
 It answers the four routes that spaces 0.51 calls. What the real one does besides is not known.
 """
@@ -19,10 +19,10 @@ from urllib.parse import parse_qsl, urlsplit
 
 
 @dataclass
-class Loan:
+class Allocation:
     slot: int
     asked: int
-    """Seconds."""
+    """The duration that the call asked for, in seconds."""
     token: str | None
     began: float = field(default_factory=time.perf_counter)
     used: float | None = None
@@ -33,19 +33,19 @@ class Loan:
 class Scheduler:
     def __init__(self, gpu: str, slots: int) -> None:
         self.url = ""
-        self.loans: list[Loan] = []
+        self.allocations: list[Allocation] = []
         self.quota = math.inf
         """The most seconds that a call may ask for."""
         self.has_started = False
         self.workers: dict[int, int] = {}
-        """Process numbers, by slot."""
+        """The workers' process IDs, by slot."""
         self._gpu = gpu
         self._free: queue.LifoQueue[int] = queue.LifoQueue()
         for slot in range(slots):
             self._free.put(slot)
 
     def end_workers(self) -> None:
-        """As when another Space has had the GPU in between."""
+        """Kills all workers, as happens when another Space has had the GPU in between."""
         for slot in list(self.workers):
             self._end(slot)
 
@@ -54,26 +54,27 @@ class Scheduler:
             self.has_started = True
             return 200, {}
         if route == "/schedule":
-            return self._lend(int(query["durationSeconds"]), query.get("token"))
-        loan = self.loans[int(query["allowToken"])]
+            return self._allocate(int(query["durationSeconds"]), query.get("token"))
+        allocation = self.allocations[int(query["allowToken"])]
         if route == "/allow":
-            loan.is_fresh, self.workers[loan.slot] = True, int(query["pid"])
+            allocation.is_fresh, self.workers[allocation.slot] = True, int(query["pid"])
         elif route == "/release":
-            loan.used, loan.failed = time.perf_counter() - loan.began, query["fail"] == "true"
-            if loan.failed:
-                self._end(loan.slot)
-            self._free.put(loan.slot)
+            allocation.used = time.perf_counter() - allocation.began
+            allocation.failed = query["fail"] == "true"
+            if allocation.failed:
+                self._end(allocation.slot)
+            self._free.put(allocation.slot)
         return 200, {}
 
-    def _lend(self, seconds: int, token: str | None) -> tuple[int, dict[str, Any]]:
+    def _allocate(self, seconds: int, token: str | None) -> tuple[int, dict[str, Any]]:
         if seconds > self.quota:
             return 429, {"left": int(self.quota), "wait": 3600}
-        self.loans.append(loan := Loan(self._free.get(), seconds, token))
+        self.allocations.append(allocation := Allocation(self._free.get(), seconds, token))
         return 200, {
-            "idle": loan.slot in self.workers,
-            "nvidiaIndex": loan.slot,
+            "idle": allocation.slot in self.workers,
+            "nvidiaIndex": allocation.slot,
             "nvidiaUUID": self._gpu,
-            "allowToken": str(self.loans.index(loan)),
+            "allowToken": str(self.allocations.index(allocation)),
         }
 
     def _end(self, slot: int) -> None:

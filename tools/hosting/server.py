@@ -86,13 +86,14 @@ def serving(
             "SPACES_ZERO_GPU": "true",
             "SPACES_ZERO_DEVICE_API_URL": zerogpu.url,
             "ZEROGPU_OFFLOAD_DIR": str(folder / "offload"),
-            "ZEROGPU_MMAP_AUTOPRUNE_PATTERN": str(folder / "nothing"),  # or it prunes ~/.cache
+            # Without this, `spaces` prunes ~/.cache.
+            "ZEROGPU_MMAP_AUTOPRUNE_PATTERN": str(folder / "nothing"),
         }
         if not torch.cuda.is_available():
             script = Path(__file__).with_name("without_gpu.py")
             settings["PYTHONPATH"] = str(ROOT)
     environment = os.environ | settings
-    # On a Space this makes Gradio start a second server, which writes files, on every interface.
+    # On a Space, SYSTEM makes Gradio start a second server, which writes files, on every interface.
     environment.pop("SYSTEM", None)
     with (folder / "log").open("w") as log:
         process = subprocess.Popen(

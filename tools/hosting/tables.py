@@ -1,4 +1,4 @@
-"""The tables of docs/hosting.md, from the records: `python -m tools.hosting.tables`."""
+"""Prints the tables of docs/hosting.md from the records: `python -m tools.hosting.tables`."""
 
 import json
 from typing import Any
@@ -8,15 +8,15 @@ from styleforge.bench.report.cells import table
 
 
 def load_tables(found: dict[str, Any]) -> list[str]:
-    course = [*found["course"][::2], found["at_rest"] | {"done": "At rest"}]
+    history = [*found["course"][::2], found["at_rest"] | {"done": "At rest"}]
     rows = {
         "Server's memory, MiB": "memory_mb",
         "GPU's memory, MiB": "gpu_mb",
         "Temporary files, MiB": "disk_mb",
         "Files and folders": "entries",
     }
-    head = ["Requests done", *(str(each["done"]) for each in course)]
-    body = ([name, *(str(each[key]) for each in course)] for name, key in rows.items())
+    head = ["Requests done", *(str(each["done"]) for each in history)]
+    body = ([name, *(str(each[key]) for each in history)] for name, key in rows.items())
     return [table(head, body)]
 
 

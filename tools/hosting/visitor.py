@@ -1,4 +1,4 @@
-"""A visitor without a browser: the API, and the page's own events, over plain HTTP."""
+"""A client that calls the API, and fires the page's own events, over plain HTTP."""
 
 import json
 import secrets
@@ -10,7 +10,7 @@ import httpx
 
 
 class Refused(Exception):
-    """With what the visitor is told."""
+    """The server refused a request. The message is what the visitor is told."""
 
 
 class Visitor:
@@ -31,13 +31,13 @@ class Visitor:
         return self.http.get(file["url"]).raise_for_status().content
 
     def call(self, endpoint: str, **arguments: Any) -> list[Any]:
-        """In a session of its own, as a script's calls are."""
+        """Calls an API endpoint in a new session, as a script would."""
         (event,) = (each for each in self.events if each["api_name"] == endpoint)
         *_, last = self._outputs(event, arguments, secrets.token_hex(8))
         return last
 
     def job(self, status: str, **choices: Any) -> Iterator[dict[str, Any]]:
-        """What the page gets as the generator runs that fills the element `status`."""
+        """Runs the generator event that writes to the element `status`, and yields its outputs."""
         (event,) = (
             each
             for each in self.events
@@ -57,7 +57,7 @@ class Visitor:
         return dict(zip(map(self._name, event["outputs"]), last, strict=True))
 
     def _name(self, part: int | None) -> str:
-        """A part goes by its element's id, or else its label; as an argument, with underscores."""
+        """Returns a component's elem_id, or else its label, with underscores for hyphens."""
         props = self.parts.get(part, {})
         return str(props.get("elem_id") or props.get("label")).replace("-", "_")
 

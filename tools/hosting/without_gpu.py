@@ -1,4 +1,4 @@
-"""`app.py` on ZeroGPU where there is no GPU: the workers are real forks, and paint on the CPU."""
+"""Runs `app.py` in ZeroGPU mode without a GPU. The workers are real forks that use the CPU."""
 
 import copyreg
 import runpy
@@ -17,7 +17,7 @@ def _as_cpu(device: torch.device) -> Any:
 
 
 if __name__ == "__main__":
-    copyreg.pickle(torch.device, _as_cpu)  # whatever device a job names, the worker gets the CPU
+    copyreg.pickle(torch.device, _as_cpu)  # Every device in a job unpickles as the CPU.
 
     from spaces.zero import torch as zero
 

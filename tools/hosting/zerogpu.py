@@ -1,4 +1,4 @@
-"""Forked workers on a real GPU, lent by the mock: `python -m tools.hosting.zerogpu`.
+"""Times forked workers on a real GPU, with the mock scheduler: `python -m tools.hosting.zerogpu`.
 
 It prints JSON. docs/hosting.md gives the method.
 """
@@ -28,7 +28,7 @@ PHOTO = 1920, 1080
 
 
 def first_pictures(visitor: Visitor, scheduler: Scheduler, folder: Path) -> dict[str, Any]:
-    """Seconds for a whole call of the API, and how many of them the GPU was held."""
+    """Measures the seconds that a whole API call takes, and for how many it holds the GPU."""
     samples.picture(PHOTO, random.Random(0)).save(folder / "photo.jpg", quality=90)
     request = {"image": visitor.upload(folder / "photo.jpg"), "style": "kiss", "max_side": None}
     times: dict[str, list[tuple[float, float | None]]] = {"fresh": [], "reused": []}
@@ -37,22 +37,22 @@ def first_pictures(visitor: Visitor, scheduler: Scheduler, folder: Path) -> dict
         for kind, each in times.items():
             began = time.perf_counter()
             _, report = visitor.call("stylize", **request)
-            each.append((time.perf_counter() - began, scheduler.loans[-1].used))
-            assert scheduler.loans[-1].is_fresh == (kind == "fresh")
+            each.append((time.perf_counter() - began, scheduler.allocations[-1].used))
+            assert scheduler.allocations[-1].is_fresh == (kind == "fresh")
     found = {"device": report["device"], "engine": report["engine"]}
     for kind, each in times.items():
-        calls, loans = zip(*each, strict=True)
-        found[kind] = {"call_s": _spread(calls), "gpu_s": _spread(loans)}
+        calls, held = zip(*each, strict=True)
+        found[kind] = {"call_s": _spread(calls), "gpu_s": _spread(held)}
     print(found, file=sys.stderr)
     return found
 
 
 def largest_jobs(visitor: Visitor, scheduler: Scheduler, folder: Path) -> dict[str, Any]:
-    """The seconds that each asks for, and that it takes on a fresh worker."""
-    chance, side = random.Random(0), PUBLIC_GPU.side or 0
+    """Measures the seconds that each of the largest jobs asks for, and takes on a fresh worker."""
+    rng, side = random.Random(0), PUBLIC_GPU.side or 0
 
     def photo(size: tuple[int, int]) -> dict[str, Any]:
-        samples.picture(size, chance).save(folder / "photo.jpg")
+        samples.picture(size, rng).save(folder / "photo.jpg")
         return visitor.upload(folder / "photo.jpg")
 
     def job(status: str, **choices: Any) -> Callable[[], object]:
@@ -60,7 +60,7 @@ def largest_jobs(visitor: Visitor, scheduler: Scheduler, folder: Path) -> dict[s
 
     large = {"image": photo((side, side)), "style": "kiss", "max_side": side, "network": "steady"}
     frames = PUBLIC_GPU.clip_seconds * samples.RATE
-    clip = visitor.upload(samples.write_pan(folder / "clip.mp4", (1024, 576), frames, chance))
+    clip = visitor.upload(samples.write_pan(folder / "clip.mp4", (1024, 576), frames, rng))
     many = [photo((2048, 1500 - 4 * number)) for number in range(PUBLIC_GPU.photos)]
     visitor.trigger("painting", "input", painting=photo((800, 600)))
     visitor.trigger("All styles", "select")
@@ -79,8 +79,8 @@ def largest_jobs(visitor: Visitor, scheduler: Scheduler, folder: Path) -> dict[s
     for name, run in jobs.items():
         scheduler.end_workers()
         run()
-        loan = scheduler.loans[-1]
-        found[name] = {"asked_s": loan.asked, "gpu_s": round(loan.used or 0, 1)}
+        allocation = scheduler.allocations[-1]
+        found[name] = {"asked_s": allocation.asked, "gpu_s": round(allocation.used or 0, 1)}
         print(name, found[name], file=sys.stderr)
     return found
 
@@ -94,7 +94,7 @@ def measure(is_portable: bool, kernels: Path) -> dict[str, Any]:
     ):
         built, visitor = len(list(kernels.glob("sm_*/*"))), Visitor(server.url)
         found = first_pictures(visitor, scheduler, Path(folder))
-        if is_portable:  # the path that ZeroGPU's cards take
+        if is_portable:  # ZeroGPU's cards take the portable path.
             found["jobs"] = largest_jobs(visitor, scheduler, Path(folder))
         return found | {
             "kernels_at_start_up": built,
@@ -108,7 +108,7 @@ def _spread(seconds: tuple[float, ...]) -> dict[str, float]:
 
 
 if __name__ == "__main__":
-    find_loss_network()  # the lessons need it, and come last
+    find_loss_network()  # Fail early: the learning jobs need this network, and they run late.
     with tempfile.TemporaryDirectory() as cache:
         runs = [measure(is_portable, Path(cache)) for is_portable in (False, True)]
     versions = {name: version(name) for name in ("torch", "gradio", "spaces")}

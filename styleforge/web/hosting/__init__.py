@@ -1,1 +1,1 @@
-"""What it takes to serve many visitors, also on ZeroGPU. docs/hosting.md describes it."""
+"""Limits, clean-up and runners for serving many visitors, also on ZeroGPU. See docs/hosting.md."""

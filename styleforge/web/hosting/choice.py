@@ -1,4 +1,4 @@
-"""The runner for the machine that the server finds itself on."""
+"""Chooses the runner for the machine that the server runs on."""
 
 import os
 
@@ -15,7 +15,8 @@ def choose_runner(device: DeviceLike, is_public: bool) -> Runner:
     """A Space is always public. A public server compiles its kernels before any visitor comes."""
     runner: Runner
     if _is_zerogpu():
-        from styleforge.web.hosting.zerogpu import ZeroGpu  # before torch is asked about GPUs
+        # This imports `spaces`, which must happen before torch is asked about GPUs.
+        from styleforge.web.hosting.zerogpu import ZeroGpu
 
         runner = ZeroGpu()
     else:

@@ -1,9 +1,9 @@
 """The seconds that a job asks ZeroGPU for.
 
-A visitor is charged what the job takes, but it is refused if it asks for more than is left of
-their quota, and may be ended if it takes more than it asked for. So each is a few times what
-benchmarks/h100-zerogpu.json has for it, which leaves room for a slower card. None is
-over 80: `spaces` adds a half, and a visitor who is not signed in has 120 a day.
+A visitor is charged the time that a job takes. But a job is refused if it asks for more than is
+left of their quota, and may be killed if it takes more than it asked for. So each estimate is a few
+times the time in benchmarks/h100-zerogpu.json, which leaves room for a slower card. No estimate is
+over 80 s, because `spaces` adds 50%, and a visitor who is not signed in has 120 s a day.
 """
 
 from collections.abc import Iterable
@@ -11,11 +11,11 @@ from collections.abc import Iterable
 from styleforge import networks
 
 START = 8
-"""A fresh worker: starting CUDA, and loading the kernels and cuDNN."""
+"""The time for a fresh worker to start CUDA, and to load the kernels and cuDNN."""
 PER_MEGAPIXEL = {"fused": 0.02, "torch": 0.08}
-"""One run of either network, with the copies."""
+"""The time for one run of either network, including the copies to and from the GPU."""
 PER_NEW_SIZE = 0.2
-"""Planning the convolutions, or setting a style's network up."""
+"""The time to plan the convolutions, or to set up a style's network."""
 TIMED_RUNS = 8
 MEASURING = 75
 

@@ -1,4 +1,4 @@
-"""What a request must pass before any handler sees it."""
+"""The checks that a request must pass before any handler sees it."""
 
 import os
 from typing import Any
@@ -13,15 +13,15 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from styleforge.web.hosting.limits import Limits
 
 FILES_PER_UPLOAD = 4
-"""An upload of many photos may weigh as much as this many of the largest files."""
+"""An upload of many photos may total this many times the size limit of one file."""
 MAX_MESSAGE_BYTES = 8 * 2**20
-"""Of any other request. The largest carries the styles that a browser has kept."""
+"""The size limit of any other request. The largest one carries a browser's stored styles."""
 
 
 def check_files(inputs: Any, limits: Limits) -> None:
-    """Every file that the inputs name must be an upload.
+    """Refuses the inputs unless every file that they name is an upload.
 
-    Gradio sees to that only where a file is marked as one, and fetches any URL, however large.
+    Gradio checks only the inputs that are marked as files, and fetches any URL, however large.
     """
 
     def check(file: dict[str, Any]) -> None:

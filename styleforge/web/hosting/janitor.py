@@ -1,7 +1,7 @@
-"""Clearing up after visitors: their files, their sessions and the memory that they have used.
+"""Deletes visitors' old files and sessions, and returns freed memory to the system.
 
 Gradio deletes only the files that it has handed out, leaves their folders, sets no limit to their
-sum, and keeps a session for each call of the API.
+total size, and keeps a session for each call of the API.
 """
 
 import contextlib
@@ -22,17 +22,20 @@ from styleforge.errors import StyleForgeError
 
 KEEP_SECONDS = 3600
 MAX_PUBLIC_BYTES = 8 * 2**30
-ROUND_SECONDS = 30
+INTERVAL_SECONDS = 30
 
 
 def claim_folder() -> None:
-    """Before a page is built: a folder within Gradio's, which other apps' files stay out of."""
+    """Points Gradio at a subfolder that no other app uses. Call this before building a page."""
     if (shared := Path(get_upload_folder())).name != "styleforge":
         os.environ["GRADIO_TEMP_DIR"] = str(shared / "styleforge")
 
 
-def keep_no_statistics() -> None:
-    """Before a page is built. Gradio would go through its last 10,000 events after each one."""
+def disable_statistics() -> None:
+    """Stops Gradio from summarising its last 10,000 events after each event.
+
+    Call this before building a page.
+    """
     os.environ.setdefault("GRADIO_ANALYTICS_MAX_EVENTS", "1")
     os.environ.setdefault("GRADIO_ANALYTICS_CACHE_FREQUENCY", str(sys.maxsize))
 
@@ -42,13 +45,13 @@ class Janitor:
         self._page, self._folder = page, Path(get_upload_folder())
         self._max_bytes = MAX_PUBLIC_BYTES if is_public else math.inf
         self._keep = keep_seconds()
-        self._round = min(ROUND_SECONDS, self._keep / 4)
+        self._interval = min(INTERVAL_SECONDS, self._keep / 4)
 
     def start(self) -> None:
-        threading.Thread(target=self._go_round, name="janitor", daemon=True).start()
+        threading.Thread(target=self._loop, name="janitor", daemon=True).start()
 
-    def sweep_files(self) -> None:
-        """Those that are too old, and the oldest of the rest while they weigh too much."""
+    def delete_old_files(self) -> None:
+        """Deletes expired files, and the oldest of the rest while their total is too large."""
         blocks = self._page.blocks.values()
         for example in {file for block in blocks for file in block.keep_in_cache}:
             with contextlib.suppress(OSError):
@@ -56,32 +59,32 @@ class Janitor:
         total, now = 0, time.time()
         for changed, size, path in sorted(self._contents(), reverse=True):
             total += size
-            with contextlib.suppress(OSError):  # it is gone, or a folder that is not empty
-                if path.is_dir() and now - changed > self._round:
+            with contextlib.suppress(OSError):  # The path is gone, or is a non-empty folder.
+                if path.is_dir() and now - changed > self._interval:
                     path.rmdir()
                 elif now - changed > self._keep or total > self._max_bytes:
                     path.unlink()
         for known in self._page.temp_file_sets:
             known -= {file for file in known.copy() if not Path(file).exists()}
 
-    def sweep_sessions(self) -> None:
-        """Those of the API, which hold nothing, and those of pages that were closed long ago."""
+    def drop_old_sessions(self) -> None:
+        """Drops the API's sessions, which hold no state, and those of long-closed pages."""
         holder, queue, now = self._page.state_holder, self._page._queue, datetime.datetime.now()
         with holder.lock:
             for key, session in holder.session_data.copy().items():
                 idle = (now - holder.time_last_used.get(key, now)).total_seconds()
                 is_over = session.is_closed and idle > self._keep
-                if is_over or (not session.state_data and idle > self._round):
+                if is_over or (not session.state_data and idle > self._interval):
                     del holder.session_data[key], holder.time_last_used[key]
-                    if not queue.pending_event_ids_session.get(key):  # or an answer is owed
+                    if not queue.pending_event_ids_session.get(key):  # No reply is still unread.
                         queue.pending_event_ids_session.pop(key, None)
                         queue.pending_messages_per_session.pop(key, None)
 
-    def _go_round(self) -> None:
+    def _loop(self) -> None:
         while self._page.is_running:
-            time.sleep(self._round)
-            self.sweep_files()
-            self.sweep_sessions()
+            time.sleep(self._interval)
+            self.delete_old_files()
+            self.drop_old_sessions()
             _return_memory()
 
     def _contents(self) -> list[tuple[float, int, Path]]:
@@ -95,7 +98,7 @@ class Janitor:
 
 
 def _return_memory() -> None:
-    """glibc keeps what each of the server's threads has freed, so all their peaks would add up."""
+    """Trims the heap. glibc keeps what each thread has freed, so their peaks would add up."""
     if platform.libc_ver()[0] == "glibc":
         ctypes.CDLL(None).malloc_trim(0)
 

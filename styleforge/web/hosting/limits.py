@@ -1,4 +1,4 @@
-"""What a server takes on. Each limit is checked from a file's header, before any work."""
+"""The limits on what a server accepts. Each is checked from a file's header, before any work."""
 
 import math
 from dataclasses import dataclass, replace
@@ -12,30 +12,30 @@ from styleforge.media.reading import Size, area, peek, within
 from styleforge.pipeline.image import ImagePipeline
 
 MAX_RATE = 60
-"""A clip with more frames a second may be only so much shorter."""
+"""Frames a second. A clip with a higher rate must be shorter in proportion."""
 GRACE = 0.5
-"""A clip that a player calls 15 seconds long may be a little longer."""
+"""Seconds of tolerance, since a clip that a player calls 15 seconds long may be a little longer."""
 
 
 @dataclass(frozen=True)
 class Limits:
-    """By default, those for one's own GPU."""
+    """A server's limits. The defaults are for a private server with a GPU."""
 
     is_public: bool = False
     upload_mb: int = picture_limits.MAX_BYTES // 2**20
     upload_megapixels: int = picture_limits.MAX_PIXELS // 10**6
     side: int | None = None
-    """The longer one of a result, and of what the network paints for it."""
+    """The limit on the longer side of a result, and of the network's input."""
     job_megapixels: float = math.inf
-    """Of all the frames of a clip, or of all the photos of a batch."""
+    """The limit on the total over all frames of a clip, or all photos of a batch."""
     clip_seconds: int = 120
     photos: int = 200
     steps: int = 2000
     checkpoints: float = math.inf
-    """Among one visitor's styles. Each has megabytes of convolutions, which the server holds."""
+    """The most checkpoints per visitor. The server holds megabytes of convolutions for each."""
 
     def admit_photo(self, file: Path, pipeline: ImagePipeline) -> int:
-        """Its pixels; 0 if it cannot be read, which reading it will explain."""
+        """Returns the pixels to paint, or 0 for an unreadable file, which decoding will report."""
         header = peek(file)
         return self._admit(file, header.size, pipeline) if header else 0
 
@@ -45,7 +45,7 @@ class Limits:
         return self._admit_job("These photos", sum(self.admit_photo(f, pipeline) for f in files))
 
     def admit_clip(self, file: Path, pipeline: ImagePipeline) -> int:
-        from styleforge.media.video.survey import survey_clip  # PyAV, which photos do without
+        from styleforge.media.video.survey import survey_clip  # Photos do not need PyAV.
 
         clip, seconds = survey_clip(file), self.clip_seconds
         if clip.seconds > seconds + GRACE or clip.frames > (seconds + GRACE) * MAX_RATE:

@@ -1,4 +1,4 @@
-"""Where a server's networks run. Whatever computes goes through its runner."""
+"""The runner, which decides where a server's networks run. All computing goes through it."""
 
 import contextlib
 import traceback
@@ -20,20 +20,20 @@ T = TypeVar("T")
 
 
 class NoGpu(StyleForgeError):
-    """The platform would not lend one, most often because the visitor's quota is spent."""
+    """ZeroGPU refused to allocate a GPU, most often because the visitor's quota is spent."""
 
 
 class Runner:
-    """On a device of the server's own, one request at a time.
+    """Runs jobs on the server's own device, one request at a time.
 
     A job comes with the `seconds` that it may need, for a runner that has to borrow its GPU.
     """
 
     borrows = False
-    at_once = 1
-    """Single pictures that may be under way."""
-    spare: "Runner | None" = None
-    """For a visitor who gets `NoGpu`."""
+    concurrency_limit = 1
+    """The number of single pictures that may be painted at once."""
+    cpu_fallback: "Runner | None" = None
+    """The runner that is offered to a visitor who gets `NoGpu`."""
 
     def __init__(self, device: torch.device, is_public: bool = False) -> None:
         self.device, self.limits = device, limits_for(device, is_public)
@@ -44,27 +44,30 @@ class Runner:
     def stream(
         self, seconds: float, function: Callable[..., Iterable[T]], *arguments: Any
     ) -> Generator[T, None, None]:
-        """A long job, part by part, from a generator function. Close it to cancel."""
-        return worker.in_turns(function(*arguments))
+        """Runs a generator function and yields its items. Closing the stream cancels the job."""
+        return worker.iterate(function(*arguments))
 
     def paint_video(
         self, source: Path, target: Path, pipeline: ImagePipeline
     ) -> Generator[Progress, None, None]:
-        return worker.in_turns(paint_video(source, target, pipeline))
+        return worker.iterate(paint_video(source, target, pipeline))
 
     def paint_files(
         self, jobs: Sequence[Job], pipeline: ImagePipeline
     ) -> Generator[Outcome, None, None]:
-        return worker.in_turns(paint_files(jobs, pipeline, overwrite=True))
+        return worker.iterate(paint_files(jobs, pipeline, overwrite=True))
 
 
 @contextlib.contextmanager
 def out_of_memory_explained() -> Iterator[None]:
-    """The engine explains its own. This is for the rest: decoding, learning, measuring."""
+    """Turns running out of memory in decoding, learning or measuring into a `StyleForgeError`.
+
+    The engine already does so for its own allocations.
+    """
     try:
         yield
     except (MemoryError, torch.OutOfMemoryError) as error:
-        traceback.clear_frames(error.__traceback__)  # they hold what filled the memory
+        traceback.clear_frames(error.__traceback__)  # The frames hold what filled the memory.
         raise StyleForgeError(
             "The server ran out of memory; choose a smaller output size, or try again later."
         ) from error

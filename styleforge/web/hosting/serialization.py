@@ -1,4 +1,4 @@
-"""Jobs and their results as bytes, on their way to a forked worker and back.
+"""Serialises the jobs that go to a forked worker, and the results that come back.
 
 multiprocessing would pickle them itself, but would move each tensor into shared memory, at the
 cost of a file descriptor.
@@ -20,15 +20,16 @@ def pack(contents: object) -> bytes:
 
 
 def unpack(data: bytes) -> Any:
-    """Only what `pack` has made: never a visitor's bytes."""
+    """Unpickles the output of `pack`. It must never be given a visitor's bytes."""
     return pickle.loads(data)
 
 
 class _Packer(pickle.Pickler):
     def reducer_override(self, item: object) -> Any:
-        if isinstance(item, Convolutions) and item.is_bundled:  # both sides have them
+        if isinstance(item, Convolutions) and item.is_bundled:  # Both processes have the file.
             return _find_bundled, (item.network, item.digest)
-        if type(item) is torch.Tensor and item.is_contiguous():  # torch's own way is far slower
+        # NumPy pickles far faster than torch does.
+        if type(item) is torch.Tensor and item.is_contiguous():
             return torch.from_numpy, (item.numpy(),)
         return NotImplemented
 

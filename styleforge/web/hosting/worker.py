@@ -1,7 +1,7 @@
 """The one thread on which the networks run.
 
-So no request slows another's stopwatch, and requests take turns in order. It is quicker too: each
-thread that computes has its own cuDNN plans and its own team of CPU threads.
+With one thread, requests run in order and none distorts another's timing. One thread is also
+faster, since each thread that computes builds its own cuDNN plans and its own CPU thread pool.
 """
 
 from collections.abc import Callable, Generator, Iterable
@@ -18,8 +18,8 @@ def run(function: Callable[P, T], *arguments: P.args, **options: P.kwargs) -> T:
     return _thread.submit(function, *arguments, **options).result()
 
 
-def in_turns(work: Iterable[T]) -> Generator[T, None, None]:
-    """A long job, which gives way after each of its parts."""
+def iterate(work: Iterable[T]) -> Generator[T, None, None]:
+    """Computes each item of `work` on the worker thread. Other requests can run between items."""
     parts = iter(work)
     try:
         while (part := run(lambda: next(parts, None))) is not None:

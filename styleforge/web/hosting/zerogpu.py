@@ -1,4 +1,4 @@
-"""Hugging Face's ZeroGPU, which lends a GPU to a forked worker for one call at a time.
+"""The runner for Hugging Face's ZeroGPU, which allocates a GPU to a forked worker for each call.
 
 A fork cannot use a GPU once its parent has started CUDA, so this process never does. Importing
 `spaces` makes torch answer simple questions about the GPU without starting it.
@@ -31,17 +31,17 @@ from styleforge.web.hosting.runner import NoGpu, Runner, out_of_memory_explained
 T = TypeVar("T")
 
 _SLOW_IMPORTS = ("torch._dynamo", "torchvision.models")
-"""Learning needs them. Once imported here, they cost no worker any of a visitor's quota."""
+"""Modules that learning needs. The server imports them, so that no worker spends quota on that."""
 
 
 class ZeroGpu(Runner):
     borrows = True
-    at_once = 8
+    concurrency_limit = 8
 
     def __init__(self) -> None:
         super().__init__(torch.device("cuda", 0), is_public=True)
-        self.spare = Runner(torch.device("cpu"), is_public=True)
-        worker.run(unavailable_reason, self.spare.device)  # which builds the CPU's kernels
+        self.cpu_fallback = Runner(torch.device("cpu"), is_public=True)
+        worker.run(unavailable_reason, self.cpu_fallback.device)  # This builds the CPU kernels.
         for name in _SLOW_IMPORTS:
             importlib.import_module(name)
         # A worker must not collect the server's garbage: a decoder among it would wait for ever
@@ -55,7 +55,7 @@ class ZeroGpu(Runner):
     def stream(
         self, seconds: float, function: Callable[..., Iterable[T]], *arguments: Any
     ) -> Generator[T, None, None]:
-        """Call it from a request's own thread, by which `spaces` knows whose quota to charge."""
+        """Call this from the request's own thread, which tells `spaces` whose quota to charge."""
         job, failure = serialization.pack((function, arguments)), None
         with _refusals_explained(), contextlib.closing(_in_worker(seconds, job)) as parts:
             for part in map(serialization.unpack, parts):
@@ -83,17 +83,17 @@ class ZeroGpu(Runner):
         return self.run(seconds, function, pictures, pipeline)
 
 
-# One function for all jobs, since each that is decorated has workers of its own.
+# All jobs share this function, since each decorated function gets workers of its own.
 @spaces.GPU(duration=lambda seconds, job: math.ceil(seconds))  # type: ignore[untyped-decorator]
 def _in_worker(seconds: float, job: bytes) -> Generator[bytes, None, None]:
-    torch.set_num_threads(1)  # a fork has none of OpenMP's threads, and would wait for them
+    torch.set_num_threads(1)  # A fork has none of OpenMP's threads, and would wait for them.
     function, arguments = serialization.unpack(job)
     try:
         with out_of_memory_explained():
             yield from map(serialization.pack, function(*arguments))
-    except StyleForgeError as error:  # raised, it would cost the worker its life
+    except StyleForgeError as error:  # Raising the error would end the worker process.
         yield serialization.pack(error)
-    except Exception as error:  # of which `spaces` would tell only the class
+    except Exception as error:  # `spaces` would report only the error's class.
         raise gr.Error(html.escape(f"{type(error).__name__}: {error}")) from error
 
 
@@ -103,7 +103,7 @@ def _once(function: Callable[..., T], *arguments: Any) -> Iterator[T]:
 
 @contextlib.contextmanager
 def _refusals_explained() -> Iterator[None]:
-    """`spaces` tells its errors apart by their titles alone."""
+    """Translates the errors of `spaces`, which only their titles tell apart."""
     try:
         yield
     except gr.Error as error:

@@ -1,9 +1,9 @@
-// The Live tab's camera. One frame is under way at a time; those that come meanwhile are dropped.
+// The Live tab's camera. One frame is in flight at a time; frames that come meanwhile are dropped.
 
-const WINDOW_MS = 2000; // over which frames are counted
+const WINDOW_MS = 2000; // The frame rate is averaged over this window.
 const READOUT_MS = 250;
 
-let choices = null; // the server's token for them, and the longest side of a frame
+let choices = null; // The feed's token, the longest side of a frame, and any warning.
 let run = null;
 
 const stage = () => document.querySelector("#live canvas");
@@ -50,7 +50,7 @@ async function paintFrames(camera, current) {
     if (counted !== token) [arrivals, counted] = [[performance.now()], token];
     const body = await snapshot(camera, scratch, side);
     const answer = await fetch(`live/${token}`, { method: "POST", body });
-    if (answer.status === 404) { // newer choices have replaced these, or should have
+    if (answer.status === 404) { // The feed has expired, so wait for a newer token.
       await pause(1000 * (choices.token === token));
       if (choices.token !== token) continue;
     }

@@ -1,4 +1,4 @@
-// Small courtesies that Gradio's components lack.
+// Small usability fixes for Gradio's components.
 
 const BOXES = "#photo, #painting";
 const pickerOf = (box) => box?.querySelector("input[type=file]");
@@ -23,14 +23,14 @@ for (const type of ["change", "drop"]) {
   }, true);
 }
 
-// Ctrl+V, anywhere on the page: to the picture to learn from if it is in view, else to the photo.
+// Ctrl+V pastes into the box for learning a style if that is in view, and else into the photo box.
 document.addEventListener("paste", ({ clipboardData: { files } }) => {
   const inView = [...document.querySelectorAll(BOXES)].filter((box) => box.offsetParent);
   const picker = pickerOf(inView.at(-1));
   if (picker && files.length) load(picker, files);
 });
 
-// Leaving would end a long job.
+// Leaving the page would end a long job, so the browser asks first.
 window.addEventListener("beforeunload", (event) => {
   if (document.querySelector(".cancel:enabled")) event.preventDefault();
 });
@@ -41,16 +41,16 @@ document.addEventListener("click", (event) => {
   if (target.matches("#styles .selected input")) {
     target.dispatchEvent(new Event("input", { bubbles: true }));
   }
-  // A clip would play on, out of sight and out of reach.
+  // Switching tabs pauses the clip, which would otherwise play on with its controls hidden.
   if (target.closest("#results .tab-wrapper")) document.querySelector("#film video")?.pause();
-  // Upload would only clear the photo, and wait for a second click.
+  // Gradio's Upload button would only clear the photo, and open the picker on a second click.
   if (target.closest("#photo .source-selection button:first-child")) {
     if (document.querySelector("#photo img")) event.stopPropagation();
     setTimeout(() => pickerOf(document.querySelector("#photo"))?.click());
   }
 }, true);
 
-// Gradio names each radio button apart, so the arrow keys would not move through the gallery.
+// Gradio gives each radio button its own name, so arrow keys would not move through the gallery.
 document.addEventListener("keydown", (event) => {
   const step = { ArrowLeft: -1, ArrowRight: 1, ArrowUp: -4, ArrowDown: 4 }[event.key];
   if (!step || !event.target.matches("#styles input")) return;
@@ -61,7 +61,7 @@ document.addEventListener("keydown", (event) => {
   next?.click();
 });
 
-// A slider paints when it is let go of, which a keyboard never does.
+// A slider repaints on its release event, which the keyboard never fires.
 document.addEventListener("keyup", ({ target, key }) => {
   const isDone = target.type === "range" ? /^(Arrow|Page|Home|End)/ : /^(ArrowUp|ArrowDown|Enter)/;
   if (target.matches("#panels input:is([type=range], [type=number])") && isDone.test(key)) {

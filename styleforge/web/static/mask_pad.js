@@ -1,6 +1,6 @@
-// <mask-pad>: the photo, and a brush. It sends "drawn" after each change.
+// <mask-pad> shows the photo and lets the visitor brush over it. It fires "drawn" after each change.
 
-const SIDE = 1024; // of the drawing; the server stretches it and softens its edge
+const SIDE = 1024; // The drawing's side. The server stretches it and softens its edge.
 const INK = "#ea580c";
 
 const TEMPLATE = `
@@ -72,7 +72,7 @@ customElements.define("mask-pad", class extends HTMLElement {
     return copy.toDataURL();
   }
 
-  /** From the alpha of a picture, or null to clear. */
+  /** Loads the drawing from a picture's alpha channel. A null URL clears the drawing. */
   set picture(url) {
     this.pen.reset();
     if (!url) return;
@@ -89,7 +89,7 @@ customElements.define("mask-pad", class extends HTMLElement {
   }
 
   showBrush() {
-    const r = Math.min(63, Math.round(this.brush / 2)); // browsers allow a cursor 128 pixels
+    const r = Math.min(63, Math.round(this.brush / 2)); // Browsers limit a cursor to 128 pixels.
     const ring = (colour, width) => `<circle cx="${r + 1}" cy="${r + 1}" r="${r}" fill="none" stroke="${colour}" stroke-width="${width}"/>`;
     const svg = `<svg xmlns="http://www.w3.org/2000/svg" width="${2 * r + 2}" height="${2 * r + 2}">${ring("black", 2)}${ring("white", 1)}</svg>`;
     this.canvas.style.cursor = `url('data:image/svg+xml,${svg}') ${r + 1} ${r + 1}, crosshair`;
@@ -98,11 +98,11 @@ customElements.define("mask-pad", class extends HTMLElement {
   stroke(event) {
     const { pen, last } = this;
     const box = this.canvas.getBoundingClientRect();
-    pen.setTransform(SIDE / box.width, 0, 0, SIDE / box.height, 0, 0); // the canvas is stretched
+    pen.setTransform(SIDE / box.width, 0, 0, SIDE / box.height, 0, 0); // The canvas is stretched.
     pen.globalCompositeOperation = this.$("#erase").ariaPressed === "true" ? "destination-out" : "source-over";
     Object.assign(pen, { lineWidth: this.brush, lineCap: "round", strokeStyle: INK });
     pen.beginPath();
-    pen.moveTo(last.clientX - box.left - 0.01, last.clientY - box.top); // a click is a dot
+    pen.moveTo(last.clientX - box.left - 0.01, last.clientY - box.top); // The offset makes a click draw a dot.
     pen.lineTo(event.clientX - box.left, event.clientY - box.top);
     pen.stroke();
     this.last = event;

@@ -1,4 +1,4 @@
-"""The Compare tab: both pictures, and the race between the backends."""
+"""The Compare tab: both backends' pictures, and a chart of their times."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -10,19 +10,19 @@ from styleforge.timing.comparison import rivals
 from styleforge.timing.contenders import LABELS
 from styleforge.web import readouts, service
 from styleforge.web.events import Values
-from styleforge.web.studio import Studio
+from styleforge.web.input_panel import InputPanel
 from styleforge.web.tabs.result import ResultTab
 
 
-def build(studio: Studio) -> ResultTab:
-    names = ["torch"] if unavailable_reason(studio.device) else ["fused", "torch"]
+def build(panel: InputPanel) -> ResultTab:
+    names = ["torch"] if unavailable_reason(panel.device) else ["fused", "torch"]
     with gr.Tab("Compare") as tab:
         with gr.Row(elem_id="pair"):
             pictures = [
                 gr.Image(label=LABELS[name], interactive=False, buttons=["download", "fullscreen"])
                 for name in names
             ]
-        race = gr.HTML(padding=False, elem_id="race")
+        chart = gr.HTML(padding=False, elem_id="race")
         with gr.Row(elem_classes="actions"):
             again = gr.Button("Time it again", elem_id="compare")
 
@@ -30,15 +30,15 @@ def build(studio: Studio) -> ResultTab:
         return *(None for _ in names), readouts.NOTHING
 
     def render(upload: str, values: Values) -> Iterator[tuple[Any, ...]]:
-        pipeline = studio.pipeline(values)
-        # A CPU is too slow for one more, and a borrowed GPU would have to compile its kernels.
-        layer_swap = pipeline.device.type == "cuda" and not studio.runner.borrows
+        pipeline = panel.pipeline(values)
+        # A CPU is too slow to time fuse() as well, and ZeroGPU would have to compile its kernels.
+        layer_swap = pipeline.device.type == "cuda" and not panel.runner.borrows
         result = service.paint(
-            studio.bar.runner(values), upload, pipeline, rivals(pipeline, layer_swap)
+            panel.bar.runner(values), upload, pipeline, rivals(pipeline, layer_swap)
         )
         images = {f"{result.stem}-{name}": result.comparison.images[name] for name in names}
         yield *result.preview(images), readouts.comparison_chart(result)
         files = result.save().files
         yield *(files[name] for name in names), gr.skip()
 
-    return ResultTab(tab, render, blank, [*pictures, race], [*pictures], triggers=[again.click])
+    return ResultTab(tab, render, blank, [*pictures, chart], [*pictures], triggers=[again.click])

@@ -18,14 +18,14 @@ from styleforge.training.preview import Previewer
 from styleforge.training.settings import default_schedule
 from styleforge.web import events, gallery, readouts, service
 from styleforge.web.hosting import durations
+from styleforge.web.hosting.isolation import open_isolated
 from styleforge.web.hosting.limits import Limits
-from styleforge.web.hosting.quarantine import open_apart
+from styleforge.web.input_panel import InputPanel
 from styleforge.web.photo_box import PhotoBox
-from styleforge.web.studio import Studio
 
 
-def build(studio: Studio) -> gr.Tab:
-    styles, on_gpu = studio.gallery, studio.device.type == "cuda"
+def build(panel: InputPanel) -> gr.Tab:
+    styles, on_gpu = panel.gallery, panel.device.type == "cuda"
     hint = readouts.note(
         "Any picture with a texture will do: a painting, a sketch, a fabric. Learning takes "
         f"{'seconds' if on_gpu else 'a few minutes on this CPU'}. The style is yours alone, and "
@@ -46,10 +46,10 @@ def build(studio: Studio) -> gr.Tab:
                 info=f"The {networks.DEFAULT} network, or the {networks.for_video()} one.",
                 elem_id="best-for",
             )
-            usual = default_schedule(studio.device.type).steps
+            usual = default_schedule(panel.device.type).steps
             steps = gr.Slider(
                 10,
-                studio.limits.steps,
+                panel.limits.steps,
                 usual,
                 step=10,
                 precision=0,
@@ -73,24 +73,24 @@ def build(studio: Studio) -> gr.Tab:
             gallery.check_room(values[styles.own])
             yield readouts.progress(0, 1, "Getting ready."), None, None
             title = as_name((values[name] or "").strip() or Path(picture.path).stem)
-            # On the kernels, a borrowed GPU would first have to compile those for gradients.
-            backend = "torch" if studio.runner.borrows else "auto"
-            photo, resnet = studio.upload(values), find_loss_network()
+            # With the fused backend, ZeroGPU would first have to compile the backward kernels.
+            backend = "torch" if panel.runner.borrows else "auto"
+            photo, resnet = panel.upload(values), find_loss_network()
             began = time.perf_counter()
             options = FitOptions(
                 photos=photo,
                 network=values[network],
                 steps=values[steps],
                 backend=backend,
-                device=studio.device,
+                device=panel.device,
                 loss_weights=resnet,
             )
             fitter = StyleFitter(picture.path, title, options)
             previewer = Previewer(photo, fitter)
             needed = durations.learning(fitter.steps, values[network])
-            for report, look in studio.runner.stream(needed, _previewed, fitter, previewer):
+            for report, image in panel.runner.stream(needed, _previewed, fitter, previewer):
                 seconds = time.perf_counter() - began
-                shown = service.publish_preview(look, "lesson") if look else gr.skip()
+                shown = service.publish_preview(image, "lesson") if image else gr.skip()
                 done = report.style if report.step == report.steps else None
                 yield readouts.learning_progress(report, seconds), shown, done
 
@@ -100,12 +100,12 @@ def build(studio: Studio) -> gr.Tab:
 
     def add_file(file: str, own: gallery.Own, keys: gallery.Keys) -> tuple[Any, ...]:
         with service.as_messages("Could not add the style"):
-            style = _open(Path(file), own, studio.limits)
+            style = _open(Path(file), own, panel.limits)
             return readouts.note(readouts.IN_GALLERY), *gallery.add(style, own, keys)
 
-    inputs = {painting.upload, name, network, steps, styles.own, studio.photo.upload}
+    inputs = {painting.upload, name, network, steps, styles.own, panel.photo.upload}
     learning = events.long_job(start, cancel, learn, inputs, status, [preview, learned])
-    # Apart from the lesson, whose view of the visitor's styles may be minutes old.
+    # Adding is a separate event, since the learning job's copy of the styles may be minutes old.
     events.then(learning.success, adopt, [learned, *styles.inputs], [learned, *styles.outputs])
     events.then(
         learning.failure, lambda: readouts.note("Stopped. Nothing was kept.") + hint, None, status
@@ -121,7 +121,7 @@ def _previewed(
 
 
 def _open(file: Path, own: gallery.Own, limits: Limits) -> Style:
-    style = (open_apart if limits.is_public else open_style)(file)
+    style = (open_isolated if limits.is_public else open_style)(file)
     if sum(map(_is_checkpoint, [style, *own.values()])) > limits.checkpoints:
         raise StyleForgeError(
             f"This server holds {limits.checkpoints} checkpoints for a visitor; remove one first."

@@ -11,12 +11,12 @@ import gradio as gr
 from styleforge.files import slug
 from styleforge.pipeline.jobs import Job, plan_jobs
 from styleforge.web import events, readouts, service
-from styleforge.web.studio import Studio
+from styleforge.web.input_panel import InputPanel
 
 
-def build(studio: Studio) -> gr.Tab:
+def build(panel: InputPanel) -> gr.Tab:
     hint = (
-        f"Up to {studio.limits.photos} photos{readouts.job_limit(studio.limits)}, painted with the "
+        f"Up to {panel.limits.photos} photos{readouts.job_limit(panel.limits)}, painted with the "
         "style, the adjustments and the output size that you have chosen, but without the mask."
     )
     with gr.Tab("Many photos") as tab:
@@ -28,9 +28,13 @@ def build(studio: Studio) -> gr.Tab:
         status = gr.HTML(readouts.note(hint), elem_id="many-status")
 
     def paint(values: events.Values) -> Iterator[tuple[str, Any]]:
-        runner, uploads = studio.bar.runner(values), values[files] or []
-        with service.as_messages(), studio.bar.noting(values), TemporaryDirectory() as folder:
-            pipeline, out = studio.pipeline(values, masked=False), Path(folder, "painted")
+        runner, uploads = panel.bar.runner(values), values[files] or []
+        with (
+            service.as_messages(),
+            panel.bar.recording_refusal(values),
+            TemporaryDirectory() as folder,
+        ):
+            pipeline, out = panel.pipeline(values, masked=False), Path(folder, "painted")
             runner.limits.admit_photos([Path(each) for each in uploads], pipeline)
             jobs, errors = _jobs(uploads, out), []
             yield (
@@ -46,19 +50,19 @@ def build(studio: Studio) -> gr.Tab:
                 packed = service.publish_file(Path(shutil.make_archive(stem, "zip", out)))
                 yield readouts.note(note, *errors), gr.update(value=packed, interactive=True)
 
-    job = events.long_job(start, cancel, paint, {files, *studio.inputs}, status, [download])
+    job = events.long_job(start, cancel, paint, {files, *panel.inputs}, status, [download])
     events.then(job.failure, lambda: readouts.note("Stopped.", hint), None, status)
-    studio.bar.follow(job)
+    panel.bar.offer_cpu_on_failure(job)
     return tab
 
 
 def _jobs(uploads: list[str], out: Path) -> list[Job]:
-    """Uploads from different folders may have one name."""
+    """Plans a job for each upload. Output names are numbered where uploads share a name."""
     out.mkdir()
     jobs: dict[str, Job] = {}
     for number, upload in enumerate(uploads, 1):
         (job,) = plan_jobs([Path(upload)], out)
-        # A video fails here as any other file that is no picture: it has a tab, and a limit.
+        # A video is made to fail like any other non-picture, since it has its own tab and limits.
         source, target = job.source, job.target.with_suffix(".png") if job.is_video else job.target
         while target.name.lower() in jobs:
             target = target.with_stem(f"{target.stem}-{number}")

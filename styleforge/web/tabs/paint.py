@@ -7,11 +7,11 @@ import gradio as gr
 
 from styleforge.web import readouts, service
 from styleforge.web.events import Values
-from styleforge.web.studio import EXAMPLES, Studio
+from styleforge.web.input_panel import EXAMPLES, InputPanel
 from styleforge.web.tabs.result import ResultTab
 
 
-def build(studio: Studio) -> ResultTab:
+def build(panel: InputPanel) -> ResultTab:
     with gr.Tab("Paint") as tab:
         slider = gr.ImageSlider(
             (EXAMPLES[0], EXAMPLES[0]),
@@ -25,7 +25,7 @@ def build(studio: Studio) -> ResultTab:
             elem_id="slider",
         )
         with gr.Row(elem_classes="actions"):
-            toggle = studio.toggle("backend")
+            toggle = panel.toggle("backend")
             again = gr.Button("Paint", variant="primary", elem_id="paint")
             download = gr.DownloadButton("Download PNG", interactive=False, elem_id="download")
         timer = gr.HTML(readouts.TIMER_HINT, padding=False, elem_id="timer")
@@ -35,7 +35,7 @@ def build(studio: Studio) -> ResultTab:
 
     def render(upload: str, values: Values) -> Iterator[tuple[Any, ...]]:
         backend = values[toggle]
-        result = service.paint(studio.bar.runner(values), upload, studio.pipeline(values, backend))
+        result = service.paint(panel.bar.runner(values), upload, panel.pipeline(values, backend))
         pair = result.preview(
             {"photo": result.photo, result.stem: result.comparison.images[backend]}
         )

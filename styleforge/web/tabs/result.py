@@ -1,4 +1,4 @@
-"""What a tab that follows the visitor's choices tells the page about itself."""
+"""The description of a tab that the page repaints whenever the inputs change."""
 
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
@@ -12,12 +12,12 @@ from styleforge.web.events import Values
 class ResultTab(NamedTuple):
     tab: gr.Tab
     render: Callable[[str, Values], Iterator[Any]]
-    """From the photo's path and the choices to the values of `outputs`, as they come."""
+    """Takes the photo's path and the inputs' values, and yields values for `outputs`."""
     blank: Callable[[], Any]
-    """Their values when there is no result."""
+    """Returns the values of `outputs` when there is no result."""
     outputs: list[Component]
     busy: list[Component]
-    """Those that show progress."""
+    """The outputs that show a progress indicator."""
     inputs: Sequence[Component] = ()
     triggers: Sequence[Any] = ()
     """The tab's own events that call for painting again."""

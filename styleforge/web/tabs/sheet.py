@@ -13,11 +13,11 @@ from styleforge.pipeline.sheet import lay_out, paint_tiles
 from styleforge.web import service
 from styleforge.web.events import Values
 from styleforge.web.hosting import durations
-from styleforge.web.studio import Studio
+from styleforge.web.input_panel import InputPanel
 from styleforge.web.tabs.result import ResultTab
 
 
-def build(studio: Studio) -> ResultTab:
+def build(panel: InputPanel) -> ResultTab:
     with gr.Tab("All styles") as tab:
         picture = gr.Image(
             label="All styles",
@@ -33,9 +33,9 @@ def build(studio: Studio) -> ResultTab:
         return None, gr.update(value=None, interactive=False)
 
     def render(upload: str, values: Values) -> Iterator[tuple[Any, ...]]:
-        runner = studio.bar.runner(values)
-        options = dataclasses.replace(studio.options(values), max_side=SHEET_SIDE)
-        pipelines = [ImagePipeline(style, options) for style in studio.styles(values)]
+        runner = panel.bar.runner(values)
+        options = dataclasses.replace(panel.options(values), max_side=SHEET_SIDE)
+        pipelines = [ImagePipeline(style, options) for style in panel.styles(values)]
         if not pipelines:
             raise StyleForgeError("No style has that network.")
         pixels = len(pipelines) * runner.limits.admit_photo(

@@ -14,7 +14,7 @@ from styleforge.bench import charts, suite
 from styleforge.runtime.backends import unavailable_reason
 from styleforge.web import events, readouts, service
 from styleforge.web.hosting import durations
-from styleforge.web.studio import Studio
+from styleforge.web.input_panel import InputPanel
 
 _FILES = {name: "h100" if name == networks.DEFAULT else f"h100-{name}" for name in networks.NAMES}
 RECORDED = {name: f for name, f in _FILES.items() if (paths.BENCHMARKS / f"{f}.json").exists()}
@@ -52,14 +52,14 @@ SECTIONS: list[tuple[str, str, str, Callable[[charts.Results], str]]] = [
         charts.operators,
     ),
 ]
-"""A title, a note, the part of the results that it needs, and its chart."""
+"""Each section's title, its note, the key of the results that it needs, and its chart."""
 
 
-def build(studio: Studio) -> gr.Tab:
-    runner = studio.runner
+def build(panel: InputPanel) -> gr.Tab:
+    runner = panel.runner
     hint = readouts.note(
         "Measuring takes a minute or two. It uses an example photo.",
-        *[_PUBLIC] * studio.limits.is_public,
+        *[_PUBLIC] * panel.limits.is_public,
     )
     with gr.Tab("Speed") as tab:
         with gr.Row(elem_classes="actions"):
@@ -77,19 +77,19 @@ def build(studio: Studio) -> gr.Tab:
         with_compile = gr.Checkbox(
             label="Time the compilers too, which takes minutes",
             container=False,
-            visible=not studio.limits.is_public,
+            visible=not panel.limits.is_public,
         )
         status = gr.HTML(hint, padding=False, elem_id="speed-status")
-        board = gr.HTML(_board(networks.DEFAULT, None, studio), padding=False, elem_id="speed")
-        measured = gr.State({})  # the results by network, and their files
+        board = gr.HTML(_board(networks.DEFAULT, None, panel), padding=False, elem_id="speed")
+        measured = gr.State({})  # This maps each network to its results and their file.
 
     def show(name: str, known: dict[str, Any]) -> tuple[Any, ...]:
         results, file = known.get(name, (None, None))
-        return _board(name, results, studio), gr.update(value=file, interactive=bool(file))
+        return _board(name, results, panel), gr.update(value=file, interactive=bool(file))
 
     def measure(name: str, compiles: bool, known: dict[str, Any]) -> Iterator[tuple[Any, ...]]:
         with service.as_messages("Could not measure"):
-            options = studio.device, name, compiles and not studio.limits.is_public, runner.borrows
+            options = panel.device, name, compiles and not panel.limits.is_public, runner.borrows
             for share, doing, results in runner.stream(durations.MEASURING, _measure, *options):
                 partial = {name: (results, None)}
                 yield readouts.progress(share, 1, doing), *show(name, partial), gr.skip()
@@ -121,22 +121,22 @@ def recorded(name: str) -> dict[str, Any]:
     return json.loads((paths.BENCHMARKS / f"{name}.json").read_bytes())
 
 
-def _board(network: str, live: charts.Results | None, studio: Studio) -> str:
+def _board(network: str, live: charts.Results | None, panel: InputPanel) -> str:
     parts = []
     for title, about, key, chart in SECTIONS:
         theirs = recorded(RECORDED_OPERATORS if key == "operators" else RECORDED[network])
         if live and live.get(key):
-            ours = _panel("Measured here", live, chart)
+            ours = _card("Measured here", live, chart)
         else:
-            no_operators = _BORROWED if studio.runner.borrows else unavailable_reason(studio.device)
+            no_operators = _BORROWED if panel.runner.borrows else unavailable_reason(panel.device)
             why_not = no_operators if key == "operators" else None
             ours = f'<div class="empty">{readouts.note(why_not or "Not measured here yet.")}</div>'
-        pair = f'<div class="pair">{ours}{_panel("Recorded", theirs, chart)}</div>'
+        pair = f'<div class="pair">{ours}{_card("Recorded", theirs, chart)}</div>'
         parts.append(f"<h3>{title}</h3>{readouts.note(about)}{pair}")
     return "".join(parts)
 
 
-def _panel(kind: str, results: charts.Results, chart: Callable[[charts.Results], str]) -> str:
+def _card(kind: str, results: charts.Results, chart: Callable[[charts.Results], str]) -> str:
     facts = [results["device"], results["date"]]
     if chart not in (charts.sweep, charts.operators):
         facts.insert(0, charts.size_name(charts.main_size(results)))

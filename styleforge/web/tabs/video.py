@@ -14,14 +14,14 @@ from styleforge.errors import StyleForgeError
 from styleforge.files import slug
 from styleforge.pipeline.frames import shimmer_warning
 from styleforge.web import events, readouts, service
-from styleforge.web.studio import Studio
+from styleforge.web.input_panel import InputPanel
 
 REPORT_SECONDS = 0.25
 _UNPAINTED = "At a strength of 0 the network did not run."
 
 
-def build(studio: Studio) -> gr.Tab:
-    on_gpu, limits = studio.device.type == "cuda", studio.limits
+def build(panel: InputPanel) -> gr.Tab:
+    on_gpu, limits = panel.device.type == "cuda", panel.limits
     hint = readouts.note(
         f"A video or an animated GIF of up to {limits.clip_seconds} seconds"
         f"{readouts.job_limit(limits)}. It is painted with the style, the adjustments and the "
@@ -30,7 +30,7 @@ def build(studio: Studio) -> gr.Tab:
     )
     with gr.Tab("Video") as tab:
         clip = gr.File(label="Your clip", height=130, elem_id="clip")
-        film = gr.Video(
+        player = gr.Video(
             label="Painted",
             show_label=False,
             interactive=False,
@@ -40,29 +40,29 @@ def build(studio: Studio) -> gr.Tab:
             elem_id="film",
         )
         with gr.Row(elem_classes="actions"):
-            toggle = studio.toggle("video-backend")
+            toggle = panel.toggle("video-backend")
             start = gr.Button("Paint the clip", variant="primary")
             cancel = gr.Button("Cancel", interactive=False, elem_classes="cancel")
             download = gr.DownloadButton("Download MP4", interactive=False, elem_id="save-film")
         status = gr.HTML(hint, elem_id="film-status")
 
     def show(file: str | None) -> tuple[Any, Any]:
-        return gr.update(value=file, visible=bool(file)), gr.update(
-            value=file, interactive=bool(file)
-        )
+        ready = bool(file)
+        return gr.update(value=file, visible=ready), gr.update(value=file, interactive=ready)
 
     def paint(values: events.Values) -> Iterator[tuple[Any, ...]]:
-        runner = studio.bar.runner(values)
-        with service.as_messages(), studio.bar.noting(values), TemporaryDirectory() as folder:
+        runner = panel.bar.runner(values)
+        with (
+            service.as_messages(),
+            panel.bar.recording_refusal(values),
+            TemporaryDirectory() as folder,
+        ):
             if values[clip] is None:
                 raise StyleForgeError("Add a clip first.")
-            pipeline, source = (
-                studio.pipeline(values, values[toggle], masked=False),
-                Path(values[clip]),
-            )
-            target = Path(
-                folder, f"{slug(source.stem, 'clip')}-{slug(pipeline.blend.name, 'style')}.mp4"
-            )
+            pipeline = panel.pipeline(values, values[toggle], masked=False)
+            source = Path(values[clip])
+            stem = f"{slug(source.stem, 'clip')}-{slug(pipeline.blend.name, 'style')}"
+            target = Path(folder, f"{stem}.mp4")
             runner.limits.admit_clip(source, pipeline)
             yield readouts.progress(0, 1, "Getting ready."), *show(None)
             began, shown = time.perf_counter(), -math.inf
@@ -75,9 +75,9 @@ def build(studio: Studio) -> gr.Tab:
             remark = shimmer_warning(pipeline) if pipeline.controls.strength else _UNPAINTED
             yield readouts.clip_done(report, spent, remark), *show(file)
 
-    inputs = {clip, toggle, *studio.inputs}
-    job = events.long_job(start, cancel, paint, inputs, status, [film, download])
+    inputs = {clip, toggle, *panel.inputs}
+    job = events.long_job(start, cancel, paint, inputs, status, [player, download])
     events.then(job.failure, lambda: readouts.note("Stopped.") + hint, None, status)
-    events.on([clip.upload], lambda: (hint, *show(None)), None, [status, film, download])
-    studio.bar.follow(job)
+    events.on([clip.upload], lambda: (hint, *show(None)), None, [status, player, download])
+    panel.bar.offer_cpu_on_failure(job)
     return tab

@@ -30,10 +30,10 @@ def space(scheduler, space_cache, tmp_path_factory):
 
 
 @pytest.fixture
-def loans(space, space_cache, scheduler):
-    """loans() lists this test's loans. It fails a test that compiles, or starts CUDA too early."""
-    before, compiled = len(scheduler.loans), set(space_cache.glob("sm_*/*"))
-    yield lambda: scheduler.loans[before:]
+def allocations(space, space_cache, scheduler):
+    """Lists this test's GPU allocations, and fails if workers compile or the server starts CUDA."""
+    before, compiled = len(scheduler.allocations), set(space_cache.glob("sm_*/*"))
+    yield lambda: scheduler.allocations[before:]
     scheduler.quota = math.inf
     assert set(space_cache.glob("sm_*/*")) == compiled
     assert not space.has_started_cuda()

@@ -8,7 +8,7 @@ from styleforge import StyleForgeError, stylize
 from styleforge.pipeline.image import ImagePipeline, PaintOptions
 from styleforge.runtime.devices import choose_device
 from styleforge.web import service
-from styleforge.web.hosting.quarantine import open_apart
+from styleforge.web.hosting.isolation import open_isolated
 from styleforge.web.hosting.runner import Runner
 
 
@@ -22,10 +22,8 @@ def test_on_the_host(photo_file):
 
 @pytest.mark.gpu
 def test_on_a_gpu(photo, photo_file, tmp_path):
-    runner, pipeline = (
-        Runner(choose_device(None)),
-        ImagePipeline("kiss", PaintOptions(backend="torch")),
-    )
+    runner = Runner(choose_device(None))
+    pipeline = ImagePipeline("kiss", PaintOptions(backend="torch"))
     photo(4000, 3000).save(large := tmp_path / "large.jpg")
     torch.cuda.empty_cache()
     allowed = torch.cuda.memory_reserved() + 2**31
@@ -45,7 +43,7 @@ class Glutton:
 
 
 def test_a_checkpoint_cannot_fill_the_servers_memory(tmp_path):
-    """Given the memory, it would load, and be refused for its contents instead."""
+    """Without the memory limit, the file would load and be refused for its contents instead."""
     torch.save({"weight": Glutton()}, tmp_path / "glutton.pth")
     with pytest.raises(StyleForgeError, match=r"^glutton\.pth is not a StyleForge style file"):
-        open_apart(tmp_path / "glutton.pth")
+        open_isolated(tmp_path / "glutton.pth")

@@ -1,4 +1,4 @@
-"""A Space on a CPU or on a GPU of its own, as strangers meet it."""
+"""A public Space on a CPU or on a dedicated GPU, tested from outside."""
 
 import threading
 from concurrent.futures import ThreadPoolExecutor

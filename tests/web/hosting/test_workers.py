@@ -77,4 +77,5 @@ def test_errors_keep_their_messages_and_fail_one_job_each(printed, scheduler):
         "The GPU was taken back mid-job (GPU task aborted).",
         "2",
     ]
-    assert [each.is_fresh for each in scheduler.loans] == [True, False, False, False, True, True]
+    fresh = [each.is_fresh for each in scheduler.allocations]
+    assert fresh == [True, False, False, False, True, True]

@@ -22,7 +22,7 @@ from tools.hosting.visitor import Refused, Visitor
 pytestmark = [pytest.mark.slow, pytest.mark.nvrtc, pytest.mark.cxx]
 
 ARCH = 90
-"""What `spaces` makes torch say, unless the machine has a card that it knows."""
+"""The architecture that `spaces` makes torch report, unless it knows the machine's card."""
 
 
 @pytest.fixture
@@ -42,7 +42,9 @@ def test_start_up_reports_in_and_compiles_all_that_painting_needs(
     assert all(cache.lookup(launch.kernel, ARCH) for launch in painting_launches(ARCH))
 
 
-def test_a_photo_is_one_short_loan_on_the_visitors_quota(visitor, loans, scheduler, photo_file):
+def test_a_photo_is_one_short_allocation_on_the_visitors_quota(
+    visitor, allocations, scheduler, photo_file
+):
     scheduler.end_workers()
     for network in ("classic", "steady"):
         file, report = visitor.call(
@@ -50,11 +52,11 @@ def test_a_photo_is_one_short_loan_on_the_visitors_quota(visitor, loans, schedul
         )
         assert agree(visitor.download(file), stylize(photo_file, "kiss,scream", network=network))
         assert report["backend"] == "fused"
-    assert [each.is_fresh for each in loans()] == [True, False]
-    assert all(each.asked <= 15 and each.token == "e30.e30.visitor" for each in loans())
+    assert [each.is_fresh for each in allocations()] == [True, False]
+    assert all(each.asked <= 15 and each.token == "e30.e30.visitor" for each in allocations())
 
 
-def test_a_larger_job_asks_for_longer(visitor, loans, scheduler, tmp_path):
+def test_a_larger_job_asks_for_longer(visitor, allocations, scheduler, tmp_path):
     scheduler.quota = 12
     Image.new("RGB", (4096, 3000)).save(tmp_path / "large.png")
     with pytest.raises(Refused, match=r"\([2-6]\ds requested vs. 12s left"):
@@ -63,7 +65,7 @@ def test_a_larger_job_asks_for_longer(visitor, loans, scheduler, tmp_path):
         )
 
 
-def test_visitors_at_once_each_get_their_own_picture(space, loans, photo, tmp_path):
+def test_visitors_at_once_each_get_their_own_picture(space, allocations, photo, tmp_path):
     def paint(width):
         visitor = Visitor(space.url)
         photo(width, 40).save(file := tmp_path / f"{width}.png")
@@ -75,13 +77,13 @@ def test_visitors_at_once_each_get_their_own_picture(space, loans, photo, tmp_pa
     assert all(agree(data, stylize(file, "kiss")) for file, data in answers)
 
 
-def test_a_bad_file_costs_no_quota(visitor, loans):
+def test_a_bad_file_costs_no_quota(visitor, allocations):
     with pytest.raises(Refused, match="it is not a picture"):
         visitor.call("stylize", image=visitor.upload(paths.STYLE_LIST), style="kiss")
-    assert loans() == []
+    assert allocations() == []
 
 
-def test_a_spent_quota_is_explained_and_the_cpu_paints(visitor, loans, scheduler, photo_file):
+def test_a_spent_quota_is_explained_and_the_cpu_paints(visitor, allocations, scheduler, photo_file):
     scheduler.quota = 3
     request = {"image": visitor.upload(photo_file), "style": "kiss"}
     with pytest.raises(Refused, match=r"not enough GPU quota.* 3s left.*on_cpu=True"):
@@ -89,10 +91,10 @@ def test_a_spent_quota_is_explained_and_the_cpu_paints(visitor, loans, scheduler
     file, report = visitor.call("stylize", **request, on_cpu=True)
     assert agree(visitor.download(file), stylize(photo_file, "kiss", device="cpu"))
     assert "CPU" in report["device"]
-    assert loans() == []
+    assert allocations() == []
 
 
-def test_a_clip_is_one_loan_and_the_librarys_film(visitor, loans, photo, tmp_path):
+def test_a_clip_is_one_allocation_and_the_librarys_video(visitor, allocations, photo, tmp_path):
     wide, flipped = photo(80, 48), photo(64, 48).rotate(180).point(lambda level: 255 - level)
     shots = [*(wide.crop((x, 0, x + 64, 48)) for x in range(5)), flipped, flipped]
     clip = write_clip(tmp_path / "clip.mp4", shots, sounds=["aac"])
@@ -102,10 +104,10 @@ def test_a_clip_is_one_loan_and_the_librarys_film(visitor, loans, photo, tmp_pat
     got, wanted = read_clip(tmp_path / "got.mp4"), read_clip(tmp_path / "wanted.mp4")
     assert (got.times, got.sounds) == (wanted.times, ["aac"])
     assert psnr(torch.tensor(got.pictures), torch.tensor(wanted.pictures)) > 35
-    assert len(loans()) == 1
+    assert len(allocations()) == 1
 
 
-def test_many_photos_are_one_loan(visitor, loans, photo, photo_file, tmp_path):
+def test_many_photos_are_one_allocation(visitor, allocations, photo, photo_file, tmp_path):
     photo(33, 50).save(other := tmp_path / "other.png")
     files = [visitor.upload(each) for each in (photo_file, paths.STYLE_LIST, other)]
     *_, last = visitor.job("many_status", many=files)
@@ -113,4 +115,4 @@ def test_many_photos_are_one_loan(visitor, loans, photo, photo_file, tmp_path):
     with zipfile.ZipFile(io.BytesIO(visitor.download(last["save_many"]["value"]))) as packed:
         for file in (photo_file, other):
             assert agree(packed.read(file.name), stylize(file, "starry-night"))
-    assert len(loans()) == 1
+    assert len(allocations()) == 1

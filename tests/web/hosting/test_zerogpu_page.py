@@ -7,7 +7,7 @@ from tests.web.browser import choose_files, expect, open_tab
 pytestmark = [pytest.mark.nvrtc, pytest.mark.cxx, pytest.mark.browser]
 
 
-def test_the_page_offers_the_cpu_and_the_way_back(visit, space, loans, scheduler, photo_file):
+def test_the_page_offers_the_cpu_and_the_way_back(visit, space, allocations, scheduler, photo_file):
     page = visit(space.url)
     expect(page.get_by_role("tab", name="Live")).to_have_count(0)
     scheduler.quota = 3
@@ -18,19 +18,19 @@ def test_the_page_offers_the_cpu_and_the_way_back(visit, space, loans, scheduler
     assert button["x"] + button["width"] < toast["x"]
     offer.click()
     expect(page.locator("#timer")).to_contain_text("CPU")
-    assert loans() == []
+    assert allocations() == []
     scheduler.quota = math.inf
     page.get_by_role("button", name="Use the GPU").click()
     expect(page.locator("#device-bar")).to_contain_text("borrows a GPU")
     open_tab(page, "All styles")
     expect(page.locator("#save-sheet")).to_be_enabled()
-    assert loans()
+    assert allocations()
     open_tab(page, "Speed")
     expect(page.locator("#speed-status")).to_contain_text("torch.compile is not run")
     expect(page.get_by_label("Time the compilers too")).to_have_count(0)
 
 
-def test_a_style_is_learned_in_one_loan(visit, space, loans, photo_file):
+def test_a_style_is_learned_in_one_allocation(visit, space, allocations, photo_file):
     page = visit(space.url)
     open_tab(page, "Your own style")
     choose_files(page, page.locator("#painting").get_by_role("button").first, photo_file)
@@ -39,4 +39,4 @@ def test_a_style_is_learned_in_one_loan(visit, space, loans, photo_file):
     page.locator("#learn").click()
     expect(page.locator("#lesson-status")).to_contain_text("Learned photo", timeout=240_000)
     expect(page.locator("#styles input[value='photo']")).to_be_checked()
-    assert len(loans()) == 1
+    assert len(allocations()) == 1

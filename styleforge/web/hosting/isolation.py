@@ -1,6 +1,6 @@
-"""Opening a stranger's checkpoint in a process of its own, with little memory and little time.
+"""Opens an untrusted checkpoint in a subprocess, with limits on its memory and time.
 
-torch's safe unpickler runs no code, but a small file can have it fill any amount of memory.
+torch's safe unpickler runs no code, but a small file can make it allocate any amount of memory.
 """
 
 import os
@@ -16,13 +16,13 @@ from styleforge.styles.store import open_style
 from styleforge.styles.style import Style
 
 MAX_BYTES, MAX_SECONDS = 2**29, 60
-"""The memory is on top of what the process holds before it reads."""
+"""The memory limit is on top of what the subprocess holds before it reads the file."""
 _REFUSED = 3
 
 
-def open_apart(file: Path) -> Style:
-    """As `open_style` does."""
-    if is_safetensors(file):  # which holds no more than its size
+def open_isolated(file: Path) -> Style:
+    """Opens a style as `open_style` does, but unpickles only in a subprocess."""
+    if is_safetensors(file):  # This format needs no more memory than the file's size.
         return open_style(file)
     with tempfile.TemporaryDirectory() as folder:
         converted = Path(folder, "style")

@@ -1,4 +1,4 @@
-"""All that the visitor chooses, and the pipeline that it comes to."""
+"""The input controls that all tabs share, and the pipeline that their values describe."""
 
 import gradio as gr
 
@@ -23,8 +23,8 @@ EXAMPLES = [
 SIDES = [*((f"{side} px", side) for side in (512, 1024, 2048, 4096)), ("Full size", 0)]
 
 
-class Studio:
-    """Lays out the left column. `size` is for the page to place."""
+class InputPanel:
+    """Lays out the left column. The page renders the `size` dropdown elsewhere."""
 
     def __init__(self, runner: Runner, bar: DeviceBar) -> None:
         self.runner, self.bar = runner, bar
@@ -73,7 +73,7 @@ class Studio:
         }
 
     def toggle(self, elem_id: str) -> gr.Radio:
-        """A new switch between the backends, for a tab to place."""
+        """Creates a switch between the backends, in the tab that is being built."""
         can_fuse = unavailable_reason(self.device) is None
         return gr.Radio(
             [("Fused", "fused"), ("PyTorch", "torch")],
@@ -93,7 +93,7 @@ class Studio:
         self.bar.wire()
 
     def changes(self, of_style: bool) -> list[object]:
-        """The events after which a picture is out of date."""
+        """Returns the events after which a result is out of date."""
         common = [self.photo.upload.change, self.gallery.changed.change, self.bar.on_cpu.change]
         style = [self.gallery.choice.select, self.size.change] if of_style else []
         return [*common, *style, *self._adjust.triggers, *self._mask.triggers]
@@ -103,7 +103,7 @@ class Studio:
         return upload.path if upload else None
 
     def styles(self, values: Values) -> list[Style]:
-        """Those that the chosen network can paint."""
+        """Returns the styles that the chosen network can paint."""
         styles = gallery.everything(values[self.gallery.own])
         return [style for style in styles if self.network(values) in (None, *style.networks)]
 
@@ -111,7 +111,7 @@ class Studio:
         return values[self._adjust.network] or None
 
     def options(self, values: Values, backend: str = "auto", masked: bool = True) -> PaintOptions:
-        """The mask belongs to the photo, so a tab that paints anything else goes without it."""
+        """The mask belongs to the photo, so tabs that paint anything else pass masked=False."""
         mask = self._mask.read(values) if masked else {}
         return PaintOptions(
             controls=Controls(**self._adjust.read(values), **mask),

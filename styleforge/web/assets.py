@@ -19,7 +19,7 @@ _painted: weakref.WeakKeyDictionary[Style, str] = weakref.WeakKeyDictionary()
 
 
 def theme() -> gr.themes.Base:
-    fonts = ["system-ui", "-apple-system", "Segoe UI", "Roboto", "sans-serif"]  # nothing to fetch
+    fonts = ["system-ui", "-apple-system", "Segoe UI", "Roboto", "sans-serif"]  # No web fonts.
     return gr.themes.Base(
         primary_hue="orange",
         neutral_hue="stone",
@@ -48,7 +48,7 @@ def css() -> str:
 
 
 def thumbnails(styles: Iterable[Style]) -> str:
-    """A style sheet for those that are not bundled."""
+    """Returns a <style> element with the thumbnails of the styles that are not bundled."""
     bundled = bundled_styles()
     return f"<style>{''.join(_painted_rule(s) for s in styles if s not in bundled)}</style>"
 
@@ -64,7 +64,8 @@ def _painted_rule(style: Style) -> str:
 
 
 def _thumbnail_rule(name: str, url: str, within: str = "#styles") -> str:
-    value = "".join(f"\\{ord(character):x} " for character in name)  # any name stays text
+    # Every character is escaped, so that a name cannot inject CSS.
+    value = "".join(f"\\{ord(character):x} " for character in name)
     return f'{within} input[value="{value}"] {{ background-image: url("{url}") !important; }}'
 
 
