@@ -21,7 +21,7 @@ from styleforge.pipeline.sheet import lay_out, paint_tiles
 from styleforge.runtime.devices import DeviceLike
 from styleforge.styles.store import BlendLike, import_style, list_styles, remove_style, styles_on
 from styleforge.styles.style import Style
-from styleforge.timing.comparison import Comparison, rivals, time_painting
+from styleforge.timing.comparison import Comparison, baselines, time_painting
 from styleforge.training.fitter import FitOptions, Progress, StyleFitter
 
 __all__ = [
@@ -122,7 +122,7 @@ def compare(
         A `Comparison` with each contender's picture and time, and the PSNR between the two.
     """
     pipeline = ImagePipeline(style, PaintOptions.from_arguments(locals()))
-    return time_painting(pipeline.read(image, "torch"), pipeline, rivals(pipeline, layer_swap))
+    return time_painting(pipeline.read(image, "torch"), pipeline, baselines(pipeline, layer_swap))
 
 
 @_documented

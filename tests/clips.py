@@ -56,7 +56,8 @@ def write_clip(
 def _beep(seconds):
     """Returns silence for the first half, and a tone for the second."""
     time = np.arange(int(seconds * SOUND_RATE)) / SOUND_RATE
-    return np.stack([0.5 * np.sin(2 * np.pi * 440 * time) * (time >= seconds / 2)] * 2).astype("f")
+    tone = 0.5 * np.sin(2 * np.pi * 440 * time) * (time >= float(seconds) / 2)
+    return np.stack([tone, tone]).astype("f")
 
 
 def read_clip(path):

@@ -47,6 +47,7 @@ def test_the_operators_load_nothing_above_them_and_compile_nothing(python):
         "import styleforge, importlib.util; importlib.util.find_spec('torch'); import torch.nn",
     ],
 )
+@pytest.mark.slow
 def test_importing_the_package_registers_the_operators(python, imports):
     """A saved torch.export program needs them, and its loader calls nothing of ours."""
     printed = python(f"{imports}; print(torch.ops.styleforge.group_norm)")

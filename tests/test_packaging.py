@@ -25,19 +25,20 @@ def site(root, tmp_path_factory):
     return folder / "site"
 
 
+@pytest.mark.slow
 def test_the_wheel_has_all_that_it_needs(site, python, photo_file):
     code = f"""
 import os, sys
 os.chdir({str(photo_file.parent)!r})
 sys.path.insert(0, {str(site)!r})
 import torch, styleforge
-from styleforge.web import look, page
+from styleforge.web import assets, page
 from styleforge.web.hosting.runner import Runner
 page.build_page(Runner(torch.device("cpu")))
 import styleforge.paths
 print(styleforge.paths.CUDA_SOURCES / "pixels.cu")
 assert list(styleforge.paths.CPU_SOURCES.glob("*/*.h"))
-print(styleforge.stylize("photo.png", "kiss").size, look.css().count("data:image"))
+print(styleforge.stylize("photo.png", "kiss").size, assets.css().count("data:image"))
 """
     source, painted = python(code).splitlines()
     assert source in map(str, site.rglob("*.cu"))

@@ -25,6 +25,7 @@ def grey(backend, network):
 
 @pytest.mark.parametrize("options", [{}, {"stroke": 1.5}])
 @pytest.mark.parametrize("size", [(160, 85), (163, 86), (161, 87)])
+@pytest.mark.slow
 def test_no_shift_against_the_photo(grey, size, options):
     photo = ImageOps.fit(read_image(paths.PHOTOS / "astronaut.jpg"), size)
     before = np.array(photo.convert("L"), float)
@@ -39,6 +40,7 @@ def test_no_shift_against_the_photo(grey, size, options):
 
 @pytest.mark.parametrize("network", ["classic"])  # without grain, a ramp stays a ramp
 @pytest.mark.parametrize("style", STYLES)
+@pytest.mark.slow
 def test_a_smooth_sky_has_no_checkerboard_and_no_frame(grey, style):
     ramp = np.linspace([70, 120, 210], [190, 210, 240], 192).astype(np.uint8)
     sky = grey(Image.fromarray(ramp[:, None].repeat(256, 1)), style)
@@ -56,8 +58,9 @@ def test_steady_paints_a_ramp_alike_from_edge_to_edge(grey, style):
     assert sky.std(1).mean() < 0.1 * sky.std()
 
 
-def test_steady_keeps_its_paint_still_where_classic_does_not(backend):
-    photo = to_batch(read_image(paths.PHOTOS / "astronaut.jpg", 256)).to(backend.device)
+@pytest.mark.slow
+def test_steady_keeps_its_paint_still_where_classic_does_not(fused):
+    photo = to_batch(read_image(paths.PHOTOS / "astronaut.jpg", 256)).to(fused.device)
     classic, steady = (
         measure_steadiness([find_style("starry-night")], network, [photo])
         for network in ("classic", "steady")

@@ -8,7 +8,7 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageOps
 
 from styleforge import paths, stylize
-from styleforge.bench.charts import poster
+from styleforge.bench.charts import summary
 from styleforge.media.reading import read_image
 from styleforge.pipeline.frames import FramePipeline, FrameTiming
 from styleforge.pipeline.image import ImagePipeline, PaintOptions
@@ -53,7 +53,7 @@ def pan(network: str) -> list[Image.Image]:
 
 if __name__ == "__main__":
     recorded = json.loads((paths.BENCHMARKS / "h100.json").read_bytes())
-    (ASSETS / "speed.svg").write_text(poster(recorded), "utf-8")
+    (ASSETS / "speed.svg").write_text(summary(recorded), "utf-8")
     for each in bundled_styles():
         paint_thumbnail(each).save(paths.thumbnail(each.name), quality=82)
     strip = Image.new("RGB", (len(STRIP) * PANEL[0], PANEL[1]))

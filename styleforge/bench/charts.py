@@ -20,7 +20,7 @@ COLOURS = {
     **dict.fromkeys(("compile", "onnxruntime", "openvino"), "#78716c"),
 }
 """The keys are prefixes of the contenders' names."""
-SWEPT = ("torch", "compile", "compile-fp32", "fused-portable", "fused")
+PLOTTED = ("torch", "compile", "compile-fp32", "fused-portable", "fused")
 
 Results = Mapping[str, Any]
 Bar = tuple[str, float, str]
@@ -32,7 +32,7 @@ def main_size(results: Results) -> Mapping[str, Any]:
     return max(results["sizes"], key=lambda size: (size["height"] == 1080, _area(size)))
 
 
-def ladder(results: Results) -> str:
+def contenders(results: Results) -> str:
     ms = {name: row["median_ms"] for name, row in main_size(results)["contenders"].items()}
     return _bars({LABELS[n]: [(n, each, f"{_number(each)} ms")] for n, each in ms.items()})
 
@@ -73,10 +73,10 @@ def layers(results: Results) -> str:
     return _svg(parts, step * len(ms["torch"]))
 
 
-def sweep(results: Results) -> str:
+def by_size(results: Results) -> str:
     """Charts time against the number of pixels, on log-log axes."""
     sizes = sorted(results["sizes"], key=_area)
-    names = [name for name in SWEPT if name in sizes[0]["contenders"]]
+    names = [name for name in PLOTTED if name in sizes[0]["contenders"]]
     ms = {name: [size["contenders"][name]["median_ms"] for size in sizes] for name in names}
     low = math.floor(math.log10(min(map(min, ms.values()))))
     high = math.floor(math.log10(max(map(max, ms.values())))) + 1
@@ -103,7 +103,7 @@ def sweep(results: Results) -> str:
     return _svg(parts, 222 + 17 * len(names))
 
 
-def poster(results: Results) -> str:
+def summary(results: Results) -> str:
     """Returns the charts of the contenders and the layers as one SVG, on a white background."""
     where = f"{results['network']} at {size_name(main_size(results))} on {results['device']}"
     height = 24 * len(results["layers_ms"]["torch"]) + 80
@@ -113,7 +113,7 @@ def poster(results: Results) -> str:
         _text(480, 30, "Time of each layer", 14),
         *(
             f'<svg x="{x}" y="50" width="{WIDTH}" height="{height}">{chart(results)}</svg>'
-            for x, chart in ((20, ladder), (480, layers))
+            for x, chart in ((20, contenders), (480, layers))
         ),
     ]
     return _svg(parts, height, 920).replace("<svg ", '<svg color="#292524" ', 1) + "\n"

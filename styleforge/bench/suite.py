@@ -57,16 +57,16 @@ class Suite:
     with_big: bool = False
     is_brief: bool = False
     """Whether to measure only what the charts show."""
-    is_borrowed: bool = False
+    engine_only: bool = False
     """Whether GPU time is short, so that only the engine's precompiled kernels may run."""
 
     @classmethod
     def brief(
-        cls, device: torch.device, network: str, with_compile: bool, is_borrowed: bool = False
+        cls, device: torch.device, network: str, with_compile: bool, engine_only: bool = False
     ) -> "Suite":
         sizes = BRIEF_SIZES.get(device.type, BRIEF_SIZES["cpu"])
-        if is_borrowed:  # cuDNN takes seconds to tune stock PyTorch for each size.
-            return cls(device, network, [sizes[0], sizes[2]], is_brief=True, is_borrowed=True)
+        if engine_only:  # cuDNN takes seconds to tune stock PyTorch for each size.
+            return cls(device, network, [sizes[0], sizes[2]], is_brief=True, engine_only=True)
         return cls(device, network, sizes, cases_for(device, True), with_compile, is_brief=True)
 
     def __post_init__(self) -> None:
@@ -76,7 +76,7 @@ class Suite:
         self._style = bundled_styles()[0]
         self._weights = self._style.weights(self.network)
         names = available_contenders(self.device, self.with_compile, self.with_autotune)
-        self._names = [n for n in names if not (self.is_borrowed and n.startswith("fuse-"))]
+        self._names = [n for n in names if not (self.engine_only and n.startswith("fuse-"))]
         self.results: dict[str, Any] = {
             "date": datetime.date.today().isoformat(),
             "device": device_name(self.device),
@@ -136,9 +136,8 @@ class Suite:
         }
         found = {"width": size[0], "height": size[1], "contenders": rows, "peak_mb": peaks}
         if not self.is_brief:
-            options = PaintOptions(
-                network=self.network, backend=self._names[-1], device=self.device
-            )
+            backend = "fused" if self._fuses else "torch"
+            options = PaintOptions(network=self.network, backend=backend, device=self.device)
             found["stages_ms"] = time_stages(ImagePipeline(self._style, options), size)
         self.results["sizes"].append(found)
 

@@ -62,11 +62,8 @@ class ImagePipeline:
     stylizer_class: type[Stylizer] = Stylizer
 
     def __init__(self, style: BlendLike, options: PaintOptions) -> None:
-        self.options, self.controls, self.adjustments = (
-            options,
-            options.controls,
-            options.adjustments,
-        )
+        self.options, self.controls = options, options.controls
+        self.adjustments = options.adjustments
         check_max_side(options.max_side)
         self.blend = find_blend(style)
         self.network = self.blend.parts(options.network)[0][0].convolutions.network

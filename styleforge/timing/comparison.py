@@ -58,7 +58,7 @@ class Comparison:
         return {name: ms / fused for name, ms in timings.items()} if fused else {}
 
 
-def rivals(pipeline: ImagePipeline, layer_swap: bool) -> list[str]:
+def baselines(pipeline: ImagePipeline, layer_swap: bool) -> list[str]:
     """Names the contenders that the pipeline's own backend is compared with."""
     on_gpu = pipeline.device.type == "cuda"
     names = ["torch", "torch-fp16"] if on_gpu else ["torch"]

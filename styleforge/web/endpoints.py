@@ -15,7 +15,7 @@ from styleforge.pipeline.controls import CONTROLS, Control
 from styleforge.pipeline.image import ImagePipeline, PaintOptions
 from styleforge.runtime.backends import BACKENDS
 from styleforge.styles.store import list_styles, named_style, parse_blend
-from styleforge.timing.comparison import rivals
+from styleforge.timing.comparison import baselines
 from styleforge.web import service
 from styleforge.web.hosting.guard import check_files
 from styleforge.web.hosting.limits import Limits
@@ -58,7 +58,7 @@ def add_endpoints(first: Runner) -> None:
             given |= {"mask": mask and shrink(mask, runner.limits.side), "invert_mask": False}
             options = PaintOptions.from_arguments(given | {"device": runner.device})
             pipeline = ImagePipeline(blend, options)
-            against = rivals(pipeline, False) if against_stock else ()
+            against = baselines(pipeline, False) if against_stock else ()
             try:
                 return service.paint(runner, given["image"], pipeline, against).save()
             except NoGpu as error:

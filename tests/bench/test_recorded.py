@@ -5,7 +5,7 @@ from statistics import median
 
 import pytest
 
-from styleforge.bench.charts import poster
+from styleforge.bench.charts import summary
 from styleforge.bench.report import markdown
 from tools.hosting.tables import recorded_tables
 
@@ -113,4 +113,4 @@ def test_the_readmes_headline(readme, recorded):
 
 def test_the_chart(root, recorded):
     drawn = (root / "assets/speed.svg").read_text("utf-8")
-    assert drawn == poster(recorded("h100")), "Run `make pictures`."
+    assert drawn == summary(recorded("h100")), "Run `make pictures`."

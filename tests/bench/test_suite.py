@@ -32,11 +32,19 @@ def test_without_the_kernels_there_are_only_stock_pytorchs_figures(network, no_c
     (layers,) = results["layers_ms"].values()
     assert len(layers) == {"classic": 16, "steady": 17}[network]
     assert set(layers) <= set(words(charts.layers(results)))
-    assert {"40×32", "72×48"} <= set(words(charts.sweep(results)))
-    assert "PyTorch fp32" in words(charts.ladder(results))
+    assert {"40×32", "72×48"} <= set(words(charts.by_size(results)))
+    assert "PyTorch fp32" in words(charts.contenders(results))
     assert "| Decoding |" in markdown(results)
 
 
+def test_without_the_kernels_the_stages_are_timed_whatever_comes_last(no_compiler, monkeypatch):
+    monkeypatch.setattr(suite, "available_contenders", lambda *arguments: ["torch", "openvino"])
+    monkeypatch.setattr(suite, "build_contenders", lambda *arguments: {"torch": torch.clone})
+    (size,) = run(Suite(CPU, "classic", SIZES[:1]))["sizes"]
+    assert size["stages_ms"]["network"] > 0
+
+
+@pytest.mark.slow
 def test_only_a_brief_run_goes_on_without_what_does_not_fit(monkeypatch):
     def time_painters(painters, pixels, seconds, real=suite.time_painters):
         if pixels.shape[2] > 50:
@@ -47,7 +55,7 @@ def test_only_a_brief_run_goes_on_without_what_does_not_fit(monkeypatch):
     results = run(Suite(CPU, "classic", SIZES, is_brief=True))
     assert results["left_out"] == ["Left out: 72×48. There is no room."]
     assert [size["width"] for size in results["sizes"]] == [40]
-    assert "40×32" in words(charts.sweep(results))
+    assert "40×32" in words(charts.by_size(results))
     with pytest.raises(StyleForgeError, match="no room"):
         run(Suite(CPU, "classic", SIZES))
 

@@ -1,3 +1,4 @@
+import pytest
 import torch
 from torch.nn import functional as F
 
@@ -20,6 +21,7 @@ def test_the_measures_tell_paint_that_moves_from_paint_that_sticks(batch):
     assert 2.7 < steadiness.flicker_when_still(iter, photo) < 2.9  # √2 × the noise
 
 
+@pytest.mark.slow
 def test_frames_and_a_clip_are_timed_and_reported():
     cpu, size = torch.device("cpu"), (32, 32)
     results = {

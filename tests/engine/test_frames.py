@@ -50,6 +50,7 @@ def test_what_enters_does_not_repaint_the_rest(film, scene, entered):
     assert remembered > forgotten + 7
 
 
+@pytest.mark.slow
 def test_two_clips_at_once_do_not_touch_each_other(film, scene, entered, network, backend):
     frames, options = [scene, entered] * 3, {"backend": backend.name, "device": backend.device}
     ours, other = (FrameStylizer("starry-night", network=network, **options) for _ in range(2))

@@ -44,6 +44,7 @@ def plan_of(network, as_hopper=False):
 
 
 @pytest.mark.parametrize(("as_hopper", "kept_bytes"), [(False, 0), (False, 5e6), (True, 1e9)])
+@pytest.mark.slow
 def test_strips_are_the_plan(network, batch, as_hopper, kept_bytes):
     plan, style = plan_of(network, as_hopper)
     pixels = batch(30, 3 * plan.reach + 22)

@@ -25,6 +25,7 @@ def small():
 
 
 @pytest.mark.parametrize("name", FOREIGN)
+@pytest.mark.slow
 def test_torchvisions_models_give_the_same_results_and_gradients(backend, name, activations):
     make, norms, merged = FOREIGN[name]
     model = make(num_classes=5).to(backend.device, torch.float64).eval()

@@ -131,6 +131,7 @@ def test_autocast_changes_nothing(backend, name, half):
 
 
 @every_operator
+@pytest.mark.slow
 def test_results_repeat_bit_for_bit(fused, name, channels_last):
     x = fused.randn(3, 16, 200, 304, channels_last=channels_last)
     arguments = (*case(name, x), torch.randn_like(x))
@@ -138,6 +139,7 @@ def test_results_repeat_bit_for_bit(fused, name, channels_last):
 
 
 @every_operator
+@pytest.mark.slow
 def test_gradcheck(fused, name, channels_last):
     x = fused.randn(2, 4, 3, 4, dtype=torch.float64, channels_last=channels_last)
     assert torch.autograd.gradcheck(*by_position(*case(name, x), fused))

@@ -55,6 +55,7 @@ def test_golden(backend, golden, channels_last):
 
 
 @pytest.mark.parametrize("layer", LAYERS)
+@pytest.mark.slow
 def test_stylegan3_and_steady_layers(fused, layer, channels_last):
     check(fused, coarse(fused, (2, 11, 85, 75), torch.float16, channels_last), *LAYERS[layer])
 

@@ -55,7 +55,7 @@ def test_under_address_sanitizer(root):
     target = "-march=native" if platform.machine() == "x86_64" else ""
     run(
         root,
-        STYLEFORGE_CXXFLAGS=f"{target} -fsanitize=address -g",
+        STYLEFORGE_CXXFLAGS=f"{target} -fsanitize=address -g1",
         LD_PRELOAD=" ".join(libraries),
         ASAN_OPTIONS="malloc_context_size=0:detect_leaks=0:alloc_dealloc_mismatch=0:detect_odr_violation=0",
     )

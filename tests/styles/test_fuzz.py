@@ -137,6 +137,7 @@ def test_a_checkpoint_of_any_values(check, value, key):
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
 @pytest.mark.parametrize("dtype", DTYPES, ids=str)
+@pytest.mark.slow
 def test_a_checkpoint_of_any_type(check, state, dtype):
     for save in (saved, safetensors.torch.save):
         try:

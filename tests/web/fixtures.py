@@ -2,7 +2,14 @@
 
 import pytest
 
-FAKE_CAMERA = ["--use-fake-device-for-media-stream", "--use-fake-ui-for-media-stream"]
+FLAGS = [
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",  # The page must work offline.
+    "--use-fake-device-for-media-stream",
+    "--use-fake-ui-for-media-stream",
+    # Emulating a GPU costs more than drawing without one.
+    "--disable-gpu",
+    "--disable-software-rasterizer",
+]
 
 
 @pytest.fixture(scope="session")
@@ -10,7 +17,7 @@ def browser(chromium):
     from playwright.sync_api import sync_playwright  # The API's tests do not need Playwright.
 
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=FAKE_CAMERA)
+        yield playwright.chromium.launch(executable_path=chromium, args=FLAGS)
 
 
 @pytest.fixture
@@ -25,7 +32,6 @@ def visit(browser, request):
             permissions=["clipboard-read", "clipboard-write"],
         )
         contexts.append(context)
-        context.route(lambda url: not url.startswith(server), lambda route: route.abort())
         page = context.new_page()
         page.goto(server)
         page.locator("#styles input").nth(15).wait_for(timeout=90_000)

@@ -94,28 +94,28 @@ def test_a_bad_file_gets_one_sentence_and_the_page_goes_on(page, photo_file):
     expect(page.locator("#timer")).to_contain_text("70×45")
 
 
-@pytest.mark.parametrize("kind", ["turned", "grey16", "cmyk", "alpha", "gif", "heic", "nameless"])
-def test_an_upload_is_shown_and_painted_as_the_library_reads_it(page, photo, heic, tmp_path, kind):
+def test_an_upload_is_shown_and_painted_as_the_library_reads_it(page, photo, heic, tmp_path):
     cat, exif = photo(64, 48), Image.Exif()
     exif[0x0112] = 6
     grey = np.array(cat.convert("L"))
-    name, image, options = {
-        "turned": ("a.JPG", cat, {"exif": exif}),
-        "grey16": ("a.tif", Image.fromarray(grey.astype(np.uint16) * 257), {}),
-        "cmyk": ("a.jpg", cat.convert("CMYK"), {}),
-        "alpha": ("a.webp", Image.fromarray(np.dstack([cat, grey])), {}),
-        "gif": ("a.gif", cat, {"save_all": True, "append_images": [cat.rotate(90)]}),
-        "heic": (heic, None, {}),
-        "nameless": ("scan", cat, {"format": "PNG"}),
-    }[kind]
-    if image:
-        image.save(tmp_path / name, **options)
-    upload(page, tmp_path / name)
-    expected = stylize(tmp_path / name, "starry-night")
-    expect(page.locator("#timer")).to_contain_text("{}×{}".format(*expected.size))
-    shown = page.locator("#photo img[src^='data:']")
-    expect(shown).to_have_js_property("naturalWidth", expected.width)
-    assert read_image(download(page).path()) == expected
+    kinds = {
+        "sideways.JPG": (cat, {"exif": exif}),
+        "grey16.tif": (Image.fromarray(grey.astype(np.uint16) * 257), {}),
+        "cmyk.jpg": (cat.convert("CMYK"), {}),
+        "alpha.webp": (Image.fromarray(np.dstack([cat, grey])), {}),
+        "animated.gif": (cat, {"save_all": True, "append_images": [cat.rotate(90)]}),
+        "scan": (cat, {"format": "PNG"}),
+    }
+    # The files share a page. Each has a width of its own, so that none can pass for the last.
+    for crop, (name, (image, options)) in enumerate(kinds.items()):
+        image.crop((crop, crop, 64, 48)).save(tmp_path / name, **options)
+    for file in [*(tmp_path / name for name in kinds), heic]:
+        upload(page, file)
+        expected = stylize(file, "starry-night")
+        expect(page.locator("#timer")).to_contain_text("{}×{}".format(*expected.size))
+        shown = page.locator("#photo img[src^='data:']")
+        expect(shown).to_have_js_property("naturalWidth", expected.width)
+        assert read_image(download(page).path()) == expected, file.name
 
 
 def test_a_large_result_has_a_small_preview_and_a_whole_download(page, photo, tmp_path):

@@ -71,8 +71,8 @@ def largest_jobs(visitor: Visitor, scheduler: Scheduler, folder: Path) -> dict[s
         "clip": job("film_status", clip=clip),
         "clip, torch": job("film_status", clip=clip, video_backend="torch"),
         "photos": job("many_status", many=many, size=2048),
-        "lesson": job("lesson_status", steps=PUBLIC_GPU.steps),
-        "lesson, steady": job("lesson_status", steps=PUBLIC_GPU.steps, best_for="steady"),
+        "learn": job("lesson_status", steps=PUBLIC_GPU.steps),
+        "learn, steady": job("lesson_status", steps=PUBLIC_GPU.steps, best_for="steady"),
         "speed, steady": job("speed_status", speed_network="steady"),
     }
     found = {}

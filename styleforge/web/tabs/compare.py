@@ -6,7 +6,7 @@ from typing import Any
 import gradio as gr
 
 from styleforge.runtime.backends import unavailable_reason
-from styleforge.timing.comparison import rivals
+from styleforge.timing.comparison import baselines
 from styleforge.timing.contenders import LABELS
 from styleforge.web import readouts, service
 from styleforge.web.events import Values
@@ -34,7 +34,7 @@ def build(panel: InputPanel) -> ResultTab:
         # A CPU is too slow to time fuse() as well, and ZeroGPU would have to compile its kernels.
         layer_swap = pipeline.device.type == "cuda" and not panel.runner.borrows
         result = service.paint(
-            panel.bar.runner(values), upload, pipeline, rivals(pipeline, layer_swap)
+            panel.bar.runner(values), upload, pipeline, baselines(pipeline, layer_swap)
         )
         images = {f"{result.stem}-{name}": result.comparison.images[name] for name in names}
         yield *result.preview(images), readouts.comparison_chart(result)

@@ -29,9 +29,9 @@ SECTIONS: list[tuple[str, str, str, Callable[[charts.Results], str]]] = [
         "From what people run today to the fused engine: the same weights and photo, "
         "uint8 to uint8, the median of runs that take turns.",
         "sizes",
-        charts.ladder,
+        charts.contenders,
     ),
-    ("By size", "Both axes are logarithmic.", "sizes", charts.sweep),
+    ("By size", "Both axes are logarithmic.", "sizes", charts.by_size),
     (
         "By layer",
         "Each convolution with all that happens since the one before it: PyTorch fp32 in "
@@ -108,9 +108,9 @@ def build(panel: InputPanel) -> gr.Tab:
 
 
 def _measure(
-    device: torch.device, network: str, with_compile: bool, is_borrowed: bool
+    device: torch.device, network: str, with_compile: bool, engine_only: bool
 ) -> Iterator[tuple[float, str, dict[str, Any]]]:
-    run = suite.Suite.brief(device, network, with_compile, is_borrowed)
+    run = suite.Suite.brief(device, network, with_compile, engine_only)
     for done, doing in enumerate(run):
         yield done / len(run), doing, run.results
     yield 1, "Finishing.", run.results
@@ -138,7 +138,7 @@ def _board(network: str, live: charts.Results | None, panel: InputPanel) -> str:
 
 def _card(kind: str, results: charts.Results, chart: Callable[[charts.Results], str]) -> str:
     facts = [results["device"], results["date"]]
-    if chart not in (charts.sweep, charts.operators):
+    if chart not in (charts.by_size, charts.operators):
         facts.insert(0, charts.size_name(charts.main_size(results)))
     caption = f'<p class="note"><b>{kind}:</b> {escape(", ".join(facts))}</p>'
     return f"<div>{caption}{chart(results)}</div>"

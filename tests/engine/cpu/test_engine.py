@@ -66,6 +66,7 @@ def nothing_is_small(monkeypatch):
 @pytest.mark.parametrize(
     ("kind", "free"), [(Stylizer, 1e12), (FrameStylizer, 1e12), (Stylizer, MAX_IDLE_BYTES + 1e6)]
 )
+@pytest.mark.slow
 def test_a_large_picture_goes_in_strips(network, batch, monkeypatch, request, kind, free):
     pixels = batch(27, 2803 if free > 1e9 else 403)
     whole = kind("kiss", network=network, backend="fused", device="cpu")(pixels)

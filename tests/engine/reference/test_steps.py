@@ -1,5 +1,6 @@
 """The reference steps as torch.compile's contender uses them."""
 
+import pytest
 import torch
 
 from styleforge.engine.plan import Plan
@@ -18,6 +19,7 @@ def test_the_plan_is_the_network_on_pytorchs_own_instance_norm(batch):
     assert psnr(painted, Stock(weights.build(), CPU)(batch(50, 33))) > 70
 
 
+@pytest.mark.slow
 def test_torch_compile_can_trace_the_plan_whole(network, batch, monkeypatch):
     monkeypatch.setattr(steps, "unrolled_filter", Filter.stock)  # It would take a minute to trace.
     weights = find_style("kiss").weights(network)

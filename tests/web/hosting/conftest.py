@@ -1,4 +1,5 @@
 import math
+import shutil
 
 import pytest
 
@@ -26,6 +27,9 @@ def space_cache(tmp_path_factory):
 def space(scheduler, space_cache, tmp_path_factory):
     folder = tmp_path_factory.mktemp("space")
     with serving(folder, {"STYLEFORGE_CACHE": str(space_cache)}, zerogpu=scheduler) as server:
+        # Other tests need the same kernels, and are spared compiling them.
+        for built in space_cache.glob("sm_*"):
+            shutil.copytree(built, paths.kernel_cache() / built.name, dirs_exist_ok=True)
         yield server
 
 
