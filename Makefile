@@ -9,9 +9,11 @@ BIN := .venv/bin
 run: .venv/.app
 	$(BIN)/styleforge serve $(ARGS)
 
-# The workers share the cores, so OpenMP's idle threads must sleep instead of spinning.
+# The workers share the cores, so OpenMP's idle threads must sleep instead of spinning. Huge pages
+# spare large tensors most of their page faults.
 test: .venv/.dev
-	OMP_WAIT_POLICY=passive $(BIN)/pytest -n $(WORKERS) --maxprocesses 8 --dist loadgroup $(ARGS)
+	OMP_WAIT_POLICY=passive GLIBC_TUNABLES=glibc.malloc.hugetlb=1 \
+	  $(BIN)/pytest -n $(WORKERS) --maxprocesses 8 --dist loadgroup $(ARGS)
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

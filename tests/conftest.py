@@ -56,7 +56,8 @@ def _why_not_hopper():
 
 
 def _find_chromium():
-    names = (os.environ.get("CHROMIUM", "chromium"), "chromium-browser", "google-chrome")
+    first = os.environ.get("CHROMIUM", "chromium-headless-shell")  # It opens a page fastest.
+    names = first, "chromium", "chromium-browser", "google-chrome"
     return next(filter(None, map(shutil.which, names)), None)
 
 

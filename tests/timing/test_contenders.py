@@ -20,9 +20,16 @@ def test_a_gpu_also_times_the_paths_that_it_passes_over(monkeypatch, arch, porta
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", runtimes.NEEDS)
-def test_another_runtime_paints_the_same_picture(name, network, batch):
-    if not runtimes.is_installed(name):
-        pytest.skip("It comes with styleforge[bench].")
-    stock, other = contenders.build_contenders(["torch", name], "kiss", network, CPU).values()
-    assert psnr(other(batch(45, 38)), stock(batch(45, 38))) >= 50
+def test_the_other_runtimes_paint_the_same_picture(network, batch, monkeypatch):
+    if not all(map(runtimes.is_installed, runtimes.NEEDS)):
+        pytest.skip("They come with styleforge[bench].")
+    names, pixels, model = ["torch", *runtimes.NEEDS], batch(45, 38), []
+
+    def export_once(stock, pixels, real=runtimes._export):
+        model[:] = model or [real(stock, pixels)]
+        return model[0]
+
+    monkeypatch.setattr(runtimes, "_export", export_once)
+    painters = contenders.build_contenders(names, "kiss", network, CPU)
+    for name in runtimes.NEEDS:
+        assert psnr(painters[name](pixels), painters["torch"](pixels)) >= 50, name

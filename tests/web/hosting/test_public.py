@@ -142,9 +142,9 @@ def test_a_checkpoint_is_its_visitors_alone_and_they_may_have_three(
 
 
 def test_a_photo_is_painted_while_a_clip_is(visitor, space, photo, photo_file, tmp_path):
-    frames = 900 if torch.cuda.is_available() else 150
+    frames, size = (900, (256, 144)) if torch.cuda.is_available() else (150, (128, 72))
     times = [16 * index for index in range(frames + 1)]
-    clip = write_clip(tmp_path / "a.mp4", [photo(256, 144)] * frames, times)
+    clip = write_clip(tmp_path / "a.mp4", [photo(*size)] * frames, times)
     reports, ended = visitor.job("film_status", clip=visitor.upload(clip)), threading.Event()
     next(each for each in reports if "Painted" in each["film_status"])
     threading.Thread(target=lambda: (list(reports), ended.set())).start()
