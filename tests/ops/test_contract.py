@@ -154,6 +154,10 @@ def test_second_derivatives(fused, name, channels_last):
     torch.testing.assert_close(first(call(*inputs), create_graph=True), first(call(*inputs)))
 
 
+def leaf(is_differentiable, tensor):
+    return tensor.detach().requires_grad_(is_differentiable and tensor.requires_grad)
+
+
 @pytest.mark.slow
 @every_operator
 def test_opcheck(fused, name, channels_last):
@@ -162,8 +166,9 @@ def test_opcheck(fused, name, channels_last):
         fused.run(*case(name, x), torch.randn_like(x))
     assert len(calls.seen) >= (2 if fused.device == "cuda" else 1)
     for function, arguments in calls.seen:
-        if function.name().endswith("norm_backward"):  # never differentiated
-            arguments = tree_map_only(torch.Tensor, torch.Tensor.detach, arguments)
+        # The arguments become leaves, since the graph that made them has been freed.
+        is_differentiable = not function.name().endswith("norm_backward")
+        arguments = tree_map_only(torch.Tensor, partial(leaf, is_differentiable), arguments)
         results = torch.library.opcheck(function, arguments)
         assert set(results.values()) == {"SUCCESS"}
 
