@@ -1,9 +1,13 @@
 """Fixtures that run a test on the references and on the kernels."""
 
+import os
 from typing import NamedTuple
 
 import pytest
 import torch
+
+FORWARD_ONLY = "TEST_FORWARD_ONLY" in os.environ
+"""The reruns on other builds of the CPU's kernels set this. A CPU has no backward kernels."""
 
 
 class Backend(NamedTuple):
@@ -21,6 +25,8 @@ class Backend(NamedTuple):
         """y and each gradient, by the names y and d<input>."""
         inputs = {n: t.detach().requires_grad_() for n, t in inputs.items() if t is not None}
         y = operator(**inputs, **options, backend=self.name)
+        if FORWARD_ONLY:
+            return {"y": y.detach()}
         gradients = torch.autograd.grad(y, list(inputs.values()), dy)
         return {"y": y.detach(), **{f"d{n}": g for n, g in zip(inputs, gradients, strict=True)}}
 

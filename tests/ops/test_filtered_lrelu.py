@@ -8,6 +8,7 @@ from styleforge.ops import filtered_lrelu
 from styleforge.ops._common.tensors import compute_dtype
 from styleforge.ops._filtered_lrelu.geometry import Options, axes
 from styleforge.ops._filtered_lrelu.tiling import Variant, choose_tile
+from tests.backends import FORWARD_ONLY
 
 DTYPES = st.sampled_from([torch.float16, torch.bfloat16, torch.float32, torch.float64])
 FILTERS = st.none() | st.lists(st.integers(1, 9), min_size=1, max_size=2).map(tuple)
@@ -34,6 +35,8 @@ def check(backend, x, up, fu, down, fd, padding, **options):
     b = coarse(backend, x.shape[1:2], x.dtype)
     dy = torch.randn_like(filtered_lrelu(x, **options, backend="torch"))
     found = backend.check(filtered_lrelu, {"x": x}, dy, b=b, **options)
+    if FORWARD_ONLY:
+        return
     # db is summed from dx as it was stored, so it cannot be held to a single rounding.
     db = backend.run(filtered_lrelu, {"b": b}, dy, x=x, **options)["db"]
     if backend.device == "cuda" or x.dtype.itemsize > 2:  # a CPU sums dx before it is rounded

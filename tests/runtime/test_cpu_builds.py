@@ -27,7 +27,7 @@ def run(root, **environment):
     done = subprocess.run(
         [*command, "-p", "no:cacheprovider", *KERNEL_TESTS],
         cwd=root,
-        env=os.environ | environment,
+        env=os.environ | environment | {"TEST_FORWARD_ONLY": "1"},
         capture_output=True,
         text=True,
     )
