@@ -10,13 +10,15 @@ from PIL import Image
 
 from styleforge.engine.stylizer import Stylizer
 from styleforge.errors import StyleForgeError
+from styleforge.media import JPEG_QUALITY
 from styleforge.media.reading import ImageLike
-from styleforge.pipeline.batch import Outcome, paint_files
-from styleforge.pipeline.clip import Progress as VideoProgress
+from styleforge.pipeline.batch import paint_files
 from styleforge.pipeline.clip import paint_video
 from styleforge.pipeline.controls import CONTROLS, FEATHER, SHEET_SIDE
 from styleforge.pipeline.image import ImagePipeline, PaintOptions
-from styleforge.pipeline.jobs import plan_jobs
+from styleforge.pipeline.jobs import plan_batch
+from styleforge.pipeline.reports import Outcome, Outcomes
+from styleforge.pipeline.reports import Progress as VideoProgress
 from styleforge.pipeline.sheet import lay_out, paint_tiles
 from styleforge.runtime.devices import DeviceLike
 from styleforge.styles.store import BlendLike, import_style, list_styles, remove_style, styles_on
@@ -73,6 +75,7 @@ def stylize(
     mask: ImageLike | None = None,
     invert_mask: bool = False,
     feather: float = FEATHER,
+    keep_metadata: bool = False,
     max_side: int | None = None,
 ) -> Image.Image:
     """Paints a photo in a style.
@@ -84,7 +87,8 @@ def stylize(
         max_side: Shrinks a photo whose longer side is over this. None keeps its size.
 
     Returns:
-        The painting, upright, as RGB or with the photo's alpha.
+        The painting, upright, as RGB or with the photo's alpha. Its `info` holds the `icc_profile`,
+        `dpi` and `exif` to save it with.
     """
     pipeline = ImagePipeline(style, PaintOptions.from_arguments(locals()))
     return pipeline(pipeline.read(image))
@@ -104,6 +108,7 @@ def compare(
     mask: ImageLike | None = None,
     invert_mask: bool = False,
     feather: float = FEATHER,
+    keep_metadata: bool = False,
     max_side: int | None = None,
     layer_swap: bool = False,
 ) -> Comparison:
@@ -139,6 +144,7 @@ def sheet(
     mask: ImageLike | None = None,
     invert_mask: bool = False,
     feather: float = FEATHER,
+    keep_metadata: bool = False,
     max_side: int | None = SHEET_SIDE,
 ) -> Image.Image:
     """Paints a photo in several styles, side by side.
@@ -174,12 +180,14 @@ def stylize_files(
     mask: ImageLike | None = None,
     invert_mask: bool = False,
     feather: float = FEATHER,
+    keep_metadata: bool = False,
     max_side: int | None = None,
     format: str | None = None,
     overwrite: bool = False,
     progress: Callable[[Outcome], object] | None = None,
     videos: bool = False,
-) -> list[Outcome]:
+    quality: int = JPEG_QUALITY,
+) -> Outcomes:
     """Paints files and folders as `styleforge apply` does.
 
     A bad file does not raise. Its outcome has the `status` "failed", and an `error`.
@@ -194,20 +202,23 @@ def stylize_files(
         overwrite: Whether to paint again where a result exists.
         progress: Is called with each outcome as it comes.
         videos: Whether to paint the videos in a folder too.
+        quality: The quality of a JPEG result, from 1 to 100.
 
     Returns:
-        Each file's outcome, with its `source`, `target`, `status` and `error`.
+        A list of each file's outcome, with its `source`, `target`, `status`, `error` and
+        `warnings`. The list's own `warnings` are all of those, and name what was passed over.
     """
     pipeline = ImagePipeline(style, PaintOptions.from_arguments(locals()))
     paths = [inputs] if isinstance(inputs, str | os.PathLike) else inputs
     masks = [Path(mask)] if isinstance(mask, str | os.PathLike) else []
-    jobs = plan_jobs([Path(each) for each in paths], Path(out), format, masks, videos)
+    sources = [Path(each) for each in paths]
+    jobs, passed_over = plan_batch(sources, Path(out), format, masks, videos, overwrite)
     outcomes = []
     for outcome in paint_files(jobs, pipeline, overwrite):
         outcomes.append(outcome)
         if progress:
             progress(outcome)
-    return outcomes
+    return Outcomes.of(outcomes, passed_over)
 
 
 @_documented
@@ -225,6 +236,7 @@ def stylize_video(
     mask: ImageLike | None = None,
     invert_mask: bool = False,
     feather: float = FEATHER,
+    keep_metadata: bool = False,
     max_side: int | None = None,
     progress: Callable[[VideoProgress], object] | None = None,
 ) -> VideoProgress:
@@ -239,7 +251,8 @@ def stylize_video(
         progress: Is called with a report after each frame. Raise from it to cancel.
 
     Returns:
-        The last report, with `frames`, `seconds`, `total_seconds`, `network` and `backend`.
+        The last report, with `frames`, `seconds`, `total_seconds`, `network`, `backend` and
+        `warnings`.
     """
     for path in (source, target):
         if not isinstance(path, str | os.PathLike):

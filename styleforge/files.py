@@ -4,15 +4,23 @@ import contextlib
 import functools
 import hashlib
 import os
+import platform
 import re
 import secrets
 import tempfile
+import time
+import zlib
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from styleforge.errors import StyleForgeError
 
 MAX_SLUG = 40
+STALE_SECONDS = 24 * 3600
+"""Another machine's temporary file counts as abandoned when it has not changed for this long."""
+
+_OUR_PARTS = f".styleforge-{zlib.crc32(os.fsencode(platform.node())):08x}-"
+"""A temporary file's name begins with this, and goes on with its process's ID."""
 
 
 def write_atomically(path: Path, data: bytes) -> None:
@@ -23,7 +31,7 @@ def write_atomically(path: Path, data: bytes) -> None:
 @contextlib.contextmanager
 def atomic_path(path: Path) -> Iterator[Path]:
     """Yields a temporary path, whose file replaces `path` atomically unless the block raises."""
-    temporary = path.parent / f".styleforge-{secrets.token_hex(8)}.part"
+    temporary = path.parent / f"{_OUR_PARTS}{os.getpid()}-{secrets.token_hex(8)}.part"
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         yield temporary
@@ -33,6 +41,24 @@ def atomic_path(path: Path) -> Iterator[Path]:
     finally:
         with contextlib.suppress(OSError):
             temporary.unlink()
+
+
+def remove_stale_parts(folder: Path) -> None:
+    """Removes the temporary files that killed processes have left behind."""
+    with contextlib.suppress(OSError):
+        for part in folder.glob(".styleforge-*.part"):
+            import psutil  # Most runs find no such file.
+
+            owner = re.match(rf"{re.escape(_OUR_PARTS)}(\d{{1,9}})-", part.name)
+            with contextlib.suppress(OSError):
+                is_old = time.time() - part.stat().st_mtime > STALE_SECONDS
+                if not psutil.pid_exists(int(owner[1])) if owner else is_old:
+                    part.unlink()
+
+
+def refuse_dash(output: Path) -> None:
+    if str(output) == "-":
+        raise StyleForgeError("Cannot write to standard output, as - asks; name a path.")
 
 
 def check_writable(folder: Path) -> None:

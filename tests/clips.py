@@ -21,6 +21,7 @@ def write_clip(
     start=0,
     options=None,
     adjust=lambda stream: None,
+    adjust_sounds=lambda tracks: None,
 ):
     """`times` has one more entry than `pictures`: the end. Each sound is a codec's name."""
     times = times or [40 * index for index in range(len(pictures) + 1)]
@@ -34,11 +35,11 @@ def write_clip(
             file.add_stream(name, 48_000 if "opus" in name else SOUND_RATE, layout=layout)
             for name in sounds
         ]
+        adjust_sounds(tracks)
         packets = []
         for picture, time in zip(pictures, times, strict=False):
-            frame = av.VideoFrame.from_ndarray(
-                np.asarray(picture), "rgba" if pixels == "rgba" else "rgb24"
-            )
+            array = np.asarray(picture)
+            frame = av.VideoFrame.from_ndarray(array, "rgba" if array.shape[2] == 4 else "rgb24")
             frame.pts, frame.time_base = time + round(start / tick), tick
             packets += video.encode(frame)
         packets += video.encode(None)
@@ -50,6 +51,15 @@ def write_clip(
             sound.pts = start * SOUND_RATE
             packets += [*track.encode(sound), *track.encode(None)]
         file.mux(sorted(packets, key=lambda packet: packet.dts * packet.time_base))
+    return path
+
+
+def write_damaged_clip(path, picture):
+    """Writes a Matroska file with a sound track in an unknown format, and one frame of junk."""
+    write_clip(path, [picture] * 6, codec="mjpeg", pixels="yuvj420p", sounds=["aac"])
+    data = path.read_bytes().replace(b"A_AAC", b"A_XYZ")
+    start, end = (data.rindex(marker) for marker in (b"\xff\xd8", b"\xff\xd9"))
+    path.write_bytes(data[:start] + bytes(end - start) + data[end:])
     return path
 
 

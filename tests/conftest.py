@@ -199,6 +199,7 @@ def chromium():
 def photo():
     """photo(width, height): a real photo of that size."""
     cat = read_image(paths.PHOTOS / "cat.jpg")
+    cat.info = {}
     return lambda width, height: cat.resize((width, height), Image.Resampling.LANCZOS)
 
 

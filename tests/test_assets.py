@@ -1,8 +1,9 @@
 import pytest
 
 from styleforge import paths
+from styleforge.media.finding import find_images
 from styleforge.media.pixels import psnr, to_batch
-from styleforge.media.reading import find_images, read_image
+from styleforge.media.reading import read_image
 from styleforge.pipeline.thumbnail import paint_thumbnail
 from styleforge.styles.store import bundled_styles
 

@@ -16,13 +16,14 @@ from styleforge import paths
 from styleforge.bench import samples
 from styleforge.engine.reference.stock import Stock
 from styleforge.errors import StyleForgeError
-from styleforge.media.reading import Size, find_images
+from styleforge.media.finding import find_images
+from styleforge.media.reading import Size
 from styleforge.media.writing import ENCODINGS
 from styleforge.pipeline.batch import paint_files
 from styleforge.pipeline.image import ImagePipeline, PaintOptions
-from styleforge.pipeline.jobs import plan_jobs
+from styleforge.pipeline.jobs import plan_batch
 from styleforge.runtime.backends import reason_against
-from styleforge.runtime.devices import cores
+from styleforge.runtime.threads import cores
 from styleforge.styles.store import bundled_styles
 from styleforge.timing.stopwatch import wall_clock
 from styleforge.training.fitter import FitOptions, StyleFitter
@@ -106,6 +107,6 @@ def _plain_loop(device: torch.device, source: Path, out: Path) -> None:
 
 def _apply(backend: str, device: torch.device, source: Path, out: Path) -> None:
     pipeline = ImagePipeline(bundled_styles()[0], PaintOptions(backend=backend, device=device))
-    for outcome in paint_files(plan_jobs([source], out), pipeline, overwrite=True):
+    for outcome in paint_files(plan_batch([source], out).jobs, pipeline, overwrite=True):
         if outcome.error:
             raise StyleForgeError(outcome.error)

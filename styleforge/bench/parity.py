@@ -6,8 +6,8 @@ import torch
 
 from styleforge import paths
 from styleforge.bench import samples
+from styleforge.media.finding import find_images
 from styleforge.media.pixels import decibels, psnr
-from styleforge.media.reading import find_images
 from styleforge.styles.store import bundled_styles
 from styleforge.timing.contenders import build_contenders
 

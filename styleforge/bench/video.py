@@ -15,14 +15,15 @@ from styleforge import networks, paths
 from styleforge.bench import samples
 from styleforge.bench.steadiness import measure_steadiness, measure_unpainted
 from styleforge.engine.frames import FrameStylizer
+from styleforge.media.finding import find_images
 from styleforge.media.pixels import to_batch
-from styleforge.media.reading import Size, find_images, read_image
+from styleforge.media.reading import Size, read_image
 from styleforge.media.video.clip import Clip
 from styleforge.pipeline.clip import paint_video
 from styleforge.pipeline.image import ImagePipeline, PaintOptions
 from styleforge.runtime.backends import unavailable_reason
-from styleforge.runtime.devices import cores
 from styleforge.runtime.memory import resident_memory
+from styleforge.runtime.threads import cores
 from styleforge.styles.store import bundled_styles
 from styleforge.timing.measure import time_painters
 
@@ -79,7 +80,7 @@ def _write_pan(path: Path, size: Size, frames: int) -> None:
     views = [to_frame(scene.crop((x, 0, x + size[0], size[1]))) for x in range(0, PAN + 1, 4)]
     views += views[-2:0:-1]
     tick = Fraction(1, RATE)
-    with writing(path, Clip(iter([]), None, 1 / tick, tick, None)) as writer:
+    with writing(path, Clip(iter([]), size, None, 1 / tick, tick, None, {}, [])) as writer:
         for index in range(frames):
             writer.write(views[index % len(views)], index * tick, tick)
 

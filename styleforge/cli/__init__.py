@@ -3,14 +3,18 @@
 A command imports the library only when it runs, so that `--help` and `--version` need no torch.
 """
 
+import contextlib
+import logging
+import signal
 import sys
+from collections.abc import Iterator
 from typing import Annotated
 
 import typer
 
 import styleforge
 from styleforge.cli import apply, bench, kernels, learn, serve, sheet, styles, train
-from styleforge.cli.common import output, say
+from styleforge.cli.common import LogToStderr, output, say
 from styleforge.errors import StyleForgeError
 
 app = typer.Typer(
@@ -43,9 +47,32 @@ def _options(
     pass
 
 
-def main() -> None:
+@contextlib.contextmanager
+def _termination_as_interrupt() -> Iterator[None]:
+    """Makes SIGTERM stop a command as Ctrl-C does, so that it cleans up and saves its work."""
+    received: list[int] = []
+
+    def interrupt(number: int, frame: object) -> None:
+        received.append(number)
+        raise KeyboardInterrupt
+
+    before = signal.signal(signal.SIGTERM, interrupt)
     try:
-        app(prog_name="styleforge")
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, before)
+        if received:
+            sys.exit(128 + received[0])
+
+
+_log_handler = LogToStderr()
+
+
+def main() -> None:
+    logging.getLogger("styleforge").addHandler(_log_handler)
+    try:
+        with _termination_as_interrupt():
+            app(prog_name="styleforge")
     except StyleForgeError as error:
         say(str(error))
         sys.exit(1)

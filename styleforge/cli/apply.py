@@ -10,9 +10,11 @@ from typing import Annotated
 
 import typer
 
-from styleforge.cli.common import Backend, Device, Network, printable, progress_bar, say
+from styleforge.cli.common import Backend, Device, Network, Quality, printable, progress_bar, say
 from styleforge.cli.controls import files_of, with_controls
+from styleforge.media import JPEG_QUALITY
 from styleforge.pipeline.controls import Controls
+from styleforge.pipeline.reports import Outcome, Outcomes, Progress
 
 
 @with_controls
@@ -43,6 +45,7 @@ def apply(
             show_default="each file's own",
         ),
     ] = None,
+    quality: Quality = JPEG_QUALITY,
     videos: Annotated[
         bool, typer.Option("--videos", help="Paint the videos in a folder too.")
     ] = False,
@@ -53,15 +56,19 @@ def apply(
     controls: Controls,
 ) -> None:
     """Paint photos and videos. A bad file does not stop the others, but makes the exit status 1."""
-    from styleforge.pipeline.batch import Outcome, paint_files
-    from styleforge.pipeline.clip import Progress
+    from styleforge.pipeline.batch import paint_files
     from styleforge.pipeline.image import ImagePipeline, PaintOptions
-    from styleforge.pipeline.jobs import Job, plan_jobs
+    from styleforge.pipeline.jobs import Job, plan_batch
     from styleforge.runtime.devices import device_name
 
-    jobs = plan_jobs(inputs, out, format, files_of(controls), videos)
+    jobs, passed_over = plan_batch(inputs, out, format, files_of(controls), videos, overwrite)
     options = PaintOptions(
-        controls=controls, network=network, backend=backend, device=device, max_side=max_side
+        controls=controls,
+        network=network,
+        backend=backend,
+        device=device,
+        max_side=max_side,
+        quality=quality,
     )
     pipeline = ImagePipeline(style, options)
     outcomes: list[Outcome] = []
@@ -93,7 +100,11 @@ def apply(
             "device": device_name(pipeline.device),
             "seconds": round(seconds, 3),
             **{status: count[status] for status in ("painted", "skipped", "failed")},
-            "files": [outcome._asdict() for outcome in outcomes],
+            "warnings": Outcomes.of(outcomes, passed_over).warnings,
+            "files": [
+                each._asdict() | ({"warnings": each.warnings} if each.warnings else {})
+                for each in outcomes
+            ],
         }
         print(json.dumps(report, indent=1, default=str))
     if len(outcomes) < len(jobs):

@@ -9,7 +9,7 @@ import typer
 from rich.markdown import Markdown
 
 from styleforge import networks
-from styleforge.cli.common import NETWORKS, Device, output, say
+from styleforge.cli.common import NETWORKS, Device, check_output, output, say
 from styleforge.errors import StyleForgeError
 from styleforge.files import write_atomically
 
@@ -57,6 +57,8 @@ def bench(
     from styleforge.bench.video import time_video
     from styleforge.runtime.devices import choose_device
 
+    if json_file:
+        check_output(json_file, overwrite=True, originals=[])
     chosen = choose_device(device)
     default_sizes = suite.SIZES if chosen.type == "cuda" else suite.SIZES[:1]
     sizes = [_parse_size(text) for text in size] if size else default_sizes

@@ -1,7 +1,9 @@
 """What the commands share: options, and ways to print."""
 
 import contextlib
+import logging
 import os
+import re
 import time
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
@@ -13,7 +15,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 
 from styleforge import networks
 from styleforge.errors import StyleForgeError
-from styleforge.files import check_writable, refuse_originals
+from styleforge.files import check_writable, refuse_dash, refuse_originals, remove_stale_parts
 from styleforge.training.settings import HUB_MODEL
 
 NETWORKS = " or ".join(networks.NAMES)
@@ -26,11 +28,15 @@ Network = Annotated[
     str | None, typer.Option(help=f"{NETWORKS}.", show_default="classic; for video, steady")
 ]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace what is there.")]
+Quality = Annotated[int, typer.Option(min=1, max=100, help="The quality of a JPEG result.")]
 LossNetwork = Annotated[
     Path | None, typer.Option(help=f"A local copy of {HUB_MODEL}, in safetensors.")
 ]
 
 LOG_SECONDS = 15
+_NOT_STYLE_FILES = re.compile(
+    r"onnx|pth?|pt2|ckpt|pkl|np[yz]|h5|tflite|mlmodel|gguf|json|zip|jpe?g|png|webp|tiff?|mp4"
+)
 
 # Markup is off, so that brackets and colons in a file's name stay as they are.
 output = Console(markup=False, emoji=False, highlight=False)
@@ -42,6 +48,13 @@ def say(message: str) -> None:
     _messages.print(printable(message))
 
 
+class LogToStderr(logging.Handler):
+    """Prints the library's warnings as `say` does, which is safe for any file's name."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        say(record.getMessage())
+
+
 def printable(text: str) -> str:
     """Escapes the characters that could control a terminal."""
     return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
@@ -49,12 +62,26 @@ def printable(text: str) -> str:
 
 def check_output(file: Path, overwrite: bool, originals: Sequence[Path]) -> None:
     """Checks, before the work starts, that `file` can be written and that nothing would be lost."""
+    refuse_dash(file)
     refuse_originals([file], originals)
     if os.path.isdir(file):  # noqa: PTH112 (Path's raises on a name that is too long)
         raise StyleForgeError(f"{file} is a folder; name a file.")
+    if os.path.exists(file) and not os.path.isfile(file):  # noqa: PTH110, PTH113
+        raise StyleForgeError(f"{file} is a device or a pipe; name a file.")
     if os.path.lexists(file) and not overwrite:
         raise StyleForgeError(f"{file} exists; --overwrite replaces it.")
     check_writable(file.parent)
+    remove_stale_parts(file.parent)
+
+
+def check_style_output(file: Path, overwrite: bool, originals: Sequence[Path]) -> None:
+    """Also refuses a name that promises another format. A style file may have any other name."""
+    check_output(file, overwrite, originals)
+    if _NOT_STYLE_FILES.fullmatch(suffix := file.suffix[1:].lower()):
+        raise StyleForgeError(
+            f"Cannot write {file.name}: a style is saved as safetensors, not as {suffix}; "
+            f"name it {file.stem}.safetensors."
+        )
 
 
 @contextlib.contextmanager

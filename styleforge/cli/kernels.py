@@ -22,7 +22,13 @@ def status(context: typer.Context, device: Device = None) -> None:
     from styleforge.engine.registry import choose_path
     from styleforge.runtime import cache, cpu_build
     from styleforge.runtime.backends import unavailable_reason
-    from styleforge.runtime.devices import architecture, choose_device, device_name, gpu_limits
+    from styleforge.runtime.devices import (
+        architecture,
+        choose_device,
+        device_name,
+        gpu_limits,
+        why_not_gpu,
+    )
     from styleforge.runtime.dry_run import kernels_of
 
     chosen = choose_device(device)
@@ -30,6 +36,7 @@ def status(context: typer.Context, device: Device = None) -> None:
     facts = {
         "Backend": f"torch. {reason}" if reason else "fused",
         "Device": device_name(chosen),
+        **({"GPU": unusable} if chosen.type == "cpu" and (unusable := why_not_gpu()) else {}),
         "PyTorch": torch.__version__,
         "NVRTC": _nvrtc(),
         "Cache": str(paths.kernel_cache()),
@@ -66,7 +73,7 @@ def build(
 
     if not arch and not torch.cuda.is_available():
         raise StyleForgeError(
-            "There is no GPU here, so name an architecture, as in --arch sm_90. "
+            "There is no usable GPU here, so name an architecture, as in --arch sm_90. "
             "`styleforge kernels` builds those for the CPU."
         )
     archs = [_parse_arch(text) for text in arch] if arch else [architecture(choose_device("cuda"))]

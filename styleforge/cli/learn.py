@@ -14,6 +14,7 @@ from styleforge.cli.common import (
     Device,
     LossNetwork,
     check_output,
+    check_style_output,
     progress_bar,
     say,
 )
@@ -62,7 +63,7 @@ def learn(
 
     originals = [painting, *(photos or [])]
     if out:
-        check_output(out, overwrite, originals)
+        check_style_output(out, overwrite, originals)
     else:
         check_name_is_free(name, overwrite)
         check_writable(user_styles())

@@ -10,11 +10,13 @@ from styleforge.cli.common import (
     Device,
     Network,
     Overwrite,
+    Quality,
     check_output,
     progress_bar,
     say,
 )
 from styleforge.cli.controls import files_of, with_controls
+from styleforge.media import JPEG_QUALITY
 from styleforge.pipeline.controls import SHEET_SIDE, Controls
 
 
@@ -31,6 +33,7 @@ def sheet(
     network: Network = None,
     device: Device = None,
     overwrite: Overwrite = False,
+    quality: Quality = JPEG_QUALITY,
     *,
     controls: Controls,
 ) -> None:
@@ -51,5 +54,5 @@ def sheet(
         for tile in paint_tiles(photo, pipelines):
             tiles.append(tile)
             show(len(tiles), "styles")
-    write_image(lay_out(tiles), out)
+    write_image(lay_out(tiles), out, quality)
     say(f"Saved the sheet as {out}.")

@@ -7,7 +7,7 @@ import typer
 from rich.table import Table
 
 from styleforge import paths
-from styleforge.cli.common import Overwrite, check_output, output, printable, say
+from styleforge.cli.common import Overwrite, check_style_output, output, printable, say
 
 app = typer.Typer(help="List the styles, or import, export or remove your own.")
 
@@ -54,7 +54,7 @@ def export(
     from styleforge.styles.store import named_style
 
     style = named_style(name)
-    check_output(out, overwrite, [])
+    check_style_output(out, overwrite, [])
     style.save(out)
     say(f"Saved {name} as {out}.")
 

@@ -7,6 +7,7 @@ import typer
 
 from styleforge import paths
 from styleforge.cli.common import NETWORKS, Device, LossNetwork, progress_bar, say
+from styleforge.files import refuse_dash
 from styleforge.training.settings import PHOTO_SIDE, Settings
 
 _DEFAULT = Settings()
@@ -35,8 +36,10 @@ def train(
     from styleforge.training.recipes import read_recipes, recipes_for
     from styleforge.training.run import Folders, Run
 
+    refuse_dash(out)
     chosen = choose_device(device)
-    styles = recipes_for(paintings, read_recipes(recipes or paths.STYLE_LIST))
+    known = read_recipes(recipes or paths.STYLE_LIST)
+    styles = recipes_for(paintings, known, expect_all=recipes is not None)
     settings = Settings(steps, batch, crop, seed, network)
     run = Run(
         Folders(photos, paintings, out), styles, load_loss_network(loss_network), settings, chosen

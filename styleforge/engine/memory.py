@@ -10,6 +10,8 @@ from styleforge.runtime.memory import free_memory, has_room
 
 FUSED_GPU_STRIPS_BYTES = 6
 """In strips a GPU holds only the photo and the result whole, which take this much for a pixel."""
+MIN_STRIP_ROWS = 200
+"""Every network's thinnest strip has about this many rows or more, so a lower picture is whole."""
 MAX_STOCK_GPU_PIXELS = 2**31 // 64
 """PyTorch's reflection padding has 32-bit indices on a GPU, and gets 64 channels at full size."""
 
@@ -22,10 +24,14 @@ def check_room(
     if backend == "torch":
         _check_indices(size, device, pictures)
         each = needs.stock_gpu if device.type == "cuda" else needs.stock_cpu
+    elif device.type == "cuda":
+        each = FUSED_GPU_STRIPS_BYTES
     else:
-        each = FUSED_GPU_STRIPS_BYTES if device.type == "cuda" else needs.fused_cpu_strips
-    if not has_room(device, each * pictures * math.prod(size)):
-        raise no_room(size, device, free_memory(device) / each)
+        each = needs.fused_cpu if size[1] < MIN_STRIP_ROWS else needs.fused_cpu_strips
+    padded = math.prod(map(spec.padded, size))
+    if not has_room(device, each * pictures * padded):
+        fit = free_memory(device) / each * math.prod(size) / padded
+        raise StyleForgeError(no_room(size, device, fit))
 
 
 def _check_indices(size: tuple[int, int], device: torch.device, pictures: int) -> None:
@@ -37,11 +43,10 @@ def _check_indices(size: tuple[int, int], device: torch.device, pictures: int) -
         )
 
 
-def no_room(
-    size: tuple[int, int], device: torch.device, fit: float | None = None
-) -> StyleForgeError:
-    limit = "" if fit is None else f", only about {fit / 1e6:.1f} megapixels"
-    return StyleForgeError(
+def no_room(size: tuple[int, int], device: torch.device, fit: float = 0) -> str:
+    """Returns the message for a picture that does not fit, where only `fit` pixels would."""
+    limit = f", only about {fit / 1e6:.1f} megapixels" * (fit >= 1e5)
+    return (
         f"There is not enough memory on {device} to paint {size[0]}×{size[1]}{limit}; "
         "choose a smaller output size or larger strokes."
     )

@@ -15,6 +15,7 @@ from styleforge.engine.registry import choose_path, shared_engine
 from styleforge.errors import StyleForgeError
 from styleforge.runtime.backends import choose_backend, reason_against
 from styleforge.runtime.devices import DeviceLike, choose_device
+from styleforge.runtime.memory import out_of_memory_as
 from styleforge.styles.store import BlendLike, find_blend
 from styleforge.styles.style import Weights
 
@@ -112,10 +113,8 @@ def paint_any_size(paint: Painter, min_side: int, pixels: Tensor) -> Tensor:
         )
         grown = pixels[:, rows][:, :, columns]
         return paint_any_size(paint, min_side, grown)[:, :height, :width].contiguous()
-    try:
+    with out_of_memory_as(no_room((width, height), pixels.device)):
         return paint(pixels)
-    except (torch.OutOfMemoryError, MemoryError) as error:
-        raise no_room((width, height), pixels.device) from error
 
 
 def _check(pixels: Tensor) -> None:

@@ -1,11 +1,14 @@
-"""The limits on a picture's size."""
+"""The limits on a picture's size, and on what its decoder may take."""
 
 import contextlib
 import threading
 import warnings
 from collections.abc import Iterator
+from types import ModuleType
 
-from PIL import Image
+from PIL import AvifImagePlugin, Image, PngImagePlugin
+
+from styleforge.runtime.threads import cores
 
 MAX_PIXELS = 210_000_000
 """This is just over the resolution of the largest phone cameras."""
@@ -15,7 +18,7 @@ TOO_MANY_BYTES = f"it is larger than {MAX_BYTES // 2**20} MB; save a smaller cop
 
 _lock = threading.Lock()
 _readers = 0
-_pillows_limit: int | None = None
+_pillows_own: dict[tuple[ModuleType, str], object] = {}
 max_pixels = MAX_PIXELS
 
 
@@ -32,12 +35,20 @@ def too_many_pixels() -> str:
 
 
 @contextlib.contextmanager
-def our_pixel_limit() -> Iterator[None]:
-    """Replaces Pillow's lower, global limit with ours, and restores it once no thread reads."""
-    global _readers, _pillows_limit
+def applied_to_pillow() -> Iterator[None]:
+    """Replaces Pillow's global limits with ours, and restores them once no thread reads."""
+    global _readers
+    ours = {
+        (Image, "MAX_IMAGE_PIXELS"): max_pixels,
+        # Photoshop's XMP can run to many megabytes. The limit on all the text together stays.
+        (PngImagePlugin, "MAX_TEXT_CHUNK"): PngImagePlugin.MAX_TEXT_MEMORY,
+        (AvifImagePlugin, "DEFAULT_MAX_THREADS"): cores(),
+    }
     with _lock:
         if _readers == 0:
-            _pillows_limit, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, max_pixels
+            for setting, value in ours.items():
+                _pillows_own[setting] = getattr(*setting)
+                setattr(*setting, value)
         _readers += 1
     try:
         yield
@@ -45,7 +56,8 @@ def our_pixel_limit() -> Iterator[None]:
         with _lock:
             _readers -= 1
             if _readers == 0:
-                Image.MAX_IMAGE_PIXELS = _pillows_limit
+                for setting, own in _pillows_own.items():
+                    setattr(*setting, own)
 
 
 set_max_pixels(MAX_PIXELS)

@@ -1,13 +1,12 @@
 """Turns a decoded picture upright and converts it to 8-bit sRGB, as a viewer does."""
 
-import contextlib
-import functools
-import io
-import struct
 from collections.abc import Callable
 
 import numpy as np
-from PIL import ExifTags, Image, ImageCms
+from PIL import ExifTags, Image
+
+from styleforge.media.colour import ColourSpace, to_srgb
+from styleforge.media.metadata import exif_of
 
 _ORIENTATIONS = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
@@ -18,10 +17,20 @@ _ORIENTATIONS = {
     7: Image.Transpose.TRANSVERSE,
     8: Image.Transpose.ROTATE_90,
 }
+SIDEWAYS = (5, 6, 7, 8)
+"""These EXIF orientations swap a picture's width and height."""
+OVERSHOOT = 1
+"""Float greys may stray this far outside 0 to 1, as after sharpening, and are then clipped."""
+
+
+class UnknownRange(Exception):
+    """A picture's numbers do not tell which of them is white. The message ends a sentence."""
 
 
 def as_shown(
-    image: Image.Image, before_orienting: Callable[[Image.Image], Image.Image] = lambda rgb: rgb
+    image: Image.Image,
+    colours: ColourSpace | bytes,
+    before_orienting: Callable[[Image.Image], Image.Image] = lambda rgb: rgb,
 ) -> Image.Image:
     """Returns an upright sRGB copy of `image`, as RGB or RGBA without metadata.
 
@@ -29,63 +38,42 @@ def as_shown(
     """
     # Loading comes first, since Pillow rotates a TIFF as it loads, and then drops its orientation.
     image.load()
-    shown = before_orienting(_to_srgb(_to_8_bits(image), image.info.get("icc_profile")))
-    if (orientation := _orientation(image)) is not None:
-        shown = shown.transpose(orientation)
+    shown = before_orienting(to_srgb(_to_8_bits(image), colours))
+    # ImageOps.exif_transpose would also rewrite the EXIF, and fails on that of some cameras.
+    if (orientation := exif_of(image).get(ExifTags.Base.Orientation)) in _ORIENTATIONS:
+        shown = shown.transpose(_ORIENTATIONS[orientation])
     shown.info = {}
     return shown
 
 
-def _orientation(image: Image.Image) -> Image.Transpose | None:
-    # ImageOps.exif_transpose would also rewrite the EXIF, and fails on that of some cameras.
-    try:
-        return _ORIENTATIONS.get(image.getexif().get(ExifTags.Base.Orientation, 1))
-    except (SyntaxError, ValueError, struct.error):  # A viewer ignores broken EXIF too.
-        return None
+def skip_poster(image: Image.Image) -> None:
+    """Goes to an animation's first frame. An APNG may begin with a poster that is never shown."""
+    if image.info.get("default_image"):
+        image.paste(0, (0, 0, *image.size))  # Pillow would draw the first frame over the poster.
+        image.seek(1)
 
 
 def _to_8_bits(image: Image.Image) -> Image.Image:
     """Scales grey of a higher bit depth to 8 bits. Pillow's own conversion would clip it."""
     if image.mode[0] not in "IF":
         return image
-    values, tiff = np.asarray(image), getattr(image, "tag_v2", {})
+    values, tiff = np.nan_to_num(np.asarray(image)), getattr(image, "tag_v2", {})
+    low, high = values.min(), values.max()
+    least, most = (-OVERSHOOT / 2, 1 + OVERSHOOT) if image.mode == "F" else (0, 2**16 - 1)
+    if low < least or high > most:
+        raise UnknownRange(
+            f"its greys run from {low:g} to {high:g}, where floats should be from 0 to 1 and "
+            "integers have 16 bits at most; scale them"
+        )
     if image.mode == "F":
-        grey = (np.nan_to_num(values).clip(0, 1) * 255).round()
+        grey = (values.clip(0, 1) * 255).round()
+    elif image.mode == "I" and image.format != "PPM" and high < 256:  # It states no bit depth.
+        grey = values
     else:
-        bits = 12 if tiff.get(ExifTags.Base.BitsPerSample) == (12,) else 16
-        grey = values.clip(0, 2**bits - 1) >> (bits - 8)
+        grey = values >> (4 if tiff.get(ExifTags.Base.BitsPerSample) == (12,) else 8)
     if tiff.get(ExifTags.Base.PhotometricInterpretation) == 0:  # Zero means white.
         grey = 255 - grey
     narrow = Image.fromarray(grey.astype(np.uint8))
     if "transparency" in image.info:
         narrow.putalpha(Image.fromarray(values != image.info["transparency"]))
     return narrow
-
-
-def _to_srgb(image: Image.Image, profile: object) -> Image.Image:
-    alpha = None
-    is_grey = image.mode in ("1", "L", "LA", "La")
-    if image.has_transparency_data:
-        image = image.convert("LA" if is_grey else "RGBA")
-        alpha = image.getchannel("A")
-    if image.mode not in ("RGB", "L", "CMYK"):
-        image = image.convert("L" if is_grey else "RGB")
-    transform = _transform(profile, image.mode) if isinstance(profile, bytes) else None
-    rgb = transform.apply(image) if transform else image.convert("RGB")
-    if alpha is not None:
-        rgb.putalpha(alpha)
-    return rgb
-
-
-@functools.lru_cache(maxsize=4)
-def _transform(profile: bytes, mode: str) -> ImageCms.ImageCmsTransform | None:
-    """Returns the transform to sRGB, or None for a broken profile, which a viewer ignores too."""
-    with contextlib.suppress(ImageCms.PyCMSError):
-        return ImageCms.buildTransform(
-            io.BytesIO(profile),
-            ImageCms.createProfile("sRGB"),
-            mode,
-            "RGB",
-            flags=ImageCms.Flags.NOCACHE,  # The one-pixel cache is not thread-safe.
-        )
-    return None

@@ -58,6 +58,8 @@ class NetworkSpec:
     """Lists an instance's stages in order: all its convolutions but the last, which has no norm."""
     min_side: int
     """The shortest side that it can take. The engine pads a smaller picture."""
+    border: int
+    """The pixels that its layers' padding adds to a side, measured by a thin picture's memory."""
     bytes_per_pixel: BytesPerPixel
     for_video: bool = False
     """Whether its strokes move with the picture. It is then trained with the consistency loss."""
@@ -67,6 +69,10 @@ class NetworkSpec:
     """The layout in which stock PyTorch runs it fastest on a CPU."""
     learning_step_seconds: float
     """The GPU time that a hosted server reserves for one step of `learn`."""
+
+    def padded(self, side: int) -> int:
+        """Returns the length that a picture's side counts for, in memory and in work."""
+        return max(side, self.min_side) + self.border
 
 
 class Network(nn.Module):

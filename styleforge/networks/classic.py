@@ -84,6 +84,7 @@ class Classic(Network):
         label="Classic",
         stages=stages,
         min_side=8,  # Reflection and InstanceNorm both need two pixels at a quarter of the size.
+        border=6,
         bytes_per_pixel=BytesPerPixel(
             stock_cpu=950, stock_gpu=640, fused_cpu=200, fused_cpu_strips=40, fused_gpu=170
         ),

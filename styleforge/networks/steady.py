@@ -112,6 +112,7 @@ class Steady(Network):
         label="Steady",
         stages=stages,
         min_side=25,  # The residual blocks reflect six pixels at a quarter of the size.
+        border=33,
         bytes_per_pixel=BytesPerPixel(
             stock_cpu=650, stock_gpu=520, fused_cpu=265, fused_cpu_strips=100, fused_gpu=170
         ),

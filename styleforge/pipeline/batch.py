@@ -4,22 +4,23 @@ import contextlib
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from pathlib import Path
-from typing import Literal, NamedTuple
 
 import torch
 from PIL import Image
 from torch import Tensor
 
 from styleforge.errors import StyleForgeError
-from styleforge.files import check_writable
-from styleforge.media.reading import area, peek
+from styleforge.files import check_writable, remove_stale_parts
+from styleforge.media.opening import peek
+from styleforge.media.reading import area
 from styleforge.media.writing import write_image
-from styleforge.pipeline.clip import Progress, paint_video
-from styleforge.pipeline.image import ImagePipeline, naming
+from styleforge.pipeline.clip import paint_video
+from styleforge.pipeline.image import ImagePipeline, painting_errors
 from styleforge.pipeline.jobs import Job
-from styleforge.runtime.devices import cores
+from styleforge.pipeline.reports import Outcome, Progress
+from styleforge.pipeline.transfers import Download
 from styleforge.runtime.memory import free_memory
+from styleforge.runtime.threads import cores
 
 FILES_PER_THREAD = 3
 """For each thread one file is being decoded, one waits to be painted and one is being encoded."""
@@ -29,29 +30,26 @@ BYTES_PER_PIXEL = 16
 """A file in flight holds the photo and the painting, each as an image and as a tensor."""
 
 
-class Outcome(NamedTuple):
-    source: Path
-    target: Path
-    status: Literal["painted", "skipped", "failed"]
-    error: str | None = None
-
-
 def paint_files(
     jobs: Sequence[Job],
     pipeline: ImagePipeline,
     overwrite: bool,
     watch: Callable[[Job, Progress], object] = lambda job, progress: None,
 ) -> Generator[Outcome, None, None]:
-    """Yields an outcome for each job: first those that are skipped, then photos, then videos.
+    """Yields an outcome for each job: first those that need no work, then photos, then videos.
 
     `watch` is called after each frame of a video.
     """
     waiting: list[Job] = []
     for job in jobs:
-        if job.is_done and not overwrite:
-            yield Outcome(*job, "skipped")
+        if job.error:
+            yield job.outcome("failed", job.error)
+        elif job.is_done and not overwrite:
+            yield job.outcome("skipped")
         else:
             waiting.append(job)
+    for folder in {job.target.parent for job in jobs}:
+        remove_stale_parts(folder)
     _check_folders(waiting)
     yield from _paint_photos(deque(job for job in waiting if not job.is_video), pipeline)
     for job in waiting:
@@ -63,12 +61,12 @@ def _paint_clip(
     job: Job, pipeline: ImagePipeline, watch: Callable[[Job, Progress], object]
 ) -> Outcome:
     try:
-        with contextlib.closing(paint_video(*job, pipeline)) as reports:
+        with contextlib.closing(paint_video(job.source, job.target, pipeline)) as reports:
             for report in reports:
                 watch(job, report)
     except StyleForgeError as error:
-        return Outcome(*job, "failed", str(error))
-    return Outcome(*job, "painted")
+        return job.outcome("failed", error)
+    return job.outcome("painted").with_warnings(report.warnings)
 
 
 def _paint_photos(waiting: deque[Job], pipeline: ImagePipeline) -> Generator[Outcome, None, None]:
@@ -135,8 +133,8 @@ class _BatchQueue:
         try:
             encoded.result()
         except StyleForgeError as error:
-            return Outcome(*job, "failed", str(error))
-        return Outcome(*job, "painted")
+            return job.outcome("failed", error)
+        return job.outcome("painted")
 
     def stop(self) -> None:
         """Drops the files that have not been painted, and waits until the others are written."""
@@ -146,22 +144,20 @@ class _BatchQueue:
 
     def _decode(self, job: Job) -> tuple[Image.Image, Tensor]:
         photo = self._pipeline.read(job.source)
-        return photo, self._pipeline.prepare(photo)
+        with painting_errors(job.source):
+            return photo, self._pipeline.prepare(photo)
 
     def _paint(self, job: Job, decoded: Future[tuple[Image.Image, Tensor]]) -> Future[None]:
         try:
             photo, staged = decoded.result()
+            with painting_errors(job.source):
+                return self._pool.submit(self._encode, job, self._pipeline.paint(staged), photo)
         except StyleForgeError as error:
-            return _failed(error)
-        try:
-            painted = self._pipeline.paint(staged)
-        except StyleForgeError as error:
-            return _failed(naming(job.source, error))
-        finish = self._pipeline.finish
-        return self._pool.submit(lambda: write_image(finish(painted, photo), job.target))
+            failed: Future[None] = Future()
+            failed.set_exception(StyleForgeError(str(error)))  # A traceback would hold the photo.
+            return failed
 
-
-def _failed(error: StyleForgeError) -> Future[None]:
-    future: Future[None] = Future()
-    future.set_exception(error)
-    return future
+    def _encode(self, job: Job, painted: Download, photo: Image.Image) -> None:
+        with painting_errors(job.source):
+            result = self._pipeline.finish(painted, photo)
+        write_image(result, job.target, self._pipeline.options.quality)

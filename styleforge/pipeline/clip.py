@@ -7,18 +7,19 @@ from collections.abc import Generator, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from fractions import Fraction
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 from PIL import Image
 from torch import Tensor
 
-from styleforge.errors import StyleForgeError
-from styleforge.files import check_writable, refuse_originals
-from styleforge.media.video.clip import Frame
+from styleforge.files import check_writable, refuse_originals, remove_stale_parts
+from styleforge.media.video.clip import Clip, Frame
 from styleforge.media.video.formats import format_of
 from styleforge.pipeline.frames import FramePipeline, FrameTiming, shimmer_warning
-from styleforge.pipeline.image import ImagePipeline, naming
+from styleforge.pipeline.image import ImagePipeline, painting_errors
+from styleforge.pipeline.reports import Progress
 from styleforge.pipeline.transfers import Download
+from styleforge.runtime.threads import cores
 
 log = logging.getLogger(__name__)
 
@@ -26,16 +27,6 @@ T = TypeVar("T")
 
 IN_FLIGHT = 4
 """This many frames are on their way to the network, and as many on their way from it."""
-
-
-class Progress(NamedTuple):
-    frames: int
-    seconds: float
-    """How much of the clip has been painted."""
-    total_seconds: float | None
-    """None until the end, if the file does not state its length."""
-    network: str
-    backend: str
 
 
 def paint_video(
@@ -48,37 +39,40 @@ def paint_video(
     format_of(target)
     refuse_originals([target], [source])
     check_writable(target.parent)
+    remove_stale_parts(target.parent)
     if warning := shimmer_warning(stills):
         log.warning("%s", warning)
     pipeline = FramePipeline(stills)
 
     def prepare(frame: Frame) -> tuple[Image.Image, Tensor, FrameTiming, Fraction, Fraction]:
-        staged = pipeline.prepare(photo := frame.picture())
+        photo = frame.picture()
+        with painting_errors(source):
+            staged = pipeline.prepare(photo)
         return photo, staged, FrameTiming.of(staged, frame.time), frame.time, frame.duration
 
     def finish(painted: Download, photo: Image.Image) -> Any:
-        return to_frame(pipeline.finish(painted, photo))
+        with painting_errors(source):
+            return to_frame(pipeline.finish(painted, photo))
 
     def write(finished: Future[Any], time: Fraction, duration: Fraction) -> None:
         writer.write(finished.result(), time, duration)
 
     with (
         open_clip(source, stills.options.max_side) as clip,
-        writing(target, clip) as writer,
-        _threads(2 * IN_FLIGHT) as pool,
+        writing(target, clip, stills.controls.keep_metadata) as writer,
+        _threads(min(2 * IN_FLIGHT, cores() + 1)) as pool,
         _threads(1) as decoder,
         _threads(1) as encoder,
     ):
+        pipeline.admit(source, clip.size)
         stylizer = pipeline.stylizer
         report = Progress(0, 0.0, clip.seconds, stylizer.network, stylizer.backend)
         written: deque[Future[None]] = deque()
         for prepared in _prefetch((pool.submit(prepare, frame) for frame in clip.frames), decoder):
             photo, staged, timing, time, duration = prepared.result()
             pipeline.advance(timing)
-            try:
+            with painting_errors(source):
                 painted = pipeline.paint(staged)
-            except StyleForgeError as error:
-                raise naming(source, error) from None
             written.append(
                 encoder.submit(write, pool.submit(finish, painted, photo), time, duration)
             )
@@ -88,7 +82,15 @@ def paint_video(
             yield report
         for each in written:
             each.result()
-    yield report._replace(total_seconds=report.seconds)
+    yield last_report(report, clip, stills)
+
+
+def last_report(report: Progress, clip: Clip, stills: ImagePipeline) -> Progress:
+    """Completes the report on a clip that has been written, and logs what was lost."""
+    for loss in clip.warnings:
+        log.warning("%s", loss)
+    warnings = filter(None, [shimmer_warning(stills), *clip.warnings])
+    return report._replace(total_seconds=report.seconds).with_warnings(warnings)
 
 
 def _prefetch(items: Iterator[T], thread: ThreadPoolExecutor) -> Iterator[T]:

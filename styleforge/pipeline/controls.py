@@ -100,6 +100,13 @@ class Controls:
     feather: float = _control(
         float, FEATHER, "The mask's soft edge, as a share of the longer side.", limits=(0, 1)
     )
+    keep_metadata: bool = _control(
+        bool,
+        False,
+        "Keep the author, copyright, description and date, but never the position.",
+        label="Keep the author, copyright and date",
+        summary="the author and date kept",
+    )
 
     def __post_init__(self) -> None:
         for name, control in CONTROLS.items():

@@ -1,8 +1,10 @@
 """The way from a picture to its painting: prepare, paint and finish."""
 
+import contextlib
 import dataclasses
 import functools
-from collections.abc import Callable, Mapping
+import numbers
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,17 +15,23 @@ from styleforge import networks
 from styleforge.engine.memory import check_room
 from styleforge.engine.stylizer import Stylizer
 from styleforge.errors import StyleForgeError
-from styleforge.media.reading import ImageLike, Size, check_max_side, name_of, read_image
+from styleforge.media import JPEG_QUALITY
+from styleforge.media.opening import name_of
+from styleforge.media.reading import ImageLike, Size, check_max_side, read_image
 from styleforge.pipeline import transfers
 from styleforge.pipeline.adjustments import Adjustments
 from styleforge.pipeline.controls import CONTROLS, Controls
 from styleforge.pipeline.transfers import Download
 from styleforge.runtime.backends import planned_backend, reason_against
 from styleforge.runtime.devices import DeviceLike, choose_device
+from styleforge.runtime.memory import out_of_memory_as
 from styleforge.styles.store import BlendLike, find_blend
 
 Lap = Callable[[str], None]
 """A stopwatch's callback, which gets the name of each stage as it ends."""
+
+
+_NO_MEMORY = "There is not enough memory; choose a smaller output size."
 
 
 def _no_lap(stage: str) -> None:
@@ -39,12 +47,20 @@ class PaintOptions:
     backend: str = "auto"
     device: DeviceLike = None
     max_side: int | None = None
+    quality: int = JPEG_QUALITY
+    """The quality of the results that are written as JPEGs."""
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.quality, numbers.Integral) or not 1 <= self.quality <= 100:
+            raise StyleForgeError(
+                f"quality must be a whole number from 1 to 100, not {self.quality!r}."
+            )
 
     @classmethod
     def from_arguments(cls, arguments: Mapping[str, Any]) -> "PaintOptions":
         """Picks the options and the controls, by name, from a function's arguments."""
         controls = Controls(**{name: arguments[name] for name in CONTROLS})
-        others = (field.name for field in dataclasses.fields(cls) if field.name != "controls")
+        others = {field.name for field in dataclasses.fields(cls)} & arguments.keys()
         return cls(controls=controls, **{name: arguments[name] for name in others})
 
     @functools.cached_property
@@ -80,19 +96,20 @@ class ImagePipeline:
     def __call__(self, photo: Image.Image, lap: Lap = _no_lap) -> Image.Image:
         if self.controls.strength == 0:
             return photo
-        return self.finish(self.paint(self.prepare(photo, lap), lap), photo, lap)
+        with out_of_memory_as(_NO_MEMORY):
+            return self.finish(self.paint(self.prepare(photo, lap), lap), photo, lap)
 
     def read(self, source: ImageLike, backend: str | None = None) -> Image.Image:
         """Decodes a photo, unless its header shows that `backend`, by default ours, lacks room."""
+        admit = functools.partial(self.admit, source, backend=backend)
+        return read_image(source, self.options.max_side, admit, self.controls.keep_metadata)
 
-        def admit(size: Size) -> None:
+    def admit(self, source: ImageLike, size: Size, backend: str | None = None) -> None:
+        """Raises unless there is room to paint a picture of this size."""
+        if self.controls.strength:
             painted, spec = self.adjustments.painted_size(size), networks.spec(self.network)
-            try:
+            with painting_errors(source):
                 check_room(painted, spec, backend or self.backend, self.device)
-            except StyleForgeError as error:
-                raise naming(source, error) from None
-
-        return read_image(source, self.options.max_side, admit if self.controls.strength else None)
 
     def prepare(self, photo: Image.Image, lap: Lap = _no_lap, *, pin: bool = True) -> Tensor:
         """Returns the network's input on the host. Pinning it for a GPU starts CUDA."""
@@ -119,11 +136,19 @@ class ImagePipeline:
         pixels = download()
         lap("download")
         result = self.adjustments.after_network(pixels, photo)
+        result.info = dict(photo.info)
         lap("finish")
         return result
 
 
-def naming(source: ImageLike, error: StyleForgeError) -> StyleForgeError:
-    """Adds the picture's name to an error of the engine's, which knows no files."""
-    why = str(error)
-    return StyleForgeError(f"Cannot paint {name_of(source)}: {why[0].lower()}{why[1:]}")
+@contextlib.contextmanager
+def painting_errors(source: ImageLike) -> Iterator[None]:
+    """Names the picture in a lack of memory, and in an error of the engine's."""
+    try:
+        with out_of_memory_as(_NO_MEMORY):
+            yield
+    except StyleForgeError as error:
+        why = str(error)
+        raise StyleForgeError(
+            f"Cannot paint {name_of(source)}: {why[0].lower()}{why[1:]}"
+        ) from None

@@ -7,11 +7,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from styleforge.errors import StyleForgeError
-from styleforge.files import cause, refuse_originals
-from styleforge.media.reading import SUFFIXES, find_files, is_animated, peek
-from styleforge.media.video.clip import is_video
+from styleforge.files import cause, refuse_dash, refuse_originals
+from styleforge.media.opening import is_animated
 from styleforge.media.video.formats import FORMATS, format_of
 from styleforge.media.writing import ENCODINGS, check_writable_format
+from styleforge.pipeline.reports import Outcome, Status
+from styleforge.pipeline.sources import find_sources, is_clip, is_original
 
 log = logging.getLogger(__name__)
 
@@ -21,6 +22,8 @@ _WRITTEN: dict[str, object] = {**ENCODINGS, **FORMATS}
 class Job(NamedTuple):
     source: Path
     target: Path
+    error: str | None = None
+    """Why the source cannot be read, if listing its folder has already shown that."""
 
     @property
     def is_done(self) -> bool:
@@ -30,44 +33,62 @@ class Job(NamedTuple):
     def is_video(self) -> bool:
         return self.target.suffix.lower() in FORMATS
 
+    def outcome(self, status: Status, error: object = None) -> Outcome:
+        return Outcome(self.source, self.target, status, None if error is None else str(error))
 
-def plan_jobs(
+
+class Batch(NamedTuple):
+    jobs: list[Job]
+    warnings: list[str]
+    """These name what the folders hold besides."""
+
+
+def plan_batch(
     inputs: Sequence[Path],
     out: Path,
     format: str | None = None,
     also_read: Sequence[Path] = (),
     videos: bool = False,
-) -> list[Job]:
+    overwrite: bool = False,
+) -> Batch:
     """One input may go to a named file. Otherwise `out` is a folder, and trees are kept.
 
-    A folder's `videos` are taken only if asked for. No result may land on an input, nor on a file
-    in `also_read`.
+    A folder's `videos` are taken only if asked for. No result may land on an input, on a file in
+    `also_read`, or on an original within an input folder.
     """
+    refuse_dash(out)
     suffix = format and f".{format.lower().lstrip('.')}"
     if suffix and suffix not in _WRITTEN:
         raise StyleForgeError(f"Cannot write *{suffix}: use one of {', '.join(_WRITTEN)}.")
+    jobs: list[Job] = []
+    warnings: list[str] = []
     try:
-        if len(inputs) == 1 and not inputs[0].is_dir() and out.suffix and not out.is_dir():
+        folders = [each for each in dict.fromkeys(inputs) if each.is_dir()]
+        if len(inputs) == 1 and not folders and out.suffix and not out.is_dir():
             jobs = [_named(inputs[0], out, suffix)]
         elif out.is_file() or (out.suffix.lower() in _WRITTEN and not out.is_dir()):
             raise StyleForgeError(f"Several results need a folder, and {out} names a file.")
         else:
-            jobs = [
-                Job(file, out / _writable(file, name, suffix))
-                for each in dict.fromkeys(inputs)
-                for file, name in _sources(each, out, videos or suffix in FORMATS)
-            ]
+            for each in dict.fromkeys(inputs):
+                found = _jobs_for(each, out, suffix, videos or suffix in FORMATS)
+                jobs += found.jobs
+                warnings += found.warnings
     except OSError as error:
         raise StyleForgeError(f"Cannot look at {error.filename}: {cause(error)}.") from error
     jobs = list(dict.fromkeys(jobs))
-    refuse_originals((job.target for job in jobs), [*also_read, *(job.source for job in jobs)])
-    _refuse_collisions(jobs)
-    return jobs
+    writing = [job for job in jobs if not job.error]
+    refuse_originals((job.target for job in writing), [*also_read, *(job.source for job in jobs)])
+    if overwrite:
+        _refuse_originals_within(folders, writing)
+    _refuse_collisions(writing)
+    for warning in warnings:
+        log.warning("%s", warning)
+    return Batch(jobs, warnings)
 
 
 def _named(source: Path, target: Path, suffix: str | None) -> Job:
     job = Job(source, target)
-    if job.is_video or _is_clip(source):
+    if job.is_video or is_clip(source):
         format_of(target)
     else:
         check_writable_format(target.name)
@@ -76,32 +97,26 @@ def _named(source: Path, target: Path, suffix: str | None) -> Job:
     return job
 
 
-def _sources(source: Path, out: Path, videos: bool) -> list[tuple[Path, Path]]:
-    """Returns each file to paint, with its path below `source`."""
+def _jobs_for(source: Path, out: Path, suffix: str | None, videos: bool) -> Batch:
     if not source.is_dir():
-        return [(source, Path(source.name))]
-    files = find_files(source)
-    if source.resolve() in out.resolve().parents:  # Earlier results are not new photos.
-        files = [file for file in files if out.resolve() not in file.resolve().parents]
-    clips = set(filter(_is_clip, files))
-    if clips and not videos:
-        log.warning("Passing over %d videos in %s; --videos paints them too.", len(clips), source)
-    if not (files := [file for file in files if (videos if file in clips else _is_photo(file))]):
-        raise StyleForgeError(f"There are no photos in {source}.")
-    return [(file, file.relative_to(source)) for file in files]
+        return Batch([Job(source, out / _writable(source, Path(source.name), suffix))], [])
+    files, errors, warnings = find_sources(source, out, videos)
+    jobs = [Job(path, out / path.relative_to(source), error) for path, error in errors.items()]
+    jobs += [Job(file, out / _writable(file, file.relative_to(source), suffix)) for file in files]
+    return Batch(jobs, warnings)
 
 
-def _is_clip(file: Path) -> bool:
-    return is_video(file) and not peek(file)
-
-
-def _is_photo(file: Path) -> bool:
-    """Goes by the name, so that a damaged photo is reported, or else by the content."""
-    if file.suffix.lower() in SUFFIXES:
-        return True
-    header = peek(file)
-    # A camera's raw file passes for a TIFF, of its thumbnail.
-    return header is not None and not (header.format == "TIFF" and file.suffix)
+def _refuse_originals_within(folders: list[Path], jobs: list[Job]) -> None:
+    """An output folder inside an input folder is not painted, but may hold originals too."""
+    inside = {folder.resolve() for folder in folders}
+    for job in jobs:
+        if inside.intersection(Path(os.path.realpath(job.target)).parents) and is_original(
+            job.target
+        ):
+            raise StyleForgeError(
+                f"{job.target} is an original, or at least not marked as a result; choose another "
+                "output, or delete it yourself."
+            )
 
 
 def _writable(file: Path, name: Path, suffix: str | None) -> Path:
@@ -109,7 +124,7 @@ def _writable(file: Path, name: Path, suffix: str | None) -> Path:
 
     A picture's `suffix` applies only to pictures, and a video's to videos and animations.
     """
-    moves = _is_clip(file) or (suffix in FORMATS and is_animated(file))
+    moves = is_clip(file) or (suffix in FORMATS and is_animated(file))
     formats, default = (FORMATS, ".mp4") if moves else (ENCODINGS, ".png")
     wanted = suffix if suffix in formats else None
     own = formats.get(name.suffix.lower())

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from PIL import Image, ImageDraw, ImageFont
 
 from styleforge.errors import StyleForgeError
+from styleforge.media.metadata import result_info
 from styleforge.media.pixels import on_white
 from styleforge.media.reading import ImageLike
 from styleforge.pipeline.image import ImagePipeline
@@ -44,6 +45,7 @@ def lay_out(tiles: Sequence[tuple[str, Image.Image]]) -> Image.Image:
         label = Image.new("RGB", (cell, line), PAPER)  # Its edge clips a long caption.
         ImageDraw.Draw(label).text((0, text // 4), caption, INK, font)
         sheet.paste(label, (x, y + height))
+    sheet.info = result_info(credits=tiles[0][1].info.get("exif"))
     return sheet
 
 

@@ -18,11 +18,11 @@ from torch import Tensor
 from styleforge.errors import StyleForgeError
 from styleforge.media.reading import Size, area
 from styleforge.media.writing import write_image
-from styleforge.pipeline.batch import Outcome
-from styleforge.pipeline.clip import Progress
+from styleforge.pipeline.clip import last_report
 from styleforge.pipeline.frames import FramePipeline, FrameTiming
 from styleforge.pipeline.image import ImagePipeline
 from styleforge.pipeline.jobs import Job
+from styleforge.pipeline.reports import Outcome, Progress
 from styleforge.pipeline.transfers import download
 
 
@@ -71,12 +71,13 @@ def paint_video(
                 spool.timings.append(FrameTiming.of(staged, frame.time))
         ran = in_worker(_paint_frames, spool, pipeline)
         report = Progress(0, 0.0, float(frame.time + frame.duration), *ran)
-        with open_clip(source, max_side) as clip, writing(target, clip) as writer:
+        keep_metadata = stills.controls.keep_metadata
+        with open_clip(source, max_side) as clip, writing(target, clip, keep_metadata) as writer:
             for (picture, time, duration), pixels in zip(clip.frames, spool, strict=True):
                 writer.write(to_frame(pipeline.finish(download(pixels), picture())), time, duration)
                 report = report._replace(frames=report.frames + 1, seconds=float(time + duration))
                 yield report
-    yield report
+    yield last_report(report, clip, stills)
 
 
 def paint_files(
@@ -89,12 +90,13 @@ def paint_files(
                 spool.add(pipeline.prepare(pipeline.read(job.source), pin=False))
                 readable.append(job)
             except StyleForgeError as error:
-                yield Outcome(*job, "failed", str(error))
+                yield job.outcome("failed", error)
         if readable:
             in_worker(_paint_photos, spool, pipeline)
         for job, pixels in zip(readable, spool, strict=True):
-            write_image(pipeline.finish(download(pixels), pipeline.read(job.source)), job.target)
-            yield Outcome(*job, "painted")
+            result = pipeline.finish(download(pixels), pipeline.read(job.source))
+            write_image(result, job.target, pipeline.options.quality)
+            yield job.outcome("painted")
 
 
 def _paint_photos(spool: Spool, pipeline: ImagePipeline) -> None:

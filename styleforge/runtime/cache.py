@@ -17,7 +17,7 @@ from styleforge.errors import StyleForgeError
 from styleforge.files import write_atomically
 from styleforge.runtime import compiler
 from styleforge.runtime.compiler import Binary, Kernel
-from styleforge.runtime.devices import cores
+from styleforge.runtime.threads import cores
 
 log = logging.getLogger(__name__)
 

@@ -19,6 +19,7 @@ from styleforge.errors import StyleForgeError
 from styleforge.files import write_atomically
 from styleforge.runtime import cache, cpu_build
 from styleforge.runtime.arguments import Argument, Signature
+from styleforge.runtime.threads import make_forks_single_threaded
 
 CPU = torch.device("cpu")
 
@@ -70,6 +71,7 @@ def _signature(kernels: ctypes.CDLL, name: str) -> Signature:
 @functools.cache
 def _parallel_for() -> Callable[..., int]:
     """PyTorch's stable C interface has this. Our own threads would compete with its idle ones."""
+    make_forks_single_threaded()
     return ctypes.CDLL(torch._C.__file__).torch_parallel_for
 
 

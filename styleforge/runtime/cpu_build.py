@@ -14,6 +14,7 @@ from typing import NamedTuple
 from styleforge import paths
 from styleforge.errors import StyleForgeError
 from styleforge.files import hash_tree
+from styleforge.runtime.threads import cores
 
 FLAGS = ("-std=c++17", "-O2", "-ffp-contract=fast", "-fPIC", "-fvisibility=hidden")
 ADVICE = {
@@ -79,7 +80,7 @@ def build(folder: Path) -> Path:
         f"build kernels.so: link {objects}\n",
     ]
     (folder / "build.ninja").write_bytes(os.fsencode("\n".join(lines)))
-    _run([_ninja(), "--quiet", "-C", str(folder)])
+    _run([_ninja(), "--quiet", f"-j{cores() + 1}", "-C", str(folder)])
     return folder / "kernels.so"
 
 

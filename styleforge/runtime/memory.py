@@ -4,22 +4,29 @@ A GPU that runs out of memory says so, but the host's system would rather kill t
 """
 
 import contextlib
+import itertools
 import math
 import os
 import re
+import traceback
+from collections.abc import Iterator
 from pathlib import Path
 
 import torch
+
+from styleforge.errors import StyleForgeError
+from styleforge.runtime import cgroups
 
 NEGLIGIBLE_BYTES = 2**28
 """A job that needs less than this is not checked, since the check would take too long."""
 
 _MEMINFO = Path("/proc/meminfo")
-_CGROUPS = (
-    (Path("/sys/fs/cgroup"), "memory.max", "anon"),
-    (Path("/sys/fs/cgroup/memory"), "memory.limit_in_bytes", "total_rss"),
-)
-"""For cgroups v2 and v1: the folder, the limit's file, and the key of the anonymous memory."""
+_CGROUP_LIMITS = {"memory.max": "anon", "memory.limit_in_bytes": "total_rss"}
+"""For cgroups v2 and v1: the limit's file, and the key of the anonymous memory."""
+_PROCESS_LIMITS = {"Max address space": "VmSize", "Max data size": "VmData"}
+"""For `ulimit -v` and `ulimit -d`: the names of the limit, and of what counts against it."""
+_NO_MEMORY = re.compile("allocate memory|not enough memory|bad_alloc|can't start new thread")
+"""Torch's CPU allocator, C++ and Python's threads raise a plain RuntimeError with these words."""
 
 
 def has_room(device: torch.device, needed: float) -> bool:
@@ -37,13 +44,29 @@ def free_memory(device: torch.device) -> float:
     with contextlib.suppress(AttributeError, OSError, KeyError, ValueError):
         free = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
         free = 1024 * _table(_MEMINFO)["MemAvailable:"]
-    for folder, limit, used in _CGROUPS:
-        with contextlib.suppress(
-            OSError, KeyError, ValueError
-        ):  # The file says "max" for no limit.
-            allowed = int((folder / limit).read_text())
-            free = min(free, allowed - _table(folder / "memory.stat")[used])
-    return free
+    for folder, (limit, used) in itertools.product(
+        cgroups.folders("memory"), _CGROUP_LIMITS.items()
+    ):
+        for allowed in cgroups.numbers(folder / limit):
+            with contextlib.suppress(OSError, KeyError, ValueError):
+                free = min(free, allowed - _table(folder / "memory.stat")[used])
+    for limit, used in _PROCESS_LIMITS.items():
+        if (most := _own_figure("limits", limit)) is not None:
+            free = min(free, most - 1024 * (_own_figure("status", f"{used}:") or 0))
+    return max(free, 0)
+
+
+@contextlib.contextmanager
+def out_of_memory_as(message: str) -> Iterator[None]:
+    """Raises a StyleForgeError in place of any allocator's way of saying that it has run out."""
+    try:
+        yield
+    except (MemoryError, RuntimeError) as error:
+        is_named = isinstance(error, MemoryError | torch.OutOfMemoryError)
+        if not is_named and not _NO_MEMORY.search(str(error)):
+            raise
+        traceback.clear_frames(error.__traceback__)  # The frames hold what filled the memory.
+        raise StyleForgeError(message) from error
 
 
 def gpu_room(device: torch.device, needed: float) -> float:
@@ -76,7 +99,13 @@ def resident_memory() -> int | None:
 
 def peak_resident_memory() -> int | None:
     """Returns this process's peak resident set size. `getrusage` would count its parent's too."""
+    kilobytes = _own_figure("status", "VmHWM:")
+    return kilobytes and 1024 * kilobytes
+
+
+def _own_figure(file: str, name: str) -> int | None:
+    """Returns the number after `name` in a file of /proc/self, if there is one."""
     with contextlib.suppress(OSError):
-        if found := re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text()):
-            return 1024 * int(found[1])
+        if found := re.search(rf"{name}\s*(\d+)", Path("/proc/self", file).read_text()):
+            return int(found[1])
     return None

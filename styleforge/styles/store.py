@@ -93,17 +93,27 @@ def find_blend(style: BlendLike) -> Blend:
 
 
 def parse_blend(text: str, find: Callable[[str], Style] = find_style) -> Blend:
-    """Parses one style, or several as in `kiss:2,scream`."""
+    """Parses one style, or several as in `kiss:2,scream` or `kiss:70%,scream`."""
     try:
         return find_blend(find(text))  # A name or a path may itself hold commas and colons.
     except StyleForgeError:
-        if not re.search("[,:=]", str(text)):
+        if not re.search(r"[,:=]|^\s|\s$", str(text)):
             raise
-    weighted = []
-    for item in map(str.strip, str(text).split(",")):
-        match = re.fullmatch(r"(.*)[:=]\s*(-?\d+\.?\d*|-?\.\d+)", item)
-        weighted.append((find(match[1]), float(match[2])) if match else (find(item), 1.0))
-    return Blend.of(weighted)
+    items = [item.strip() for item in str(text).split(",")]
+    matches = [re.fullmatch(r"(.*)[:=]\s*(-?\d+\.?\d*|-?\.\d+)\s*(%?)", item) for item in items]
+    units, unstated = {match[3] for match in matches if match}, 1.0
+    if len(units) > 1:
+        raise StyleForgeError("Give all of a blend's weights as percentages, or none.")
+    if "%" in units and None in matches:  # The styles without a percentage share what is left.
+        unstated = (100 - sum(float(match[2]) for match in matches if match)) / matches.count(None)
+        if unstated <= 0:
+            raise StyleForgeError(
+                f"The percentages leave nothing for {items[matches.index(None)]}."
+            )
+    return Blend.of(
+        (find(match[1].strip()), float(match[2])) if match else (find(item), unstated)
+        for item, match in zip(items, matches, strict=True)
+    )
 
 
 def import_style(style: StyleLike, *, name: str | None = None, overwrite: bool = False) -> Style:

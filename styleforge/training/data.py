@@ -16,8 +16,9 @@ from torch.nn import functional as F
 
 from styleforge import paths
 from styleforge.errors import StyleForgeError
+from styleforge.media.finding import find_images
 from styleforge.media.pixels import on_white, to_batch
-from styleforge.media.reading import ImageLike, find_images, read_image
+from styleforge.media.reading import ImageLike, read_image
 from styleforge.training.recipes import SIZES, Recipe
 from styleforge.training.settings import PHOTO_SIDE
 

@@ -54,7 +54,7 @@ def thumbnails(styles: Iterable[Style]) -> str:
 
 
 def data_url(image: Image.Image, format: str) -> str:
-    return _url(encode_image(image, f"picture.{format}"), format)
+    return _url(encode_image(image, f"picture.{format}", tagged=False), format)
 
 
 def _painted_rule(style: Style) -> str:

@@ -58,7 +58,7 @@ class Feed:
         painted, ms = worker.run(timed)
         ran = f"{LABELS[pipeline.stylizer.backend]}, {pipeline.stylizer.network} network"
         return Response(
-            encode_image(pipeline.finish(painted, photo), "frame.jpg"),
+            encode_image(pipeline.finish(painted, photo), "frame.jpg", tagged=False),
             media_type="image/jpeg",
             headers={"X-Painted-By": ran, "X-Painted-Ms": f"{ms:.2f}"},
         )

@@ -7,7 +7,7 @@ from typing import Any
 import gradio as gr
 
 from styleforge.runtime.backends import unavailable_reason
-from styleforge.runtime.devices import device_name
+from styleforge.runtime.devices import device_name, why_not_gpu
 from styleforge.web import events, readouts, service
 from styleforge.web.device_bar import DeviceBar
 from styleforge.web.endpoints import Page, add_endpoints
@@ -27,7 +27,8 @@ def build_page(runner: Runner) -> gr.Blocks:
         fill_width=True,
         delete_cache=(keep, keep),  # The janitor deletes first, except at shutdown.
     ) as page:
-        gr.HTML(readouts.header(device_name(device), unavailable_reason(device)), padding=False)
+        reasons = unavailable_reason(device), why_not_gpu() if device.type == "cpu" else None
+        gr.HTML(readouts.header(device_name(device), *reasons), padding=False)
         bar = DeviceBar(runner)
         with gr.Row(elem_id="studio"):
             with gr.Column(elem_id="choices"):

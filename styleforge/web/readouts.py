@@ -4,7 +4,7 @@ import math
 from html import escape
 
 from styleforge.media.pixels import decibels
-from styleforge.pipeline import clip
+from styleforge.pipeline import reports
 from styleforge.pipeline.image import ImagePipeline
 from styleforge.timing.contenders import LABELS, ON_KERNELS
 from styleforge.timing.measure import Timing
@@ -18,7 +18,7 @@ NOTHING = '<p class="note">Nothing is painted. Choose a photo, or try again.</p>
 IN_GALLERY = "It is first in the gallery, and chosen: open Paint to use it."
 
 
-def header(device: str, why_not_fused: str | None) -> str:
+def header(device: str, why_not_fused: str | None, why_not_gpu: str | None = None) -> str:
     status = (
         f'<p class="status off"><b>Painting with stock PyTorch.</b> {escape(why_not_fused)}</p>'
         if why_not_fused
@@ -27,7 +27,7 @@ def header(device: str, why_not_fused: str | None) -> str:
     return (
         '<header><div><h1>Style<em>Forge</em></h1><p class="note">'
         f"Your photo, in the manner of a painting.</p></div>{status}</header>"
-    )
+    ) + (warning(f"The GPU is not in use. {why_not_gpu}") if why_not_gpu else "")
 
 
 def timer(result: Result) -> str:
@@ -98,7 +98,7 @@ def learning_progress(report: Progress, seconds: float) -> str:
     return progress(report.step, report.steps, f"Step {report.step} of {report.steps}; {left}.")
 
 
-def clip_progress(report: clip.Progress, seconds: float) -> str:
+def clip_progress(report: reports.Progress, seconds: float) -> str:
     if not report.total_seconds:
         return note(f"Painted {report.seconds:.1f} s of the clip, to frame {report.frames}.")
     share = min(report.seconds / report.total_seconds, 1)
@@ -106,12 +106,13 @@ def clip_progress(report: clip.Progress, seconds: float) -> str:
     return progress(share, 1, f"{line}; {_time_left(seconds, share)}.")
 
 
-def clip_done(report: clip.Progress, seconds: float, warning: str | None) -> str:
+def clip_done(report: reports.Progress, seconds: float, remark: str | None) -> str:
     details = f"{report.frames} frames in {seconds:.1f} s, with decoding and encoding."
     return (
         f'<div class="timer"><strong>{report.frames / seconds:.1f} fps</strong><div>'
         f"<p><b>{LABELS[report.backend]}</b>, {report.network} network</p>"
-        f"{note(details, *filter(None, [warning]))}</div></div>"
+        f"{note(details, *filter(None, [remark]))}</div></div>"
+        f"{''.join(map(warning, report.warnings))}"
     )
 
 

@@ -5,6 +5,7 @@ import gradio as gr
 from styleforge import paths
 from styleforge.errors import StyleForgeError
 from styleforge.media.limits import set_max_pixels
+from styleforge.runtime.backends import choose_backend, unavailable_reason
 from styleforge.runtime.devices import DeviceLike
 from styleforge.styles.store import bundled_styles
 from styleforge.web import assets, live_feed
@@ -28,6 +29,7 @@ def launch(
     """
     first = worker.run(bundled_styles)[0]
     runner = choose_runner(device, public)
+    choose_backend("auto", unavailable_reason(runner.device))  # This logs why not "fused".
     limits = runner.limits
     set_max_pixels(limits.upload_megapixels * 10**6)
     janitor.claim_folder()

@@ -1,6 +1,7 @@
 """Handles a request for the page or the API, from the upload to lossless files and a report."""
 
 import contextlib
+import errno
 import html
 import os
 import secrets
@@ -17,7 +18,7 @@ from PIL import Image
 
 from styleforge.engine.registry import choose_path
 from styleforge.errors import StyleForgeError
-from styleforge.files import slug, write_atomically
+from styleforge.files import cause, slug, write_atomically
 from styleforge.media.pixels import decibels
 from styleforge.media.writing import encode_image, encode_preview
 from styleforge.pipeline.image import ImagePipeline
@@ -160,6 +161,11 @@ def as_messages(title: str = "Could not paint") -> Iterator[None]:
     try:
         with out_of_memory_explained():
             yield
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise
+        message = f"The server cannot store the result: {cause(error)}."
+        raise gr.Error(message, title=title, print_exception=False) from error
     except StyleForgeError as error:
         message = html.escape(str(error), quote=False)  # Gradio shows the message as HTML.
         raise gr.Error(message, title=title, print_exception=False) from error

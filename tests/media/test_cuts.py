@@ -3,7 +3,8 @@ import pytest
 from PIL import Image, ImageOps
 
 from styleforge import paths
-from styleforge.media.reading import find_images, read_image
+from styleforge.media.finding import find_images
+from styleforge.media.reading import read_image
 from styleforge.media.video.cuts import CutDetector, thumbnail
 
 SCENES = [ImageOps.fit(read_image(file), (160, 90)) for file in find_images(paths.PHOTOS)]

@@ -11,8 +11,10 @@ from PIL import Image
 
 from styleforge import StyleForgeError
 from styleforge.media import limits
+from styleforge.media.finding import find_images
+from styleforge.media.opening import peek
 from styleforge.media.pixels import psnr, to_batch
-from styleforge.media.reading import find_images, peek, read_image, shrink
+from styleforge.media.reading import read_image, shrink
 from styleforge.runtime import memory
 
 

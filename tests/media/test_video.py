@@ -9,7 +9,7 @@ import pytest
 from PIL import Image
 
 from styleforge import StyleForgeError, paths, stylize_video
-from styleforge.media.video import hdr
+from styleforge.media import colour
 from styleforge.media.video.clip import is_video
 from tests.clips import read_clip, write_clip
 
@@ -143,7 +143,7 @@ def test_ten_bits_and_full_range(through, pictures, tmp_path, codec, pixels):
 
 
 @pytest.mark.parametrize(
-    ("transfer", "grey", "white"), [(hdr.HLG, 0.38, 0.75), (hdr.PQ, 0.38, 0.58)]
+    ("transfer", "grey", "white"), [(colour.HLG, 0.38, 0.75), (colour.PQ, 0.38, 0.58)]
 )
 def test_high_dynamic_range_is_mapped_to_a_screens(through, tmp_path, transfer, grey, white):
     def label(stream):

@@ -49,7 +49,7 @@ def test_a_turned_photo_comes_out_upright_and_without_metadata(photo, format, or
     upright = np.array(photo(60, 40))
     image = shown(Image.fromarray(STORED[orientation](upright)), format, exif=exif.tobytes())
     assert np.abs(np.array(image, int) - upright).mean() < 6
-    assert not image.info
+    assert list(image.info) == ["icc_profile"]
     assert not image.getexif()
 
 
@@ -63,7 +63,7 @@ def test_an_open_image_is_turned_and_left_as_it_is(photo, tmp_path):
 
 
 def test_broken_exif_is_ignored(photo):
-    assert shown(photo(9, 7), "PNG", exif=b"Exif\0\0junk") == photo(9, 7)
+    assert np.array_equal(shown(photo(9, 7), "PNG", exif=b"Exif\0\0junk"), photo(9, 7))
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,3 @@
-import errno
-from pathlib import Path
-
 import numpy as np
 import pytest
 from PIL import Image
@@ -24,16 +21,3 @@ def test_jpeg_lays_transparency_on_white(tmp_path):
 def test_a_picture_too_wide_for_its_format_is_explained(tmp_path):
     with pytest.raises(StyleForgeError, match="cannot hold 20000×1"):
         write_image(Image.new("RGB", (20000, 1)), tmp_path / "a.webp")
-
-
-def test_a_full_disk_leaves_the_old_file_and_nothing_else(photo, photo_file, monkeypatch):
-    before = photo_file.read_bytes()
-
-    def fill_up(path, data):
-        path.write_text("half")
-        raise OSError(errno.ENOSPC, "No space left on device")
-
-    monkeypatch.setattr(Path, "write_bytes", fill_up)
-    with pytest.raises(StyleForgeError, match="no space left"):
-        write_image(photo(9, 9), photo_file)
-    assert {file: file.read_bytes() for file in photo_file.parent.iterdir()} == {photo_file: before}

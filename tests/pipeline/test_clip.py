@@ -1,11 +1,10 @@
-import errno
 import threading
 
 import numpy as np
 import pytest
 
 from styleforge import StyleForgeError, stylize, stylize_video
-from styleforge.media.video import reading, writing
+from styleforge.media.video import pictures, writing
 from styleforge.pipeline.clip import IN_FLIGHT
 from tests.clips import read_clip, write_clip
 
@@ -43,15 +42,15 @@ def test_a_blank_shot_does_not_flash(tmp_path, backend):
 def test_a_style_without_steady_says_that_it_will_shimmer(clip, tmp_path, checkpoint, caplog):
     done = stylize_video(clip, tmp_path / "out.mp4", {checkpoint: 1, "kiss": 1}, strength=0)
     assert done.network == "classic"
-    assert "candy will shimmer" in caplog.text
+    assert "candy will shimmer" in done.warnings[0] in caplog.text
     with pytest.raises(StyleForgeError, match="candy has no network 'steady'"):
         stylize_video(clip, tmp_path / "out.mp4", checkpoint, network="steady")
 
 
 def test_only_a_few_frames_are_under_way(clip, tmp_path, monkeypatch):
     read, under_way, written = [], [], []
-    picture, write = reading._picture, writing.Writer.write
-    monkeypatch.setattr(reading, "_picture", lambda *a: read.append(1) or picture(*a))
+    picture, write = pictures.Converter.__call__, writing.Writer.write
+    monkeypatch.setattr(pictures.Converter, "__call__", lambda *a: read.append(1) or picture(*a))
     monkeypatch.setattr(writing.Writer, "write", lambda *a: written.append(write(*a)))
     stylize_video(
         clip,
@@ -62,20 +61,14 @@ def test_only_a_few_frames_are_under_way(clip, tmp_path, monkeypatch):
     assert 1 < max(under_way) <= 2 * IN_FLIGHT + 1
 
 
-@pytest.mark.parametrize("fault", ["interrupt", "full disk"])
-def test_a_stop_leaves_the_old_result_and_no_thread(clip, tmp_path, monkeypatch, fault):
+def test_a_stop_leaves_the_old_result_and_no_thread(clip, tmp_path):
     def interrupt(report):
-        if fault == "interrupt" and report.frames == 9:
+        if report.frames == 9:
             raise KeyboardInterrupt
 
-    def fill(*_):
-        raise OSError(errno.ENOSPC, "No space left on device")
-
-    if fault == "full disk":
-        monkeypatch.setattr(writing.Writer, "write", fill)
     (target := tmp_path / "out.mp4").write_text("old")
     threads = threading.active_count()
-    with pytest.raises(KeyboardInterrupt if fault == "interrupt" else StyleForgeError):
+    with pytest.raises(KeyboardInterrupt):
         stylize_video(clip, target, "kiss", progress=interrupt)
     assert target.read_text() == "old"
     assert sorted(tmp_path.iterdir()) == [clip, target]

@@ -6,7 +6,7 @@ import pytest
 import torch
 
 from styleforge import StyleForgeError, compare, stylize
-from styleforge.runtime import memory
+from styleforge.runtime import cgroups, memory
 
 CPU = torch.device("cpu")
 
@@ -23,7 +23,7 @@ def container(tmp_path, monkeypatch):
     (tmp_path / "meminfo").write_text("MemTotal: 99000000 kB\nMemAvailable: 62500000 kB\n")
     (tmp_path / "memory.stat").write_text("anon 1000000000\nfile 7000000000\n")
     monkeypatch.setattr(memory, "_MEMINFO", tmp_path / "meminfo")
-    monkeypatch.setattr(memory, "_CGROUPS", [(tmp_path, *memory._CGROUPS[0][1:])])
+    monkeypatch.setattr(cgroups, "folders", lambda controller: [tmp_path])
     return lambda limit: (tmp_path / "memory.max").write_text(f"{limit}\n")
 
 

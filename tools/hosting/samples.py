@@ -7,7 +7,8 @@ import av
 from PIL import Image
 
 from styleforge import paths
-from styleforge.media.reading import Size, find_images, read_image
+from styleforge.media.finding import find_images
+from styleforge.media.reading import Size, read_image
 
 RATE = 30
 _PHOTOS = [read_image(file) for file in find_images(paths.PHOTOS)]

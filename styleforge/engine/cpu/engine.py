@@ -5,7 +5,6 @@ from torch import Tensor
 
 from styleforge.engine import strips
 from styleforge.engine.ir.norms import RunningMoments
-from styleforge.engine.memory import no_room
 from styleforge.engine.path import EnginePath
 from styleforge.networks.base import Network
 from styleforge.runtime.host_pool import MAX_IDLE_BYTES
@@ -23,6 +22,7 @@ class CpuEngine:
     def __init__(self, path: EnginePath, network: Network, device: torch.device) -> None:
         self.plan = path.plan(network, device)
         self._bytes_per_pixel = network.spec.bytes_per_pixel.fused_cpu
+        self._padded = network.spec.padded
 
     def __call__(
         self, pixels: Tensor, style: Tensor, running: RunningMoments | None = None
@@ -34,8 +34,8 @@ class CpuEngine:
     def _strip_budget(self, pixels: Tensor) -> strips.StripBudget | None:
         """Returns None for a picture that is painted in one piece."""
         (samples, height, width, _), reach = pixels.shape, self.plan.reach
-        row_bytes = width * self._bytes_per_pixel
-        one_piece = samples * height * row_bytes
+        row_bytes = self._padded(width) * self._bytes_per_pixel
+        one_piece = samples * self._padded(height) * row_bytes
         if one_piece < NEGLIGIBLE_BYTES:
             return None
         rows = max(STRIP_ROWS, STRIP_REACHES * reach)
@@ -48,5 +48,5 @@ class CpuEngine:
         if in_strips <= room:
             return strips.StripBudget(rows, kept)
         if min(strips.MIN_REACHES * reach, height) * row_bytes > room + MAX_IDLE_BYTES:
-            raise no_room((width, height), pixels.device)
+            raise MemoryError
         return strips.StripBudget.within(room, self._bytes_per_pixel, pixels, reach)

@@ -32,6 +32,8 @@ class Frame(NamedTuple):
 class Clip(NamedTuple):
     frames: Iterator[Frame]
     """There is at least one frame, and the frames' times rise."""
+    size: tuple[int, int]
+    """The width and the height of the frames. A clip that is turned has them swapped."""
     seconds: float | None
     """The clip's length, if the file states it."""
     rate: Fraction
@@ -40,6 +42,10 @@ class Clip(NamedTuple):
     """The unit of the file's times."""
     sound: Path | None
     """The clip's own file if it has sound, or else None."""
+    credits: dict[str, str]
+    """Its author, copyright, description and date, as FFmpeg's tags."""
+    warnings: list[str]
+    """A sentence for each kind of loss. Reading and writing the clip add to them."""
 
 
 def is_video(path: Path) -> bool:

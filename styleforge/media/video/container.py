@@ -10,7 +10,8 @@ import av
 from av.container import InputContainer
 
 from styleforge.files import cause
-from styleforge.media.reading import DAMAGED, unreadable
+from styleforge.media.headers import DAMAGED
+from styleforge.media.opening import NO_MEMORY, unreadable
 
 _DEMUXERS = "mov,matroska,avi,mpegts,mpeg,asf,flv,ogg"
 """FFmpeg has more demuxers, but those for playlists would open other files and hosts."""
@@ -19,13 +20,15 @@ _LENIENT: dict[str, Any] = {"metadata_errors": "replace"} if av.__version__ < "1
 
 
 @contextlib.contextmanager
-def opened(path: Path) -> Iterator[InputContainer]:
+def opened(path: Path, demuxers: str = _DEMUXERS) -> Iterator[InputContainer]:
+    # An APNG's frame of no duration lasts a tenth of a second, as in a browser.
+    options = {"format_whitelist": demuxers, "default_fps": "10"}
     with contextlib.ExitStack() as stack:
         with translate_errors(path):
             if path.stat().st_size == 0 or not path.is_file():
                 raise unreadable(path, "it is empty" if path.is_file() else "it is not a file")
             try:
-                container = av.open(url(path), options={"format_whitelist": _DEMUXERS}, **_LENIENT)
+                container = av.open(url(path), options=options, **_LENIENT)
             except (ValueError, EOFError):
                 raise unreadable(
                     path, "it is cut short, or not a video in a known format"
@@ -39,6 +42,8 @@ def translate_errors(path: Path) -> Iterator[None]:
         yield
     except OSError as error:
         raise unreadable(path, cause(error)) from None
+    except MemoryError:
+        raise unreadable(path, NO_MEMORY) from None
     except av.FFmpegError:
         raise unreadable(path, DAMAGED) from None
 

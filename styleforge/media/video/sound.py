@@ -1,6 +1,5 @@
 """Carries the sound of one file into another, in step with the pictures."""
 
-import logging
 import math
 from collections.abc import Iterator
 from fractions import Fraction
@@ -12,8 +11,6 @@ from av.container import InputContainer, OutputContainer
 
 from styleforge.media.video.container import fraction, start_of, translate_errors
 from styleforge.media.video.formats import Format
-
-log = logging.getLogger(__name__)
 
 Packet: TypeAlias = "av.Packet[Any]"
 
@@ -30,13 +27,18 @@ class Sound:
     """Adds a track to `output` for each sound track of `source`, and demuxes `source` itself."""
 
     def __init__(
-        self, path: Path, source: InputContainer, output: OutputContainer, format: Format
+        self,
+        path: Path,
+        source: InputContainer,
+        output: OutputContainer,
+        format: Format,
+        warnings: list[str],
     ) -> None:
-        self._output, self._time = output, -math.inf
+        self._output, self._time, self._warnings = output, -math.inf, warnings
         self._tracks: dict[int, _Track] = {}
         for stream in source.streams.audio:
             if stream.codec_context is None or not stream.codec_context.channels:
-                log.warning("Leaving out a sound track of %s in an unknown format.", path.name)
+                warnings.append(f"Leaving out a sound track of {path.name} in an unknown format.")
             elif _can_copy(stream, format):
                 self._tracks[stream.index] = _Copied(stream, output)
             else:
@@ -62,11 +64,15 @@ class Sound:
             for track in self._tracks.values():
                 yield from track.convert(None)
         if any(track.is_damaged for track in self._tracks.values()):
-            log.warning("Some of the sound of %s is damaged, and is left out.", path.name)
+            self._warnings.append(f"Some of the sound of {path.name} is damaged, and is left out.")
 
 
 class _Track:
-    def __init__(self, stream: av.AudioStream) -> None:
+    def __init__(self, stream: av.AudioStream, target: av.AudioStream) -> None:
+        """Gives `target` what a player chooses a track by: its flags, as default, and language."""
+        self._target, target.disposition = target, stream.disposition
+        if stream.language:
+            target.metadata["language"] = stream.language
         self.is_damaged, self._tick = False, fraction(stream.time_base)
         self._last: tuple[int, int] | None = None
         """The start and the end of the last packet."""
@@ -91,8 +97,7 @@ class _Track:
 
 class _Copied(_Track):
     def __init__(self, stream: av.AudioStream, output: OutputContainer) -> None:
-        super().__init__(stream)
-        self._target = output.add_stream_from_template(stream)
+        super().__init__(stream, output.add_stream_from_template(stream))
 
     def convert(self, packet: "Packet | None") -> Iterator[Packet]:
         if packet is not None:
@@ -102,12 +107,12 @@ class _Copied(_Track):
 
 class _Encoded(_Track):
     def __init__(self, stream: av.AudioStream, output: OutputContainer, codec: str) -> None:
-        super().__init__(stream)
         self._layout = LAYOUTS.get(stream.codec_context.channels, "stereo")
         target = output.add_stream(codec, RATE, layout=self._layout)
         assert isinstance(target, av.AudioStream)
         target.codec_context.bit_rate = BITS_PER_CHANNEL * target.codec_context.channels
-        self._source, self._target = stream, target
+        super().__init__(stream, target)
+        self._source = stream
         self._form: tuple[str, str, int] | None = None
         self._resampler: av.AudioResampler | None = None
 

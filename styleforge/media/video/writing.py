@@ -14,10 +14,12 @@ from PIL import Image
 
 from styleforge.errors import StyleForgeError
 from styleforge.files import atomic_path
+from styleforge.media.metadata import SOFTWARE
 from styleforge.media.video.clip import Clip
 from styleforge.media.video.container import opened, url
 from styleforge.media.video.formats import Format, format_of
 from styleforge.media.video.sound import Sound
+from styleforge.runtime.threads import quota
 
 PIXEL_FORMAT = "yuv420p"
 
@@ -45,17 +47,26 @@ class Writer:
         assert isinstance(stream, av.VideoStream)
         self._stream, codec = stream, stream.codec_context
         stream.time_base = codec.time_base = clip.tick
-        codec.pix_fmt, codec.thread_type = PIXEL_FORMAT, "AUTO"
+        stream.metadata["encoder"] = SOFTWARE
+        codec.pix_fmt, codec.thread_type, codec.thread_count = PIXEL_FORMAT, "AUTO", quota() or 0
         codec.colorspace, codec.color_range = Colorspace.ITU709, ColorRange.MPEG
         codec.color_primaries, codec.color_trc = ColorPrimaries.BT709, ColorTrc.BT709
         self.sound: Sound | None = None
+        self._failure: BaseException | None = None
 
     def write(self, frame: av.VideoFrame, time: Fraction, duration: Fraction) -> None:
+        """Fails for good once it has failed, since FFmpeg would crash on a further packet."""
+        if self._failure:
+            raise self._failure
         if not (codec := self._stream.codec_context).is_open:
             codec.width, codec.height = frame.width, frame.height
         frame.pts, frame.time_base = round(time / self._tick), self._tick
         self._durations[frame.pts] = round(duration / self._tick)
-        self._encode(frame)
+        try:
+            self._encode(frame)
+        except BaseException as error:
+            self._failure = error
+            raise
 
     def finish(self) -> None:
         self._encode(None)
@@ -72,19 +83,28 @@ class Writer:
 
 
 @contextlib.contextmanager
-def writing(path: Path, clip: Clip) -> Iterator[Writer]:
+def writing(path: Path, clip: Clip, keep_metadata: bool = False) -> Iterator[Writer]:
     """Yields a `Writer`. The file appears atomically, and only if the block does not raise."""
     format = format_of(path)
     with atomic_path(path) as part, contextlib.ExitStack() as stack:
         try:
             options = dict(format.container_options)
             with av.open(url(part), "w", format.container, container_options=options) as output:
+                output.metadata.update(clip.credits if keep_metadata else {})
                 writer = Writer(output, format, clip)
                 if clip.sound:
                     source = stack.enter_context(opened(clip.sound))
-                    writer.sound = Sound(clip.sound, source, output, format)
+                    writer.sound = Sound(clip.sound, source, output, format, clip.warnings)
                 yield writer
                 writer.finish()
         except av.FFmpegError as error:
             why = (error.strerror or "").lower()
             raise StyleForgeError(f"Cannot write {path}: {why}.") from error
+
+
+def is_result(path: Path) -> bool:
+    """Says whether `writing` made this file."""
+    with contextlib.suppress(StyleForgeError), opened(path) as container:
+        tags = (tag for stream in container.streams.video for tag in stream.metadata.items())
+        return any(key.lower() == "encoder" and value == SOFTWARE for key, value in tags)
+    return False

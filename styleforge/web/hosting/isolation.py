@@ -4,7 +4,6 @@ torch's safe unpickler runs no code, but a small file can make it allocate any a
 """
 
 import os
-import resource
 import subprocess
 import sys
 import tempfile
@@ -44,6 +43,8 @@ def open_isolated(file: Path) -> Style:
 
 
 def _convert(file: str, converted: str) -> None:
+    import resource  # Windows has no such module, and its private server must still start.
+
     held = int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize()
     resource.setrlimit(resource.RLIMIT_AS, (held + MAX_BYTES,) * 2)
     try:

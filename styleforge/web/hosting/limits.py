@@ -6,9 +6,12 @@ from pathlib import Path
 
 import torch
 
+from styleforge import networks
 from styleforge.errors import StyleForgeError
 from styleforge.media import limits as picture_limits
-from styleforge.media.reading import Size, area, peek, within
+from styleforge.media.opening import peek
+from styleforge.media.reading import Size, area, within
+from styleforge.pipeline.frames import FramePipeline
 from styleforge.pipeline.image import ImagePipeline
 
 MAX_RATE = 60
@@ -53,7 +56,7 @@ class Limits:
                 f"{file.name} is longer than {seconds} seconds or {seconds * MAX_RATE} frames; "
                 "shorten it, or paint it with `styleforge apply`, which has no limit."
             )
-        pixels = clip.frames * self._admit(file, clip.size, pipeline)
+        pixels = clip.frames * self._admit(file, clip.size, FramePipeline(pipeline))
         return self._admit_job(f"The frames of {file.name}", pixels)
 
     def _admit(self, file: Path, stored: Size, pipeline: ImagePipeline) -> int:
@@ -64,7 +67,7 @@ class Limits:
                 f"{file.name} would be painted at {max(size)} px, and this server's limit is "
                 f"{self.side}; choose a smaller output size or larger strokes."
             )
-        return area(size)
+        return math.prod(max(side, networks.spec(pipeline.network).min_side) for side in size)
 
     def _admit_job(self, what: str, pixels: int) -> int:
         if pixels > self.job_megapixels * 10**6:

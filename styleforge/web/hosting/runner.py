@@ -1,18 +1,19 @@
 """The runner, which decides where a server's networks run. All computing goes through it."""
 
 import contextlib
-import traceback
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
 import torch
 
 from styleforge.errors import StyleForgeError
-from styleforge.pipeline.batch import Outcome, paint_files
-from styleforge.pipeline.clip import Progress, paint_video
+from styleforge.pipeline.batch import paint_files
+from styleforge.pipeline.clip import paint_video
 from styleforge.pipeline.image import ImagePipeline
 from styleforge.pipeline.jobs import Job
+from styleforge.pipeline.reports import Outcome, Progress
+from styleforge.runtime.memory import out_of_memory_as
 from styleforge.web.hosting import worker
 from styleforge.web.hosting.limits import limits_for
 
@@ -58,16 +59,11 @@ class Runner:
         return worker.iterate(paint_files(jobs, pipeline, overwrite=True))
 
 
-@contextlib.contextmanager
-def out_of_memory_explained() -> Iterator[None]:
+def out_of_memory_explained() -> contextlib.AbstractContextManager[None]:
     """Turns running out of memory in decoding, learning or measuring into a `StyleForgeError`.
 
     The engine already does so for its own allocations.
     """
-    try:
-        yield
-    except (MemoryError, torch.OutOfMemoryError) as error:
-        traceback.clear_frames(error.__traceback__)  # The frames hold what filled the memory.
-        raise StyleForgeError(
-            "The server ran out of memory; choose a smaller output size, or try again later."
-        ) from error
+    return out_of_memory_as(
+        "The server ran out of memory; choose a smaller output size, or try again later."
+    )

@@ -20,10 +20,9 @@ import torch
 
 from styleforge.errors import StyleForgeError
 from styleforge.pipeline import spool
-from styleforge.pipeline.batch import Outcome
-from styleforge.pipeline.clip import Progress
 from styleforge.pipeline.image import ImagePipeline
 from styleforge.pipeline.jobs import Job
+from styleforge.pipeline.reports import Outcome, Progress
 from styleforge.runtime.backends import unavailable_reason
 from styleforge.web.hosting import durations, serialization, worker
 from styleforge.web.hosting.runner import NoGpu, Runner, out_of_memory_explained

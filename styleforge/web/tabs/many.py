@@ -1,5 +1,6 @@
 """The Many photos tab: `styleforge apply` on uploads, into a ZIP file."""
 
+import dataclasses
 import shutil
 from collections.abc import Iterator
 from pathlib import Path
@@ -9,7 +10,9 @@ from typing import Any
 import gradio as gr
 
 from styleforge.files import slug
-from styleforge.pipeline.jobs import Job, plan_jobs
+from styleforge.media import JPEG_QUALITY
+from styleforge.pipeline.image import ImagePipeline
+from styleforge.pipeline.jobs import Job, plan_batch
 from styleforge.web import events, readouts, service
 from styleforge.web.input_panel import InputPanel
 
@@ -21,6 +24,15 @@ def build(panel: InputPanel) -> gr.Tab:
     )
     with gr.Tab("Many photos") as tab:
         files = gr.File(file_count="multiple", label="Photos", height=320, elem_id="many")
+        quality = gr.Slider(
+            1,
+            100,
+            JPEG_QUALITY,
+            step=1,
+            label="JPEG quality",
+            info="A JPEG is saved as a JPEG again, and any other photo without loss.",
+            buttons=[],
+        )
         with gr.Row(elem_classes="actions"):
             start = gr.Button("Paint them all", variant="primary")
             cancel = gr.Button("Cancel", interactive=False, elem_classes="cancel")
@@ -34,7 +46,11 @@ def build(panel: InputPanel) -> gr.Tab:
             panel.bar.recording_refusal(values),
             TemporaryDirectory() as folder,
         ):
-            pipeline, out = panel.pipeline(values, masked=False), Path(folder, "painted")
+            chosen, out = panel.pipeline(values, masked=False), Path(folder, "painted")
+            level = round(events.slider_value(quality, values))
+            pipeline = ImagePipeline(
+                chosen.blend, dataclasses.replace(chosen.options, quality=level)
+            )
             runner.limits.admit_photos([Path(each) for each in uploads], pipeline)
             jobs, errors = _jobs(uploads, out), []
             yield (
@@ -50,7 +66,7 @@ def build(panel: InputPanel) -> gr.Tab:
                 packed = service.publish_file(Path(shutil.make_archive(stem, "zip", out)))
                 yield readouts.note(note, *errors), gr.update(value=packed, interactive=True)
 
-    job = events.long_job(start, cancel, paint, {files, *panel.inputs}, status, [download])
+    job = events.long_job(start, cancel, paint, {files, quality, *panel.inputs}, status, [download])
     events.then(job.failure, lambda: readouts.note("Stopped.", hint), None, status)
     panel.bar.offer_cpu_on_failure(job)
     return tab
@@ -61,7 +77,7 @@ def _jobs(uploads: list[str], out: Path) -> list[Job]:
     out.mkdir()
     jobs: dict[str, Job] = {}
     for number, upload in enumerate(uploads, 1):
-        (job,) = plan_jobs([Path(upload)], out)
+        (job,) = plan_batch([Path(upload)], out).jobs
         # A video is made to fail like any other non-picture, since it has its own tab and limits.
         source, target = job.source, job.target.with_suffix(".png") if job.is_video else job.target
         while target.name.lower() in jobs:

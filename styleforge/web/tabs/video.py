@@ -12,7 +12,6 @@ import gradio as gr
 
 from styleforge.errors import StyleForgeError
 from styleforge.files import slug
-from styleforge.pipeline.frames import shimmer_warning
 from styleforge.web import events, readouts, service
 from styleforge.web.input_panel import InputPanel
 
@@ -72,7 +71,7 @@ def build(panel: InputPanel) -> gr.Tab:
                         shown = spent
                         yield readouts.clip_progress(report, spent), gr.skip(), gr.skip()
             file = service.publish_file(target)
-            remark = shimmer_warning(pipeline) if pipeline.controls.strength else _UNPAINTED
+            remark = None if pipeline.controls.strength else _UNPAINTED
             yield readouts.clip_done(report, spent, remark), *show(file)
 
     inputs = {clip, toggle, *panel.inputs}

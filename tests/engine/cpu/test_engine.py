@@ -9,8 +9,9 @@ from styleforge.engine import strips
 from styleforge.engine.cpu import engine as cpu_engine
 from styleforge.engine.frames import FrameStylizer
 from styleforge.engine.registry import shared_engine
+from styleforge.media.finding import find_images
 from styleforge.media.pixels import psnr, to_batch
-from styleforge.media.reading import find_images, read_image
+from styleforge.media.reading import read_image
 from styleforge.runtime.host_pool import MAX_IDLE_BYTES
 from styleforge.styles.store import bundled_styles
 

@@ -1,0 +1,59 @@
+"""Lists what a folder holds, with whatever in it cannot be looked into."""
+
+import logging
+import os
+from pathlib import Path
+from typing import NamedTuple
+
+from styleforge.files import cause
+from styleforge.media.opening import is_file
+
+log = logging.getLogger(__name__)
+
+SUFFIXES = frozenset(
+    ".jpg .jpeg .jfif .mpo .png .webp .avif .heic .heif .tif .tiff .gif .bmp .jp2 .ppm .pgm".split()  # noqa: SIM905
+)
+
+
+class Listing(NamedTuple):
+    """Everything under a folder in sorted order, but for what is hidden."""
+
+    files: list[Path]
+    linked_folders: list[Path]
+    """These are not entered, since a link may lead anywhere, and in a circle."""
+    errors: dict[Path, str]
+    """A sentence for each folder that cannot be read, and each link that leads nowhere."""
+
+
+def list_folder(folder: Path) -> Listing:
+    found = Listing([], [], {})
+
+    def note(error: OSError) -> None:
+        path = Path(error.filename)
+        why = "it is a broken link" if os.path.islink(path) else cause(error)  # noqa: PTH114
+        found.errors[path] = f"Cannot read {path.name or path}: {why}."
+
+    for parent, folders, files in os.walk(folder, onerror=note):
+        folders[:] = sorted(name for name in folders if not name.startswith("."))
+        paths = (Path(parent, name) for name in folders)
+        found.linked_folders.extend(filter(os.path.islink, paths))
+        for path in (Path(parent, name) for name in sorted(files) if not name.startswith(".")):
+            try:
+                path.stat()
+                found.files.append(path)
+            except OSError as error:
+                note(error)
+    found.files.sort()
+    return found
+
+
+def find_images(folder: Path) -> list[Path]:
+    """Returns the files that have a picture's suffix, and logs what cannot be looked into."""
+    files, linked_folders, errors = list_folder(folder)
+    for warning in [*map(passing_over_link, linked_folders), *errors.values()]:
+        log.warning("%s", warning)
+    return [path for path in files if path.suffix.lower() in SUFFIXES and is_file(path)]
+
+
+def passing_over_link(folder: Path) -> str:
+    return f"Passing over {folder}, which is a link to a folder."

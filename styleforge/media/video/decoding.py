@@ -1,0 +1,97 @@
+"""Decodes a video stream into FFmpeg's frames, and notes what it has to leave out."""
+
+import itertools
+from collections.abc import Generator, Iterator
+from fractions import Fraction
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import av
+from av.container import InputContainer
+
+from styleforge.media import limits
+from styleforge.media.headers import DAMAGED
+from styleforge.media.opening import unreadable
+from styleforge.media.video.container import fraction
+from styleforge.runtime.threads import quota
+
+MAX_SHORTFALL = 0.25
+"""The seconds by which an intact file may end before the time that it states."""
+_WITH_ALPHA = {"vp8": "libvpx", "vp9": "libvpx-vp9"}
+"""FFmpeg's own decoders for these ignore the alpha plane."""
+_WITHOUT_PTS = ("avi", "asf")
+"""These containers state only when to decode a frame, and FFmpeg guesses wrongly with B-frames."""
+
+
+class Decoded(NamedTuple):
+    frame: av.VideoFrame
+    pts: int | None
+    pixel_aspect: Fraction
+
+
+def main_stream(path: Path, container: InputContainer) -> av.VideoStream:
+    """Returns the video stream that a player shows, which a cover picture is not."""
+    flags = av.stream.Disposition
+    streams = [s for s in container.streams.video if not s.disposition & flags.attached_pic]
+    stream = max(streams, key=lambda each: bool(each.disposition & flags.default), default=None)
+    if stream is None or stream.codec_context is None:
+        raise unreadable(path, "it has no pictures in a known format")
+    return stream
+
+
+def decode(
+    path: Path, container: InputContainer, stream: av.VideoStream, warnings: list[str]
+) -> Generator[Decoded, None, None]:
+    """Yields the frames in the order in which they are shown."""
+    decoder, is_damaged = _decoder(stream), False
+    first_aspect, first_dts, delay = fraction(decoder.sample_aspect_ratio), None, None
+    for packet in itertools.chain(_packets(path, container, stream), [None]):
+        if first_dts is None and packet and packet.is_keyframe:
+            first_dts = packet.dts
+        try:
+            frames = decoder.decode(packet)
+        except av.InvalidDataError:  # A player skips the damage too.
+            is_damaged, frames = True, []
+        for frame in frames:
+            pts, is_damaged = frame.pts, is_damaged or frame.is_corrupt
+            if container.format.name in _WITHOUT_PTS and first_dts is not None:
+                # A frame has the DTS of the packet that released it, a fixed delay after its own.
+                if delay is None:
+                    delay = (frame.dts or first_dts) - first_dts
+                pts = None if frame.dts is None else frame.dts - delay
+            # The container's pixel aspect outranks the codec's, until a broadcast changes that.
+            aspect = fraction(decoder.sample_aspect_ratio)
+            stated = fraction(stream.sample_aspect_ratio)
+            yield Decoded(frame, pts, aspect if first_aspect not in (0, aspect) else stated)
+    if is_damaged:
+        warnings.append(f"Some frames of {path.name} are damaged, and are left out or patched.")
+
+
+def _decoder(stream: av.VideoStream) -> av.VideoCodecContext:
+    decoder = own = stream.codec_context
+    tags = {key.lower(): value for key, value in stream.metadata.items()}
+    if tags.get("alpha_mode") == "1" and (name := _WITH_ALPHA.get(own.codec.canonical_name)):
+        created = av.CodecContext.create(name, "r")
+        assert isinstance(created, av.VideoCodecContext)
+        decoder = created
+        decoder.color_primaries, decoder.color_trc = own.color_primaries, own.color_trc
+    # Later frames may be larger than the header says.
+    decoder.options = {"max_pixels": str(limits.max_pixels)}
+    decoder.thread_type, decoder.thread_count = "AUTO", quota() or 0
+    return decoder
+
+
+def _packets(path: Path, container: InputContainer, stream: av.VideoStream) -> Iterator[Any]:
+    """Yields the stream's packets, and raises if they end before the file's stated duration.
+
+    FFmpeg itself reports nothing when a file is cut short.
+    """
+    end = 0.0
+    for packet in container.demux():
+        if (stamp := packet.dts if packet.pts is None else packet.pts) is not None:
+            end = max(end, float((stamp + 2 * (packet.duration or 0)) * fraction(packet.time_base)))
+        if packet.stream is stream and packet.size:  # Theora's empty packets repeat a frame.
+            yield packet
+    is_stated = container.format.name.startswith(("mov", "matroska"))
+    if is_stated and end + MAX_SHORTFALL < (container.duration or 0) / av.time_base:
+        raise unreadable(path, DAMAGED)
