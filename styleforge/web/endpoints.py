@@ -17,7 +17,7 @@ from styleforge.runtime.backends import BACKENDS
 from styleforge.styles.store import list_styles, named_style, parse_blend
 from styleforge.timing.comparison import baselines
 from styleforge.web import service
-from styleforge.web.hosting.guard import check_files
+from styleforge.web.hosting.guard import check_files, check_kind
 from styleforge.web.hosting.limits import Limits
 from styleforge.web.hosting.runner import NoGpu, Runner
 
@@ -41,6 +41,8 @@ class Page(gr.Blocks):
         self, block_fn: BlockFunction, inputs: list[Any], *more: Any, **options: Any
     ) -> Any:
         check_files(inputs, self._limits)
+        for block, value in zip(block_fn.inputs, inputs, strict=False):
+            check_kind(block, value)
         defaults = [getattr(block, "value", None) for block in block_fn.inputs[len(inputs) :]]
         return await super().preprocess_data(block_fn, [*inputs, *defaults], *more, **options)
 

@@ -1,9 +1,10 @@
 import json
+import shutil
 from unittest.mock import Mock
 
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import ExifTags, Image
 
 from styleforge import Stylizer, stylize
 from styleforge.media.reading import read_image
@@ -63,6 +64,8 @@ def test_results_are_kept_unless_told_otherwise(cli, album):
         ("a.png -o out.png -s kiss:-1,scream", "weight of kiss must be"),
         ("a.png a.jpg -o out.png", "need a folder"),
         ("a.png -o out.xyz", "use one of .png"),
+        ("a.png -o -", "Cannot write to standard output"),
+        (". -o trip --overwrite", "trip/a.png is an original"),
         ("gone.png -o out.png", "no such file"),
         (". -o a.jpg/out", "Cannot write in"),
         ("a.png -o out.png -s a.jpg", "`learn` makes a style from a picture"),
@@ -74,6 +77,7 @@ def test_results_are_kept_unless_told_otherwise(cli, album):
 @pytest.mark.usefixtures("no_compiler")
 def test_a_mistake_is_one_line_and_touches_nothing(cli, album, monkeypatch, arguments, message):
     monkeypatch.chdir(album)
+    shutil.copy("a.png", "trip")
     before = {name: (album / name).read_bytes() for name in tree(album)}
     done = cli("apply", "-s", "kiss", *arguments.split())
     assert done.status == 1
@@ -109,6 +113,31 @@ def test_json_reports_on_every_file(cli, album, tmp_path):
         "status": "failed",
         "error": "Cannot read bad.jpg: it is not a picture in a known format.",
     } in report["files"]
+
+
+def test_what_is_passed_over_is_named_in_both_reports(cli, album, tmp_path):
+    (album / "notes\x1b.txt").write_text("Dear diary")
+    (album / "gone.jpg").symlink_to("nowhere")
+    done = cli("apply", album, "-s", "kiss", "-o", tmp_path / "out", "--json", "--strength", 0)
+    (warning,) = json.loads(done.out)["warnings"]
+    assert "(notes\x1b.txt)" in warning
+    assert done.status == 1
+    assert done.err.splitlines()[:2] == [
+        warning.replace("\x1b", r"\x1b"),
+        "Cannot read gone.jpg: it is a broken link.",
+    ]
+
+
+def test_quality_and_metadata(cli, photo, tmp_path):
+    exif = Image.Exif()
+    exif[ExifTags.Base.Copyright] = "CC BY"
+    photo(24, 16).save(tmp_path / "a.jpg", exif=exif)
+    for command in ("apply", "sheet"):
+        out, flags = tmp_path / f"{command}.jpg", ["--quality", 50, "--keep-metadata"]
+        cli(command, tmp_path / "a.jpg", "-s", "kiss", "-o", out, *flags)
+        with Image.open(out) as result:
+            assert result.quantization[0][0] == 16
+            assert result.getexif()[ExifTags.Base.Copyright] == "CC BY"
 
 
 def test_pictures_in_a_folder_are_known_by_content_too(cli, album, photo, tmp_path):

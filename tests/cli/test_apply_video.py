@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from tests.clips import read_clip, write_clip
+from tests.clips import read_clip, write_clip, write_damaged_clip
 
 
 @pytest.fixture(autouse=True)
@@ -47,6 +47,14 @@ def test_a_folders_videos_are_painted_if_asked_for(cli, tmp_path, caplog, option
     assert cli("apply", "trip", "-s", "kiss", "-o", "out", *options).status == 0
     assert results(tmp_path / "out") == names
     assert ("Passing over 2 videos" in caplog.text) == (not options)
+
+
+def test_json_tells_what_a_clip_lost(cli, photo, tmp_path):
+    write_damaged_clip(tmp_path / "damaged.mkv", photo(32, 32))
+    done = cli("apply", "damaged.mkv", "-s", "kiss", "-o", "a.mp4", "--json", "--strength", 0)
+    report = json.loads(done.out)
+    assert report["warnings"] == report["files"][0]["warnings"] == done.err.splitlines()[:2]
+    assert "sound track" in report["warnings"][0]
 
 
 def test_a_bad_clip_does_not_stop_the_rest(cli, tmp_path):

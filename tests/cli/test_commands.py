@@ -47,3 +47,22 @@ def test_a_malformed_value_shows_a_good_one(cli, arguments):
     done = cli(*arguments)
     assert done.status == 1
     assert "looks like" in done.err
+
+
+WINDOWS = """
+import sys, types, gradio, psutil
+sys.modules["resource"] = sys.modules["fcntl"] = None
+from styleforge.cli import main
+from styleforge.runtime import cpu_build
+cpu_build.sys = types.SimpleNamespace(platform="win32")
+gradio.Blocks.block_thread = lambda page: page.close()
+sys.stderr, sys.argv[1:] = sys.stdout, ["serve", "--device", "cpu"]
+main()
+"""
+
+
+@pytest.mark.slow
+def test_on_windows_the_app_starts_and_says_what_it_lacks(python, tmp_path):
+    printed = python(WINDOWS, GRADIO_TEMP_DIR=str(tmp_path))
+    assert "do not build on Windows itself; use WSL. Running stock PyTorch." in printed
+    assert "http://127.0.0.1:" in printed

@@ -28,7 +28,10 @@ def from_a_camera(format="JPEG"):
     exif[Tag.ImageDescription], exif[Tag.Orientation], exif[Tag.Make] = "A card", 6, "Leica"
     exif[IFD.Exif] = {Tag.DateTimeOriginal: TAKEN, Tag.BodySerialNumber: "123"}
     exif[IFD.GPSInfo] = {GPS.GPSLatitudeRef: "N"}
-    return saved(card(), format, exif=exif)
+    loaded = Image.Exif()  # Only this form takes both UTF-8 and nested tags into a TIFF.
+    loaded.load(exif.tobytes())
+    loaded[Tag.Artist] = AUTHOR.encode()
+    return saved(card(), format, exif=loaded)
 
 
 def with_png_text():

@@ -139,7 +139,9 @@ def test_an_animations_length_is_known_without_decoding_it(tmp_path, monkeypatch
 
 
 def test_joined_recordings_count_with_their_whole_length(tmp_path):
-    assert survey_clip(joined(tmp_path, *[([card()] * 25, {})] * 3)).seconds == pytest.approx(3, 0.05)
+    assert survey_clip(joined(tmp_path, *[([card()] * 25, {})] * 3)).seconds == pytest.approx(
+        3, 0.05
+    )
 
 
 @pytest.mark.parametrize("target", ["out.mp4", "out.mkv"])

@@ -40,9 +40,24 @@ def test_compare_takes_a_blend(photo, checkpoint):
     )
 
 
-@pytest.mark.parametrize("text", ["kiss:3,scream", "kiss=.75, scream=0.25", "kiss,kiss:2,scream:1"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "kiss:3,scream",
+        "kiss=.75, scream=0.25",
+        "kiss,kiss:2,scream:1",
+        "kiss :3, scream : 1",
+        "kiss:75%,scream:25 %",
+        "kiss: 75%, scream",
+    ],
+)
 def test_a_blend_as_text(text):
     assert find_blend(text).name == "kiss:0.75,scream:0.25"
+
+
+@pytest.mark.parametrize("text", ["kiss:70%", "kiss :2", " kiss "])
+def test_one_style_as_text(text):
+    assert find_blend(text).name == "kiss"
 
 
 def test_a_path_with_a_comma_is_no_blend(tmp_path):
@@ -59,6 +74,8 @@ def test_a_path_with_a_comma_is_no_blend(tmp_path):
         ({"kiss": float("nan")}, "weight of kiss must be"),
         ({"kiss": "1"}, "weight of kiss must be"),
         ({"kis": 1}, "did you mean kiss"),
+        ("kiss:70%,scream:0.3", "as percentages, or none"),
+        ("kiss:100%,scream", "leave nothing for scream"),
     ],
 )
 def test_a_wrong_blend_is_explained(blend, message):

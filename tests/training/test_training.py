@@ -74,5 +74,5 @@ def test_paintings_without_a_recipe_are_named_after_their_files(tmp_path):
 )
 def test_a_wrong_recipe_is_refused(tmp_path, wrong):
     (tmp_path / "r.json").write_text(json.dumps([{"painting": "a.png", "name": "a", **wrong}]))
-    with pytest.raises(StyleForgeError, match="not a list of recipes"):
+    with pytest.raises(StyleForgeError, match="In recipe 1 of r"):
         read_recipes(tmp_path / "r.json")

@@ -123,16 +123,19 @@ def test_the_sheet(painted_page, photo_file):
 
 
 def test_many_photos_of_one_name_and_a_bad_one(page, photo, tmp_path):
-    files = [tmp_path / "a.png", tmp_path / "trip/a.png", tmp_path / "notes.jpg"]
+    files = [tmp_path / "a.png", tmp_path / "trip/a.png", tmp_path / "._a.jpg", tmp_path / ".jpg"]
     files[1].parent.mkdir()
     photo(30, 20).save(files[0])
     photo(20, 30).save(files[1])
     files[2].write_text("Dear diary")
+    photo(30, 20).save(files[3], "JPEG")
     open_tab(page, "Many photos")
+    set_slider(page, "JPEG quality", 50)
     page.locator("#many input[type=file]").set_input_files(files)
-    expect(page.locator("#many .file-preview tr")).to_have_count(3)
+    expect(page.locator("#many .file-preview tr")).to_have_count(4)
     page.get_by_role("button", name="Paint them all").click()
     with zipfile.ZipFile(download(page, "#save-many").path()) as packed:
         painted = [read_image(io.BytesIO(packed.read(name))) for name in ("a.png", "a-2.png")]
+        assert Image.open(packed.open("file.jpg")).quantization[0][0] == 16  # This is quality 50.
     assert painted == [stylize(file, "starry-night") for file in files[:2]]
-    expect(page.locator("#many-status")).to_contain_text("Cannot read notes.jpg")
+    expect(page.locator("#many-status")).to_contain_text("._a.jpg: it is not a picture")

@@ -7,7 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 from styleforge import stylize_video
-from tests.clips import read_clip, write_clip
+from tests.clips import read_clip, write_clip, write_damaged_clip
 from tests.web.browser import choose_files, download, open_tab
 
 pytestmark = pytest.mark.browser
@@ -52,6 +52,11 @@ def test_a_clip_is_the_librarys_and_plays_with_its_sound(page, photo, tmp_path):
         read_clip(file).pictures for file in (saved.path(), tmp_path / "expected.mp4")
     )
     assert np.array_equal(ours, expected)
+
+
+def test_what_a_clip_lost_is_shown(page, photo, tmp_path):
+    paint_clip(page, write_damaged_clip(tmp_path / "damaged.mkv", photo(32, 32)))
+    expect(page.locator("#film-status .warning")).to_contain_text(["sound track", "Some frames"])
 
 
 def test_the_limit_is_stated_and_kept_and_a_long_job_is_cancelled(page, photo, tmp_path):

@@ -7,7 +7,7 @@ import pytest
 import torch
 from gradio_client import Client, handle_file
 from gradio_client.exceptions import AppError
-from PIL import Image
+from PIL import ExifTags, Image
 
 from styleforge import paths, stylize
 from styleforge.media.reading import read_image
@@ -57,6 +57,18 @@ def test_the_controls_and_a_blend_give_the_librarys_picture(client, photo_file, 
     )
     assert read_image(file) == stylize(photo_file, {"kiss": 3, "scream": 1}, mask=mask, **options)
     assert report["style"] == "kiss:0.75,scream:0.25"
+
+
+def test_a_name_that_begins_with_a_dot_and_the_metadata(client, photo, tmp_path):
+    exif = Image.Exif()
+    exif[ExifTags.Base.Artist] = "Vincent"
+    photo(40, 30).save(tmp_path / ".jpg", "JPEG", dpi=(300, 300), exif=exif)
+    file, _ = client.predict(
+        handle_file(tmp_path / ".jpg"), "kiss", 20, keep_metadata=True, api_name="/stylize"
+    )
+    with Image.open(file) as result:
+        assert result.info["dpi"] == pytest.approx((150, 150), abs=0.1)
+        assert result.getexif()[ExifTags.Base.Artist] == "Vincent"
 
 
 def test_the_network_is_a_choice(client, photo_file, network):
@@ -125,6 +137,9 @@ def test_compare_answers_with_the_fused_backend(client):
         ({"style": f"kiss,{style_file(paths.MODELS, 'scream')}"}, "There is no style"),
         ({"strength": 7}, "strength must be a number from 0 to 1"),
         ({"max_side": -3}, "max_side must be"),
+        ({"max_side": "abc"}, "max_side must be a whole number, not 'abc'"),
+        ({"keep_colors": "false"}, "keep_colors must be true or false"),
+        ({"mask": "<b>.png"}, "mask must be an uploaded file, not '&lt;b&gt;.png'"),
     ],
 )
 def test_bad_input_gets_its_own_message(client, photo_file, options, message):

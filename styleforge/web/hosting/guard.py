@@ -1,6 +1,11 @@
 """The checks that a request must pass before any handler sees it."""
 
+import html
+import math
 import os
+import reprlib
+import shutil
+from pathlib import Path
 from typing import Any
 
 import gradio as gr
@@ -10,6 +15,7 @@ from starlette.middleware import Middleware
 from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from styleforge.files import atomic_path
 from styleforge.web.hosting.limits import Limits
 
 FILES_PER_UPLOAD = 4
@@ -21,7 +27,8 @@ MAX_MESSAGE_BYTES = 8 * 2**20
 def check_files(inputs: Any, limits: Limits) -> None:
     """Refuses the inputs unless every file that they name is an upload.
 
-    Gradio checks only the inputs that are marked as files, and fetches any URL, however large.
+    Gradio checks only the inputs that are marked as files, and fetches any URL, however large. It
+    may also fail without a word on a name that begins with a dot, so such an upload is renamed.
     """
 
     def check(file: dict[str, Any]) -> None:
@@ -30,12 +37,37 @@ def check_files(inputs: Any, limits: Limits) -> None:
                 raise _refusal("This server fetches no URLs; upload the file.")
         elif not os.path.isfile(file["path"]):  # noqa: PTH113, since Path raises on a long name
             raise _refusal("The server no longer has that file; upload it again.")
+        elif (upload := Path(file["path"])).name.startswith("."):
+            with atomic_path(renamed := upload.with_name(f"file{upload.name}")) as copy:
+                shutil.copyfile(upload, copy)
+            file["path"] = str(renamed)
 
     try:
         check_all_files_in_cache(inputs)
     except gr.Error:
         raise _refusal("That file was not uploaded to this server.") from None
     files.traverse(inputs, check, files.is_file_obj)
+
+
+def check_kind(block: Any, value: Any) -> None:
+    """Refuses a value that its component would misread, or fail on without a word."""
+    if value is None:
+        return
+    if isinstance(block, gr.File):
+        each = value if block.file_count != "single" and isinstance(value, list) else [value]
+        wanted, is_right = "an uploaded file", all(map(files.is_file_obj_with_meta, each))
+    elif isinstance(block, gr.Number) and block.precision is not None:
+        wanted, is_right = (
+            "a whole number",
+            isinstance(value, int | float) and abs(value) < math.inf,
+        )
+    elif isinstance(block, gr.Checkbox):
+        wanted, is_right = "true or false", value in (True, False)
+    else:
+        return
+    if not is_right:
+        message = f"{block.label} must be {wanted}, not {reprlib.repr(value)}."
+        raise _refusal(html.escape(message, quote=False))
 
 
 def middleware(limits: Limits) -> list[Middleware]:

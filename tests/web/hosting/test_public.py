@@ -4,6 +4,8 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import numpy as np
+import psutil
 import pytest
 import torch
 from PIL import Image
@@ -93,6 +95,26 @@ def test_a_long_or_heavy_clip_is_refused_before_any_progress(visitor, tmp_path):
         first_report((32, 32), 4, 10_000)
     with pytest.raises(Refused, match=f"frames of a.mp4 come to .* is {LIMITS.job_megapixels}"):
         first_report((1024, 1024), LIMITS.job_megapixels // 4, 20)
+
+
+def test_a_long_animation_is_refused_too(visitor, tmp_path):
+    first, second = (Image.new("RGB", (8, 8), colour) for colour in ("red", "blue"))
+    first.save(tmp_path / "a.gif", save_all=True, append_images=[second], duration=90_000)
+    with pytest.raises(Refused, match=f"longer than {LIMITS.clip_seconds} seconds"):
+        next(visitor.job("film_status", clip=visitor.upload(tmp_path / "a.gif")))
+
+
+def test_the_server_outlives_a_write_error(visitor, space, photo_file, tmp_path):
+    noise = np.random.default_rng(0).integers(0, 256, (40, 128, 128, 3), np.uint8)
+    clip = visitor.upload(write_clip(tmp_path / "a.mp4", noise))
+    before = space.process.rlimit(psutil.RLIMIT_FSIZE)
+    space.process.rlimit(psutil.RLIMIT_FSIZE, (50_000, before[1]))
+    try:
+        with pytest.raises(Refused, match="file too large"):
+            list(visitor.job("film_status", clip=clip, strength=0))
+    finally:
+        space.process.rlimit(psutil.RLIMIT_FSIZE, before)
+    assert visitor.call("stylize", image=visitor.upload(photo_file), style="kiss")[1]["width"] == 70
 
 
 def test_too_many_photos_or_steps_are_refused(visitor, photo_file):
