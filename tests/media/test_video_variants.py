@@ -1,5 +1,6 @@
 """An awkward clip comes out as a player shows it, and its report says what was lost."""
 
+import struct
 from fractions import Fraction
 
 import av
@@ -110,6 +111,20 @@ def test_a_frame_of_another_shape_is_fitted_between_bars(through, tmp_path):
     assert second[:, :14].max() < 8 > second[:, -14:].max()
     for picture in (first, second[:, 16:48], third):
         assert bands(picture) == pytest.approx(COLOURS, abs=12)
+
+
+@pytest.mark.skipif(av.__version__ < "19", reason="Only PyAV 19 and later tell the crop.")
+def test_a_clean_aperture_is_cropped_to(through, tmp_path):
+    data = bytearray(write_clip(tmp_path / "in.mp4", [card()] * 2).read_bytes())
+    clap = struct.pack(">I4s8I", 40, b"clap", 32, 1, 48, 1, 0, 1, 0, 1)
+    for parent in (b"moov", b"trak", b"mdia", b"minf", b"stbl", b"stsd", b"avc1"):
+        at = data.rindex(parent) - 4
+        data[at : at + 4] = (int.from_bytes(data[at : at + 4], "big") + 40).to_bytes(4, "big")
+    at = data.rindex(b"avcC") - 4
+    (tmp_path / "in.mp4").write_bytes(data[:at] + clap + data[at:])
+    picture = through(tmp_path / "in.mp4").pictures[1]
+    assert picture.shape == (48, 32, 3)
+    assert bands(picture) == pytest.approx(COLOURS[[1, 1, 2, 2]], abs=10)
 
 
 def test_a_rare_colour_matrix_is_a_fault_of_the_source(through, tmp_path):

@@ -1,6 +1,7 @@
 """Decodes a video stream into FFmpeg's frames, and notes what it has to leave out."""
 
 import itertools
+import struct
 from collections.abc import Generator, Iterator
 from fractions import Fraction
 from pathlib import Path
@@ -44,6 +45,8 @@ def decode(
 ) -> Generator[Decoded, None, None]:
     """Yields the frames in the order in which they are shown."""
     decoder, is_damaged = _decoder(stream), False
+    # PyAV tells the container's crop, such as QuickTime's clean aperture, from version 19 on.
+    crop = getattr(stream.codec_context, "coded_side_data", {}).get("frame_cropping")
     first_aspect, first_dts, delay = fraction(decoder.sample_aspect_ratio), None, None
     for packet in itertools.chain(_packets(path, container, stream), [None]):
         if first_dts is None and packet and packet.is_keyframe:
@@ -53,6 +56,8 @@ def decode(
         except av.InvalidDataError:  # A player skips the damage too.
             is_damaged, frames = True, []
         for frame in frames:
+            if crop:
+                _crop(frame, *struct.unpack("<4I", crop))
             pts, is_damaged = frame.pts, is_damaged or frame.is_corrupt
             if container.format.name in _WITHOUT_PTS and first_dts is not None:
                 # A frame has the DTS of the packet that released it, a fixed delay after its own.
@@ -65,6 +70,17 @@ def decode(
             yield Decoded(frame, pts, aspect if first_aspect not in (0, aspect) else stated)
     if is_damaged:
         warnings.append(f"Some frames of {path.name} are damaged, and are left out or patched.")
+
+
+def _crop(frame: Any, top: int, bottom: int, left: int, right: int) -> None:
+    if top + bottom < frame.height and left + right < frame.width:
+        frame.crop_top, frame.crop_bottom, frame.crop_left, frame.crop_right = (
+            top,
+            bottom,
+            left,
+            right,
+        )
+        frame.apply_cropping(unaligned=True)
 
 
 def _decoder(stream: av.VideoStream) -> av.VideoCodecContext:
