@@ -56,6 +56,11 @@ def remove_stale_parts(folder: Path) -> None:
                     part.unlink()
 
 
+def real_path(path: Path) -> Path:
+    """Follows links as `Path.resolve` does, but does not raise on a loop."""
+    return Path(os.path.realpath(path))
+
+
 def refuse_dash(output: Path) -> None:
     if str(output) == "-":
         raise StyleForgeError("Cannot write to standard output, as - asks; name a path.")

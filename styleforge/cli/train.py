@@ -7,7 +7,7 @@ import typer
 
 from styleforge import paths
 from styleforge.cli.common import NETWORKS, Device, LossNetwork, progress_bar, say
-from styleforge.files import refuse_dash
+from styleforge.files import refuse_dash, remove_stale_parts
 from styleforge.training.settings import PHOTO_SIDE, Settings
 
 _DEFAULT = Settings()
@@ -37,6 +37,7 @@ def train(
     from styleforge.training.run import Folders, Run
 
     refuse_dash(out)
+    remove_stale_parts(out)
     chosen = choose_device(device)
     known = read_recipes(recipes or paths.STYLE_LIST)
     styles = recipes_for(paintings, known, expect_all=recipes is not None)

@@ -28,7 +28,7 @@ def check_room(
         each = FUSED_GPU_STRIPS_BYTES
     else:
         each = needs.fused_cpu if size[1] < MIN_STRIP_ROWS else needs.fused_cpu_strips
-    padded = math.prod(map(spec.padded, size))
+    padded = spec.padded(size[0]) * spec.padded(size[1])
     if not has_room(device, each * pictures * padded):
         fit = free_memory(device) / each * math.prod(size) / padded
         raise StyleForgeError(no_room(size, device, fit))

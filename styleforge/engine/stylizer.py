@@ -15,7 +15,7 @@ from styleforge.engine.registry import choose_path, shared_engine
 from styleforge.errors import StyleForgeError
 from styleforge.runtime.backends import choose_backend, reason_against
 from styleforge.runtime.devices import DeviceLike, choose_device
-from styleforge.runtime.memory import out_of_memory_as
+from styleforge.runtime.memory import explain_out_of_memory
 from styleforge.styles.store import BlendLike, find_blend
 from styleforge.styles.style import Weights
 
@@ -113,8 +113,11 @@ def paint_any_size(paint: Painter, min_side: int, pixels: Tensor) -> Tensor:
         )
         grown = pixels[:, rows][:, :, columns]
         return paint_any_size(paint, min_side, grown)[:, :height, :width].contiguous()
-    with out_of_memory_as(no_room((width, height), pixels.device)):
+    try:
         return paint(pixels)
+    except (MemoryError, RuntimeError) as error:
+        explain_out_of_memory(error, no_room((width, height), pixels.device))
+        raise
 
 
 def _check(pixels: Tensor) -> None:

@@ -30,7 +30,8 @@ def list_folder(folder: Path) -> Listing:
 
     def note(error: OSError) -> None:
         path = Path(error.filename)
-        why = "it is a broken link" if os.path.islink(path) else cause(error)  # noqa: PTH114
+        is_broken = isinstance(error, FileNotFoundError) and path.is_symlink()
+        why = "it is a broken link" if is_broken else cause(error)
         found.errors[path] = f"Cannot read {path.name or path}: {why}."
 
     for parent, folders, files in os.walk(folder, onerror=note):

@@ -5,18 +5,21 @@ from collections.abc import Iterator
 
 END = b"\xff\xd9"
 _PADDINGS = bytes(16), b"\xfe\xd5" * 8
-"""libjpeg reads a few bytes ahead of the last block that it decodes."""
+"""libjpeg reads a few bytes past the last block. These hold no marker, and decode differently."""
+_RESTART_INTERVAL = b"\xff\xdd\0\4"
 
 
 def padded_copies(data: bytes, is_progressive: bool) -> Iterator[bytes]:
     """Yields two copies that decode, and to the same picture, only if no picture data is missing.
 
-    A baseline JPEG gets no end marker, since libjpeg would then fill any gap with grey.
+    Given an end marker, libjpeg fills in whatever is missing. So a baseline JPEG gets none. A
+    progressive one needs it, and is refused if a missing scan or restart interval could go unseen.
     """
-    if is_progressive and not _has_every_scan(data):
+    if is_progressive and (_RESTART_INTERVAL in data or not _has_every_scan(data)):
         raise EOFError
+    data = data.removesuffix(b"\xff")  # This is the first half of the marker.
     for padding in _PADDINGS:
-        yield data.removesuffix(END[:1]) + padding + (END if is_progressive else b"")
+        yield data + padding + (END if is_progressive else b"")
 
 
 def _has_every_scan(data: bytes) -> bool:

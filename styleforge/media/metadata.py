@@ -10,7 +10,7 @@ import struct
 from typing import Any
 from xml.etree import ElementTree
 
-from PIL import Image
+from PIL import Image, IptcImagePlugin
 from PIL.ExifTags import IFD
 from PIL.ExifTags import Base as Tag
 
@@ -22,13 +22,13 @@ MAX_DPI = 2**16 - 1
 MAX_TEXT_BYTES = 16_000
 """A JPEG has 64 kB for all of its EXIF."""
 
-_DC, _XMP = "{http://purl.org/dc/elements/1.1/}", "{http://ns.adobe.com/xap/1.0/}"
 _TEXTS = {
-    Tag.Artist: ("Author", f"{_DC}creator"),
-    Tag.Copyright: ("Copyright", f"{_DC}rights"),
-    Tag.ImageDescription: ("Description", f"{_DC}description"),
+    Tag.Artist: ("Author", "creator", (2, 80)),
+    Tag.Copyright: ("Copyright", "rights", (2, 116)),
+    Tag.ImageDescription: ("Description", "description", (2, 120)),
 }
-"""For each EXIF tag, the PNG keyword and the XMP property that stand in for it."""
+"""For each EXIF tag, its stand-ins: a PNG keyword, an XMP property and an IPTC dataset."""
+_TAKEN = "Creation Time", "DateTimeOriginal", "DateCreated", "CreateDate", (2, 55)
 _DATES = Tag.DateTimeOriginal, Tag.DateTimeDigitized, Tag.OffsetTimeOriginal
 _PER_INCH = {2: 1, 3: 2.54}
 """The keys are EXIF's resolution units, inches and centimetres."""
@@ -46,9 +46,13 @@ def exif_of(image: Image.Image) -> dict[int, Any]:
 
 
 def dpi_of(image: Image.Image, exif: dict[int, Any]) -> Dpi | None:
-    """Returns the stated resolution. Pillow makes one up for a JPEG or a TIFF that states none."""
+    """Returns the stated resolution, which is EXIF's where the format's own is made up.
+
+    Pillow makes one up for a JPEG or a TIFF that states none, and many an encoder writes 72.
+    """
     info = image.info
     is_made_up = image.format in ("JPEG", "MPO", "TIFF") and not info.get("jfif_unit")
+    is_made_up |= info.get("dpi") == (72, 72) and Tag.XResolution in exif
     with contextlib.suppress(KeyError, TypeError, ValueError):
         if "dpi" in info and not is_made_up:
             x, y = map(float, info["dpi"])
@@ -61,17 +65,20 @@ def dpi_of(image: Image.Image, exif: dict[int, Any]) -> Dpi | None:
 
 def credits_of(image: Image.Image, exif: dict[int, Any]) -> bytes | None:
     """Returns new EXIF with only the author, the copyright, the description and the date."""
-    xmp, kept = _xmp_of(image), Image.Exif()
-    for tag, (keyword, name) in _TEXTS.items():
+    others, kept = {**_iptc_of(image), **_xmp_of(image), **image.info}, Image.Exif()
+
+    def stand_in(keys: tuple[object, ...]) -> str:
+        return next(filter(None, (_text(others.get(key)) for key in keys)), "")
+
+    for tag, keys in _TEXTS.items():
         # Pillow decodes EXIF's text as Latin-1, although most programs write UTF-8.
         own = _text(exif.get(tag)).encode("latin-1", "replace")
-        if text := own or (_text(image.info.get(keyword)) or xmp.get(name, "")).encode():
+        if text := own or stand_in(keys).encode():
             kept[tag] = text[:MAX_TEXT_BYTES]
     if changed := _text(exif.get(Tag.DateTime)):
         kept[Tag.DateTime] = changed[:32]
     dates = {tag: date[:32] for tag in _DATES if (date := _text(exif.get(tag)))}
-    stand_in = _text(image.info.get("Creation Time")) or xmp.get(f"{_XMP}CreateDate")
-    if stand_in and (taken := _exif_date(stand_in)):
+    if taken := _exif_date(stand_in(_TAKEN)):
         dates.setdefault(Tag.DateTimeOriginal, taken)
     if dates:
         kept[IFD.Exif] = dates
@@ -107,23 +114,33 @@ def _text(value: object) -> str:
     return text.strip(" \0") if isinstance(text, str) else ""
 
 
-def _xmp_of(image: Image.Image) -> dict[str, str]:
-    """Returns XMP's properties, each of which may be an attribute, an element or a list."""
+def _iptc_of(image: Any) -> dict[Any, str]:
+    found = {}
+    with contextlib.suppress(SyntaxError, OSError, ValueError, TypeError, IndexError, struct.error):
+        for key, value in (IptcImagePlugin.getiptcinfo(image) or {}).items():
+            data = b"; ".join(value) if isinstance(value, list) else value or b""
+            text = data.decode(errors="replace")
+            found[key] = data.decode("latin-1") if "\ufffd" in text else text
+    return found
+
+
+def _xmp_of(image: Image.Image) -> dict[Any, str]:
+    """Returns XMP's properties by their names. Each may be an attribute, an element or a list."""
     found: dict[str, str] = {}
     with contextlib.suppress(ElementTree.ParseError, AttributeError, LookupError, ValueError):
         root = ElementTree.fromstring(image.info.get("xmp", b"").strip(b" \n\0"))
-        for description in root.iterfind(".//{*}Description"):
+        for description in root.iterfind(".//{*}RDF/{*}Description"):
             found |= description.attrib
             for each in description:
                 texts = [text.strip() for text in each.itertext() if text.strip()]
                 is_translated = each.find("{*}Alt") is not None
                 found[each.tag] = "; ".join(texts[:1] if is_translated else texts)
-    return found
+    return {name.rpartition("}")[2]: text for name, text in found.items()}
 
 
 def _exif_date(text: str) -> str | None:
-    """Converts a date of XMP's, which is ISO 8601, or of PNG's, which may be that of a mail."""
-    if iso := re.match(r"(\d{4})[-:](\d\d)[-:](\d\d)(?:[T ](\d\d):(\d\d)(?::(\d\d))?)?", text):
+    """Converts a date in ISO 8601's form or, as PNG's may be, in that of a mail."""
+    if iso := re.match(r"(\d{4})[-:]?(\d\d)[-:]?(\d\d)(?:[T ](\d\d):(\d\d)(?::(\d\d))?)?", text):
         return "{}:{}:{} {}:{}:{}".format(*iso.groups("00"))
     if mail := email.utils.parsedate(text):
         return "{:04}:{:02}:{:02} {:02}:{:02}:{:02}".format(*mail)

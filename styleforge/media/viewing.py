@@ -19,8 +19,8 @@ _ORIENTATIONS = {
 }
 SIDEWAYS = (5, 6, 7, 8)
 """These EXIF orientations swap a picture's width and height."""
-OVERSHOOT = 1
-"""Float greys may stray this far outside 0 to 1, as after sharpening, and are then clipped."""
+FLOAT_RANGE = -0.5, 2
+"""Float greys may stray this far from 0 to 1, as after sharpening, and are then clipped."""
 
 
 class UnknownRange(Exception):
@@ -59,7 +59,7 @@ def _to_8_bits(image: Image.Image) -> Image.Image:
         return image
     values, tiff = np.nan_to_num(np.asarray(image)), getattr(image, "tag_v2", {})
     low, high = values.min(), values.max()
-    least, most = (-OVERSHOOT / 2, 1 + OVERSHOOT) if image.mode == "F" else (0, 2**16 - 1)
+    least, most = FLOAT_RANGE if image.mode == "F" else (0, 2**16 - 1)
     if low < least or high > most:
         raise UnknownRange(
             f"its greys run from {low:g} to {high:g}, where floats should be from 0 to 1 and "

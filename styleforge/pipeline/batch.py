@@ -48,7 +48,7 @@ def paint_files(
             yield job.outcome("skipped")
         else:
             waiting.append(job)
-    for folder in {job.target.parent for job in jobs}:
+    for folder in {job.target.parent for job in jobs if not job.error}:
         remove_stale_parts(folder)
     _check_folders(waiting)
     yield from _paint_photos(deque(job for job in waiting if not job.is_video), pipeline)

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from styleforge.errors import StyleForgeError
-from styleforge.files import cause, refuse_dash, refuse_originals
+from styleforge.files import cause, real_path, refuse_dash, refuse_originals
 from styleforge.media.opening import is_animated
 from styleforge.media.video.formats import FORMATS, format_of
 from styleforge.media.writing import ENCODINGS, check_writable_format
@@ -108,11 +108,11 @@ def _jobs_for(source: Path, out: Path, suffix: str | None, videos: bool) -> Batc
 
 def _refuse_originals_within(folders: list[Path], jobs: list[Job]) -> None:
     """An output folder inside an input folder is not painted, but may hold originals too."""
-    inside = {folder.resolve() for folder in folders}
+    inside = set(map(os.path.realpath, folders))
     for job in jobs:
-        if inside.intersection(Path(os.path.realpath(job.target)).parents) and is_original(
-            job.target
-        ):
+        # A link may lead into an input folder, or out of one.
+        parents = [*Path(os.path.abspath(job.target)).parents, *real_path(job.target).parents]  # noqa: PTH100
+        if inside.intersection(map(os.path.realpath, parents)) and is_original(job.target):
             raise StyleForgeError(
                 f"{job.target} is an original, or at least not marked as a result; choose another "
                 "output, or delete it yourself."

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from styleforge.errors import StyleForgeError
+from styleforge.files import real_path
 from styleforge.media import metadata
 from styleforge.media.finding import SUFFIXES, list_folder, passing_over_link
 from styleforge.media.headers import has_picture_signature
@@ -25,13 +26,12 @@ class Sources(NamedTuple):
 
 def find_sources(folder: Path, out: Path, videos: bool) -> Sources:
     listed, linked_folders, errors = list_folder(folder)
-    if folder in errors:
-        raise StyleForgeError(errors[folder])
-    results = out.resolve() if folder.resolve() in out.resolve().parents else None
+    results = real_path(out)
+    is_within = real_path(folder) in results.parents
     files: list[Path] = []
     passed_over = defaultdict(list)
     for file in listed:
-        if results in Path(os.path.realpath(file)).parents:  # Earlier results are not new photos.
+        if is_within and results in real_path(file).parents:  # Earlier results are not new photos.
             if is_original(file):
                 passed_over["file", "the output folder is not painted"].append(file)
         elif reason := _why_passed_over(file, videos):
@@ -39,9 +39,7 @@ def find_sources(folder: Path, out: Path, videos: bool) -> Sources:
         else:
             files.append(file)
     warnings = [_passing_over(folder, each, *kind) for kind, each in passed_over.items()]
-    warnings += [
-        passing_over_link(link) for link in linked_folders if link.resolve() != out.resolve()
-    ]
+    warnings += [passing_over_link(link) for link in linked_folders if real_path(link) != results]
     if not files and not errors:
         raise StyleForgeError(" ".join([f"There are no photos in {folder}.", *warnings]))
     return Sources(files, errors, warnings)

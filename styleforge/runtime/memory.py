@@ -58,13 +58,16 @@ def free_memory(device: torch.device) -> float:
 
 @contextlib.contextmanager
 def out_of_memory_as(message: str) -> Iterator[None]:
-    """Raises a StyleForgeError in place of any allocator's way of saying that it has run out."""
     try:
         yield
     except (MemoryError, RuntimeError) as error:
-        is_named = isinstance(error, MemoryError | torch.OutOfMemoryError)
-        if not is_named and not _NO_MEMORY.search(str(error)):
-            raise
+        explain_out_of_memory(error, message)
+        raise
+
+
+def explain_out_of_memory(error: Exception, message: str) -> None:
+    """Raises a StyleForgeError if `error` is any allocator's way of saying that it has run out."""
+    if isinstance(error, MemoryError | torch.OutOfMemoryError) or _NO_MEMORY.search(str(error)):
         traceback.clear_frames(error.__traceback__)  # The frames hold what filled the memory.
         raise StyleForgeError(message) from error
 

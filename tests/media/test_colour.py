@@ -56,6 +56,16 @@ def test_code_points(saved_as, space, tmp_path):
     assert errors.max() <= (20 if space[1] == PQ else 7)
 
 
+def test_a_container_may_state_what_the_frames_leave_out(tmp_path):
+    def label(stream):
+        stream.codec_context.color_primaries, stream.codec_context.color_trc = BT2020, PQ
+        stream.codec_context.colorspace = 6
+
+    options = {"codec": "prores", "pixels": "yuv422p10le", "adjust": label}
+    with open_clip(write_clip(tmp_path / "a.mov", [cards.card_in(BT2020, PQ)], **options)) as clip:
+        assert abs(bands(next(clip.frames).picture()) - cards.TONE_MAPPED).mean() < 4
+
+
 def with_tag(profile, tag):
     """Puts a tag in place of the profile's copyright."""
     at = profile.index(b"cprt")
@@ -125,5 +135,8 @@ def test_an_image_that_the_caller_has_opened_and_an_animation(tmp_path):
     file.write_bytes(cards.png_with(wide, stated, save_all=True, append_images=[card()]))
     with Image.open(file) as image, open_clip(file) as clip:
         pictures = [read(image), next(clip.frames).picture()]
-    for picture in (*pictures, read(image)):
+    with Image.open(file) as loaded:
+        loaded.load()
+    in_memory = Image.open(io.BytesIO(cards.png_with(wide, stated)))
+    for picture in (*pictures, read(loaded), read(in_memory), read(in_memory)):
         assert bands(picture) == pytest.approx(COLOURS, abs=1)

@@ -1,6 +1,7 @@
 """A result is fit to print, and tells only what it was asked to about its photo."""
 
 import io
+import struct
 
 import pytest
 from PIL import Image, ImageCms, PngImagePlugin
@@ -42,6 +43,15 @@ def with_png_text():
     return saved(card(), "PNG", pnginfo=text)
 
 
+def with_iptc():
+    sets = {80: AUTHOR, 116: "CC BY", 120: "A card", 55: "20210704T09:30"}
+    data = b"".join(
+        struct.pack(">BBBH", 28, 2, n, len(t.encode())) + t.encode() for n, t in sets.items()
+    )
+    block = b"Photoshop 3.0\x008BIM\4\4\0\0" + struct.pack(">I", len(data)) + data
+    return saved(card(), "JPEG", extra=b"\xff\xed" + struct.pack(">H", len(block) + 2) + block)
+
+
 def written(image, name):
     return Image.open(io.BytesIO(encode_image(image, name)))
 
@@ -61,8 +71,9 @@ def told(image):
         *map(from_a_camera, ["JPEG", "TIFF", "WEBP"]),
         saved(card(), "JPEG", xmp=XMP),
         with_png_text(),
+        with_iptc(),
     ],
-    ids=["jpeg", "tiff", "webp", "xmp", "png"],
+    ids=["jpeg", "tiff", "webp", "xmp", "png", "iptc"],
 )
 def test_the_credits_are_kept_if_asked_for_and_nothing_else_ever(source, name):
     assert told(written(read(source), name)) == {"Software": "StyleForge"}

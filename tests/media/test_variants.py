@@ -59,10 +59,26 @@ def test_camera_raw_is_refused_as_such(data):
         read(data)
 
 
-def test_a_tiffs_thumbnail_is_passed_over():
+def test_deep_jpegs_are_named():
+    data = cards.saved(card(), "JPEG").replace(b"\xff\xc0\0\x11\x08", b"\xff\xc1\0\x11\x0c")
+    with pytest.raises(StyleForgeError, match="it is a 12-bit JPEG"):
+        read(data)
+    data = cards.saved(card(), "JPEG2000")
+    assert np.array_equal(read(data), card())
+    with pytest.raises(StyleForgeError, match="JPEG 2000 with 12 bits"):
+        read(data.replace(b"\7\1\1" * 3, b"\x0b\1\1" * 3))
+
+
+def test_the_alpha_of_planar_grey_is_not_lost():
+    with pytest.raises(StyleForgeError, match="2 planar channels"):
+        read(tiff(GREY.repeat(2, 2), planar=True, deflated=True, t338=2))
+
+
+@pytest.mark.parametrize("kind", [1, 3])
+def test_a_tiffs_thumbnail_is_passed_over(kind):
     full = card()
     full.encoderinfo = {"tiffinfo": {254: 0}}
-    options = {"save_all": True, "append_images": [full], "tiffinfo": {254: 1}}
+    options = {"save_all": True, "append_images": [full], "tiffinfo": {254: kind}}
     assert np.array_equal(read(cards.saved(card(size=(16, 12)), "TIFF", **options)), full)
     assert read(tiff(RGB, t254=1)).size == full.size
 
@@ -102,6 +118,12 @@ def test_a_pngs_wrong_checksum_is_named():
 def test_a_file_that_ends_in_its_header_is_called_damaged(format):
     with pytest.raises(StyleForgeError, match="cut short"):
         read(cards.saved(card(), format)[:20])
+
+
+def test_a_progressive_jpeg_that_ends_at_a_restart_is_refused(photo):
+    data = cards.saved(photo(120, 90), "JPEG", progressive=True, restart_marker_blocks=2)
+    with pytest.raises(StyleForgeError, match="cut short"):
+        read(data[: data.rindex(b"\xff\xd0")])
 
 
 @pytest.mark.parametrize("max_side", [None, 30])

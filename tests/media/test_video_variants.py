@@ -54,7 +54,7 @@ def test_the_alpha_of_vp8_and_vp9_is_laid_on_white(through, tmp_path, codec, nam
 
 
 @pytest.mark.parametrize(
-    ("codec", "name"), [("libx264", "in.avi"), ("mpeg4", "in.avi"), ("mpeg2video", "in.avi")]
+    ("codec", "name"), [("libx264", "in.avi"), ("mpeg4", "in.avi"), ("mpeg4", "in.asf")]
 )
 def test_b_frames_in_a_container_without_times_to_show_them(through, photo, tmp_path, codec, name):
     def allow_b_frames(stream):
@@ -129,7 +129,9 @@ def test_a_clean_aperture_is_cropped_to(through, tmp_path):
 
 def test_a_rare_colour_matrix_is_a_fault_of_the_source(through, tmp_path):
     source = write_clip(
-        tmp_path / "in.mp4", [card()], adjust=lambda s: s.options.update(colorspace="ycgco")
+        tmp_path / "in.mp4",
+        [card()],
+        adjust=lambda s: s.codec_context.options.update(colorspace="ycgco"),
     )
     with pytest.raises(StyleForgeError, match=r"Cannot read in\.mp4: .* YCgCo"):
         through(source)

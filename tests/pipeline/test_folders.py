@@ -40,11 +40,12 @@ def test_an_output_folder_within_the_input_keeps_its_originals(tmp_path, name):
         assert ([each.status for each in outcomes], outcomes.warnings) == (["painted"], ())
 
 
-@pytest.mark.parametrize("out", ["best", ".hidden", "../link"])
+@pytest.mark.parametrize("out", ["best", ".hidden", "../link", "away"])
 def test_so_does_it_one_that_cannot_be_read(tmp_path, out):
-    for each in ("p/x.jpg", "p/best/x.jpg", "p/.hidden/x.jpg"):
+    for each in ("p/x.jpg", "p/best/x.jpg", "p/.hidden/x.jpg", "real/x.jpg"):
         save(tmp_path / each)
     (tmp_path / "link").symlink_to("p/best")
+    (tmp_path / "p/away").symlink_to("../real")
     (tmp_path / "p" / out / "x.jpg").write_bytes(saved(card(), "JPEG")[:99])
     with pytest.raises(StyleForgeError, match="is an original"):
         paint(tmp_path / "p", tmp_path / "p" / out, overwrite=True)
@@ -79,5 +80,5 @@ def test_whatever_is_not_painted_is_named(tmp_path, monkeypatch):
         "read.",
         f"Passing over {folder / 'linked'}, which is a link to a folder.",
     )
-    with pytest.raises(StyleForgeError, match="Cannot read locked: permission denied"):
-        paint(folder / "locked", tmp_path / "out")
+    outcomes = paint([folder / "locked", folder / "a.jpg"], tmp_path / "more")
+    assert [each.status for each in outcomes] == ["failed", "painted"]

@@ -15,6 +15,7 @@ SUFFIXES = frozenset(
 _SIGNATURES = re.compile(
     rb"""....ftyp(iso|mp4|qt|avc|M4V) | \x1a\x45\xdf\xa3  # MP4 and MOV; Matroska
        | RIFF....AVI | FLV\x01 | \x00\x00\x01\xba         # AVI; FLV; MPEG-PS
+       | \x30\x26\xb2\x75                                 # ASF and WMV
        | (\x47.{187}){5}                                  # MPEG-TS, named like TypeScript""",
     re.VERBOSE | re.DOTALL,
 )

@@ -11,6 +11,7 @@ import av
 from av.container import InputContainer
 
 from styleforge.media import limits
+from styleforge.media.colour import UNSPECIFIED
 from styleforge.media.headers import DAMAGED
 from styleforge.media.opening import unreadable
 from styleforge.media.video.container import fraction
@@ -20,6 +21,7 @@ MAX_SHORTFALL = 0.25
 """The seconds by which an intact file may end before the time that it states."""
 _WITH_ALPHA = {"vp8": "libvpx", "vp9": "libvpx-vp9"}
 """FFmpeg's own decoders for these ignore the alpha plane."""
+_COLOUR_TAGS = ("colorspace", "color_primaries", "color_trc")
 _WITHOUT_PTS = ("avi", "asf")
 """These containers state only when to decode a frame, and FFmpeg guesses wrongly with B-frames."""
 
@@ -43,31 +45,45 @@ def main_stream(path: Path, container: InputContainer) -> av.VideoStream:
 def decode(
     path: Path, container: InputContainer, stream: av.VideoStream, warnings: list[str]
 ) -> Generator[Decoded, None, None]:
-    """Yields the frames in the order in which they are shown."""
-    decoder, is_damaged = _decoder(stream), False
+    """Yields the frames in the order in which they are shown, with what the container adds."""
+    # The container's statements must be read first, since decoding overwrites them.
+    colours = {name: getattr(stream.codec_context, name) for name in _COLOUR_TAGS}
     # PyAV tells the container's crop, such as QuickTime's clean aperture, from version 19 on.
     crop = getattr(stream.codec_context, "coded_side_data", {}).get("frame_cropping")
-    first_aspect, first_dts, delay = fraction(decoder.sample_aspect_ratio), None, None
-    for packet in itertools.chain(_packets(path, container, stream), [None]):
+    decoder, delay, first_aspect = _decoder(stream), None, None
+    for frame, first_dts in _frames(path, _packets(path, container, stream), decoder, warnings):
+        for name, stated in colours.items():
+            if getattr(frame, name) == UNSPECIFIED:
+                setattr(frame, name, stated)
+        if crop:
+            _crop(frame, *struct.unpack("<4I", crop))
+        pts = frame.pts
+        if container.format.name in _WITHOUT_PTS:
+            # A frame has the DTS of the packet that released it, which is a fixed delay too late.
+            if delay is None:
+                delay = max((frame.dts or 0) - max(first_dts, stream.start_time or 0), 0)
+            pts = None if frame.dts is None else frame.dts - delay
+        # The container's pixel aspect outranks the codec's, until a broadcast changes that.
+        aspect = fraction(decoder.sample_aspect_ratio)
+        first_aspect = aspect if first_aspect is None else first_aspect
+        has_changed = aspect != first_aspect
+        yield Decoded(frame, pts, aspect if has_changed else fraction(stream.sample_aspect_ratio))
+
+
+def _frames(
+    path: Path, packets: Iterator[Any], decoder: av.VideoCodecContext, warnings: list[str]
+) -> Iterator[tuple[av.VideoFrame, int]]:
+    """Yields each frame that can be decoded, with the DTS of the stream's first keyframe."""
+    is_damaged, first_dts = False, None
+    for packet in itertools.chain(packets, [None]):
         if first_dts is None and packet and packet.is_keyframe:
             first_dts = packet.dts
         try:
-            frames = decoder.decode(packet)
+            for frame in decoder.decode(packet):
+                is_damaged |= frame.is_corrupt
+                yield frame, first_dts or 0
         except av.InvalidDataError:  # A player skips the damage too.
-            is_damaged, frames = True, []
-        for frame in frames:
-            if crop:
-                _crop(frame, *struct.unpack("<4I", crop))
-            pts, is_damaged = frame.pts, is_damaged or frame.is_corrupt
-            if container.format.name in _WITHOUT_PTS and first_dts is not None:
-                # A frame has the DTS of the packet that released it, a fixed delay after its own.
-                if delay is None:
-                    delay = (frame.dts or first_dts) - first_dts
-                pts = None if frame.dts is None else frame.dts - delay
-            # The container's pixel aspect outranks the codec's, until a broadcast changes that.
-            aspect = fraction(decoder.sample_aspect_ratio)
-            stated = fraction(stream.sample_aspect_ratio)
-            yield Decoded(frame, pts, aspect if first_aspect not in (0, aspect) else stated)
+            is_damaged = True
     if is_damaged:
         warnings.append(f"Some frames of {path.name} are damaged, and are left out or patched.")
 
@@ -90,7 +106,6 @@ def _decoder(stream: av.VideoStream) -> av.VideoCodecContext:
         created = av.CodecContext.create(name, "r")
         assert isinstance(created, av.VideoCodecContext)
         decoder = created
-        decoder.color_primaries, decoder.color_trc = own.color_primaries, own.color_trc
     # Later frames may be larger than the header says.
     decoder.options = {"max_pixels": str(limits.max_pixels)}
     decoder.thread_type, decoder.thread_count = "AUTO", quota() or 0

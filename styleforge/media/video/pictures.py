@@ -59,7 +59,8 @@ class Converter:
         return picture if self._orientation is None else picture.transpose(self._orientation)
 
     def _to_rgb(self, frame: av.VideoFrame, size: Size) -> Image.Image:
-        if frame.colorspace == colour.UNSPECIFIED:  # The matrices have the primaries' code points.
+        # H.273 gives the YUV matrices of BT.709 and BT.2020 the same numbers as their primaries.
+        if frame.colorspace == colour.UNSPECIFIED:
             if frame.color_primaries == colour.BT2020:
                 frame.colorspace = colour.BT2020
             elif frame.width >= HD_WIDTH or frame.height > SD_HEIGHT:

@@ -28,6 +28,10 @@ _CREDITS = {
     "artist": ("artist", "author", "com.apple.quicktime.author"),
     "copyright": ("copyright", "com.apple.quicktime.copyright"),
     "description": ("description", "com.apple.quicktime.description"),
+    "comment": (
+        "description",
+        "com.apple.quicktime.description",
+    ),  # A MOV has only this tag for it.
     "date": ("date", "com.apple.quicktime.creationdate"),
     "creation_time": ("creation_time",),
 }

@@ -18,7 +18,7 @@ def scheduler():
 def space_cache(tmp_path_factory):
     """The Space's own cache, which starts with no CUDA kernel and which no other test writes to."""
     folder = tmp_path_factory.mktemp("space-kernels")
-    (paths.kernel_cache() / "cpu").mkdir(exist_ok=True)
+    (paths.kernel_cache() / "cpu").mkdir(parents=True, exist_ok=True)
     (folder / "cpu").symlink_to(paths.kernel_cache() / "cpu")
     return folder
 
