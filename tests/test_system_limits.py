@@ -1,4 +1,4 @@
-"""What happens at the system's real limits. Each test has a process of its own, which may crash."""
+"""What happens at the system's real limits. A test that sets one has a process of its own."""
 
 import json
 import os

@@ -7,6 +7,7 @@ import contextlib
 import logging
 import signal
 import sys
+import warnings
 from collections.abc import Iterator
 from typing import Annotated
 
@@ -70,6 +71,7 @@ _log_handler = LogToStderr()
 
 def main() -> None:
     logging.getLogger("styleforge").addHandler(_log_handler)
+    warnings.filterwarnings("ignore", "CUDA initialization")  # `choose_device` gives the reason.
     try:
         with _termination_as_interrupt():
             app(prog_name="styleforge")
