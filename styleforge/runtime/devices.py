@@ -22,6 +22,8 @@ DeviceLike = str | torch.device | None
 MIN_SHARED_BYTES, SM80_SHARED_BYTES = 64 * 1024, 99 * 1024
 """The shared memory that a block may have on every supported GPU, and on every one from sm_80."""
 
+_ALWAYS_BUILT_FOR = 75
+"""No release of PyTorch has dropped this architecture, or any later one."""
 _DRIVERS = {"12": 525, "13": 580}
 """The oldest NVIDIA driver for each major version of CUDA."""
 
@@ -73,8 +75,11 @@ def why_not_gpu(device: torch.device | None = None) -> str | None:
             "A forked process cannot use the GPU once its parent has started CUDA; start the "
             "process with the spawn method."
         )
+    # `get_arch_list` bars every later fork from the GPU, and so would break ZeroGPU's workers.
+    if (arch := architecture(device)) >= _ALWAYS_BUILT_FOR:
+        return None
     built_for = map(int, re.findall(r"\d+", " ".join(torch.cuda.get_arch_list())))
-    if (arch := architecture(device)) < (oldest := min(built_for, default=0)):
+    if arch < (oldest := min(built_for, default=0)):
         return (
             f"The {torch.cuda.get_device_name(device)} (sm_{arch}) is too old for this PyTorch, "
             f"which needs sm_{oldest} or later; its build for CUDA 12.6, from pytorch.org, runs "

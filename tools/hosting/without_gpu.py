@@ -16,6 +16,12 @@ def _as_cpu(device: torch.device) -> Any:
     return _cpu, ()
 
 
+def _start_cuda(*arguments: Any, **options: Any) -> None:
+    """Fails where a real worker would."""
+    if torch.cuda._is_in_bad_fork():
+        raise RuntimeError("The server has made a call after which no fork can use the GPU.")
+
+
 if __name__ == "__main__":
     copyreg.pickle(torch.device, _as_cpu)  # Every device in a job unpickles as the CPU.
 
@@ -24,5 +30,5 @@ if __name__ == "__main__":
     from styleforge.training import settings
 
     settings.GPU_SCHEDULE = settings.CPU_SCHEDULE
-    zero.init = zero.move = lambda *arguments, **options: None
+    zero.init = zero.move = _start_cuda
     runpy.run_path(str(Path(__file__).parents[2] / "app.py"))["launch"]().block_thread()
