@@ -23,7 +23,7 @@ from styleforge.pipeline.sheet import lay_out, paint_tiles
 from styleforge.runtime.devices import DeviceLike
 from styleforge.styles.store import BlendLike, import_style, list_styles, remove_style, styles_on
 from styleforge.styles.style import Style
-from styleforge.timing.comparison import Comparison, baselines, time_painting
+from styleforge.timing.comparison import Comparison, baselines, time_network
 from styleforge.training.fitter import FitOptions, Progress, StyleFitter
 
 __all__ = [
@@ -91,7 +91,7 @@ def stylize(
         `dpi` and `exif` to save it with.
     """
     pipeline = ImagePipeline(style, PaintOptions.from_arguments(locals()))
-    return pipeline(pipeline.read(image))
+    return pipeline(pipeline.read(image)).image()
 
 
 @_documented
@@ -111,7 +111,7 @@ def compare(
     keep_metadata: bool = False,
     max_side: int | None = None,
     layer_swap: bool = False,
-) -> Comparison:
+) -> Comparison[Image.Image]:
     """Paints a photo on the fused kernels and in stock PyTorch, and times both.
 
     Where the kernels cannot run, only stock PyTorch does; `backend="fused"` raises instead.
@@ -127,7 +127,9 @@ def compare(
         A `Comparison` with each contender's picture and time, and the PSNR between the two.
     """
     pipeline = ImagePipeline(style, PaintOptions.from_arguments(locals()))
-    return time_painting(pipeline.read(image, "torch"), pipeline, baselines(pipeline, layer_swap))
+    photo, adjust = pipeline.read(image, "torch").to(pipeline.media_device), pipeline.adjustments
+    timed = time_network(adjust.before_network(photo), pipeline, baselines(pipeline, layer_swap))
+    return timed.map(lambda output: adjust.after_network(output, photo).image())
 
 
 @_documented

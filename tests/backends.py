@@ -84,3 +84,8 @@ def fused(request):
 @pytest.fixture(scope="session", params=[ON_GPU])
 def gpu(request):
     return request.param
+
+
+@pytest.fixture(params=["cpu", pytest.param("cuda:0", marks=pytest.mark.gpu)])
+def device(request):
+    return torch.device(request.param)

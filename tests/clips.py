@@ -6,6 +6,8 @@ from types import SimpleNamespace
 import av
 import numpy as np
 
+from styleforge.media.picture import CPU
+
 SOUND_RATE = 44_100
 
 
@@ -89,3 +91,7 @@ def read_clip(path):
         clip.sound = np.concatenate([frame.to_ndarray()[0] for frame in frames])
         clip.beep = frames[0].time + np.argmax(abs(clip.sound) > 0.2) / frames[0].sample_rate
     return clip
+
+
+def image_of(frame):
+    return frame.stage(CPU).to(CPU).image()

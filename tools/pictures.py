@@ -9,8 +9,9 @@ from PIL import Image, ImageDraw, ImageOps
 
 from styleforge import paths, stylize
 from styleforge.bench.charts import summary
+from styleforge.media.picture import Picture
 from styleforge.media.reading import read_image
-from styleforge.pipeline.frames import FramePipeline, FrameTiming
+from styleforge.pipeline.frames import FramePipeline
 from styleforge.pipeline.image import ImagePipeline, PaintOptions
 from styleforge.pipeline.thumbnail import paint_thumbnail
 from styleforge.styles.store import bundled_styles
@@ -43,9 +44,8 @@ def pan(network: str) -> list[Image.Image]:
             SHOT, Image.Resampling.LANCZOS, (left, 0, left + 1.5 * SHOT[0], 1.5 * SHOT[1])
         )
         noisy = (np.asarray(view) + noise.normal(0, 1, (*SHOT[::-1], 3))).round().clip(0, 255)
-        staged = pipeline.prepare(photo := Image.fromarray(noisy.astype(np.uint8)))
-        pipeline.advance(FrameTiming.of(staged, index * FRAME_MS / 1000))
-        frame = pipeline.finish(pipeline.paint(staged), photo)
+        photo = Picture.of(Image.fromarray(noisy.astype(np.uint8)))
+        frame = pipeline.next_frame(photo, index * FRAME_MS / 1000).image()
         ImageDraw.Draw(frame).text((10, 6), network, font_size=20, stroke_width=2, stroke_fill=0)
         frames.append(frame)
     return frames

@@ -8,20 +8,15 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
-from PIL import Image
 
 from styleforge import paths
 from styleforge.bench import samples
+from styleforge.bench.files import apply, plain_script
 from styleforge.engine.reference.stock import Stock
-from styleforge.errors import StyleForgeError
 from styleforge.media.finding import find_images
 from styleforge.media.reading import Size
-from styleforge.media.writing import ENCODINGS
-from styleforge.pipeline.batch import paint_files
 from styleforge.pipeline.image import ImagePipeline, PaintOptions
-from styleforge.pipeline.jobs import plan_batch
 from styleforge.runtime.backends import reason_against
 from styleforge.runtime.threads import cores
 from styleforge.styles.store import bundled_styles
@@ -96,17 +91,12 @@ def _fill(folder: Path, size: Size, files: int) -> None:
 
 
 def _plain_loop(device: torch.device, source: Path, out: Path) -> None:
-    """Paints one file after another, as a plain script would, with our encoder settings."""
     network = Stock(bundled_styles()[0].weights().build(), device)
     out.mkdir(exist_ok=True)
     for file in source.iterdir():
-        with Image.open(file) as photo:
-            pixels = torch.from_numpy(np.array(photo))[None].to(device)
-        Image.fromarray(network(pixels)[0].cpu().numpy()).save(out / file.name, **ENCODINGS[".jpg"])
+        plain_script(network, device, file, out / file.name)
 
 
 def _apply(backend: str, device: torch.device, source: Path, out: Path) -> None:
-    pipeline = ImagePipeline(bundled_styles()[0], PaintOptions(backend=backend, device=device))
-    for outcome in paint_files(plan_batch([source], out).jobs, pipeline, overwrite=True):
-        if outcome.error:
-            raise StyleForgeError(outcome.error)
+    options = PaintOptions(backend=backend, device=device)
+    apply(ImagePipeline(bundled_styles()[0], options), source, out)

@@ -6,7 +6,7 @@ from concurrent.futures import ProcessPoolExecutor
 from typing import Any
 
 from styleforge.bench import samples
-from styleforge.media.reading import Size, read_image
+from styleforge.media.reading import Size
 from styleforge.pipeline.image import ImagePipeline, PaintOptions
 from styleforge.runtime.memory import peak_resident_memory
 from styleforge.styles.store import bundled_styles
@@ -28,8 +28,8 @@ def _paint(network: str, size: Size) -> dict[str, Any]:
     pipeline = ImagePipeline(
         bundled_styles()[0], PaintOptions(network=network, backend="fused", device="cpu")
     )
-    pipeline(read_image(samples.PHOTO, 64))
-    photo = samples.photo(size)
+    pipeline(pipeline.read(samples.photo((64, 48))))
+    photo = pipeline.read(samples.photo(size))
     _, ms = wall_clock(lambda: pipeline(photo))
     peak = peak_resident_memory()
     gib = peak and round(peak / 2**30, 2)

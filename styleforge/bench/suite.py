@@ -20,13 +20,11 @@ from styleforge.bench.operators import time_case
 from styleforge.bench.parity import worst_psnrs
 from styleforge.bench.photos import time_photos
 from styleforge.bench.set_up import time_set_up
-from styleforge.bench.stages import time_stages
 from styleforge.engine.registry import choose_path
 from styleforge.errors import StyleForgeError
 from styleforge.media.pixels import decibels, psnr
 from styleforge.media.reading import Size
 from styleforge.networks import check_network
-from styleforge.pipeline.image import ImagePipeline, PaintOptions
 from styleforge.runtime import cpu_build
 from styleforge.runtime.backends import unavailable_reason
 from styleforge.runtime.devices import device_name, tuned_convolutions
@@ -135,10 +133,6 @@ class Suite:
             for name, output in outputs.items()
         }
         found = {"width": size[0], "height": size[1], "contenders": rows, "peak_mb": peaks}
-        if not self.is_brief:
-            backend = "fused" if self._fuses else "torch"
-            options = PaintOptions(network=self.network, backend=backend, device=self.device)
-            found["stages_ms"] = time_stages(ImagePipeline(self._style, options), size)
         self.results["sizes"].append(found)
 
     def _layers(self) -> None:

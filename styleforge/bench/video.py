@@ -16,10 +16,12 @@ from styleforge.bench import samples
 from styleforge.bench.steadiness import measure_steadiness, measure_unpainted
 from styleforge.engine.frames import FrameStylizer
 from styleforge.media.finding import find_images
+from styleforge.media.picture import Picture
 from styleforge.media.pixels import to_batch
 from styleforge.media.reading import Size, read_image
 from styleforge.media.video.clip import Clip
 from styleforge.pipeline.clip import paint_video
+from styleforge.pipeline.frames import FramePipeline
 from styleforge.pipeline.image import ImagePipeline, PaintOptions
 from styleforge.runtime.backends import unavailable_reason
 from styleforge.runtime.memory import resident_memory
@@ -74,10 +76,10 @@ def time_clip(size: Size, frames: int, device: torch.device) -> dict[str, Any]:
 
 
 def _write_pan(path: Path, size: Size, frames: int) -> None:
-    from styleforge.media.video.writing import to_frame, writing
+    from styleforge.media.video.writing import start_frame, writing
 
-    scene = samples.photo((size[0] + PAN, size[1]))
-    views = [to_frame(scene.crop((x, 0, x + size[0], size[1]))) for x in range(0, PAN + 1, 4)]
+    scene = to_batch(samples.photo((size[0] + PAN, size[1])))[0]
+    views = [start_frame(Picture(scene[:, x : x + size[0]]))() for x in range(0, PAN + 1, 4)]
     views += views[-2:0:-1]
     tick = Fraction(1, RATE)
     with writing(path, Clip(iter([]), size, None, 1 / tick, tick, None, {}, [])) as writer:
@@ -92,10 +94,30 @@ def _paint(source: Path, device: torch.device) -> dict[str, Any]:
     began, resident = time.perf_counter(), 0
     for report in reports:
         frames, resident = report.frames, max(resident, resident_memory() or 0)
+    seconds = time.perf_counter() - began
     on_gpu = torch.cuda.max_memory_reserved(device) if device.type == "cuda" else 0
     return {
         "frames": frames,
-        "frames_a_second": round((frames - 1) / (time.perf_counter() - began), 1),
+        "frames_a_second": round((frames - 1) / seconds, 1),
+        "encoder_frames_a_second": round((frames - 1) / _encoder_seconds(source, pipeline), 1),
         "host_mb": round(resident / 1e6) or None,
         "gpu_mb": round(on_gpu / 1e6) or None,
     }
+
+
+def _encoder_seconds(source: Path, stills: ImagePipeline) -> float:
+    """Times the encoder alone on the same painted frames, which are first gathered in memory."""
+    from styleforge.media.video.reading import open_clip
+    from styleforge.media.video.writing import start_frame, writing
+
+    pipeline = FramePipeline(stills)
+    with open_clip(source) as clip:
+        frames = [
+            (start_frame(pipeline.next_frame(stage(pipeline.media_device), at))(), at, duration)
+            for stage, at, duration in clip.frames
+        ]
+        began = time.perf_counter()
+        with writing(source.with_name("encoded.mp4"), clip) as writer:
+            for frame in frames:
+                writer.write(*frame)
+    return time.perf_counter() - began

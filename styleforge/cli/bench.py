@@ -37,6 +37,9 @@ def bench(
         bool | None,
         typer.Option(help="Time each operator by itself.", show_default="unless --size is given"),
     ] = None,
+    files: Annotated[
+        bool, typer.Option("--files", help="Time one photo from file to file, too.")
+    ] = False,
     jobs: Annotated[
         bool, typer.Option("--jobs", help="Time a folder of JPEGs, and learning a style, too.")
     ] = False,
@@ -52,6 +55,7 @@ def bench(
 ) -> None:
     """Time the engine and the operators beside stock PyTorch, and check that they agree."""
     from styleforge.bench import report, suite
+    from styleforge.bench.files import time_files
     from styleforge.bench.jobs import time_jobs
     from styleforge.bench.operator_cases import cases_for
     from styleforge.bench.video import time_video
@@ -63,7 +67,7 @@ def bench(
     default_sizes = suite.SIZES if chosen.type == "cuda" else suite.SIZES[:1]
     sizes = [_parse_size(text) for text in size] if size else default_sizes
     with_operators = not (size and engine) if operators is None else operators
-    if not (engine or with_operators or jobs or video or big):
+    if not (engine or with_operators or files or jobs or video or big):
         raise StyleForgeError("With --no-engine and --no-operators there is nothing to time.")
     sizes = sizes if engine else []
     cases = cases_for(chosen) if with_operators else []
@@ -79,6 +83,8 @@ def bench(
     for doing in run:
         say(doing)
     results = run.results
+    if files:
+        results["files"] = time_files(chosen, say)
     if jobs:
         results["jobs"] = time_jobs(chosen, say)
     if video:

@@ -104,6 +104,16 @@ def to_srgb(image: Image.Image, stated: ColourSpace | bytes) -> Image.Image:
 
 
 @functools.lru_cache(maxsize=4)
+def is_srgb(stated: ColourSpace | bytes) -> bool:
+    """Says whether `to_srgb` would change no colour by more than a level."""
+    if stated in (SRGB, SRGB_PROFILE):
+        return True
+    lattice = np.stack(np.meshgrid(*[np.arange(0, 256, 15)] * 3), -1).reshape(1, -1, 3)
+    shown = to_srgb(Image.fromarray(lattice.astype(np.uint8)), stated)
+    return bool(abs(lattice - np.asarray(shown)).max() <= 1)
+
+
+@functools.lru_cache(maxsize=4)
 def _icc_transform(profile: bytes, mode: str) -> ImageCms.ImageCmsTransform | None:
     """Returns None for our own profile, and for a broken one, which a viewer ignores too."""
     if profile != SRGB_PROFILE:

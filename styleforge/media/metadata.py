@@ -91,10 +91,10 @@ def result_info(dpi: Dpi | None = None, credits: bytes | None = None) -> dict[An
     return {key: value for key, value in info.items() if value}
 
 
-def save_options(image: Image.Image) -> dict[str, Any]:
+def save_options(dpi: Dpi | None, credits: bytes | None) -> dict[str, Any]:
     """Returns the arguments with which Pillow's `save` tags a result."""
-    exif, dpi = Image.Exif(), image.info.get("dpi")
-    exif.load(image.info.get("exif", b""))
+    exif = Image.Exif()
+    exif.load(credits or b"")
     for tag in _TEXTS.keys() & exif:  # Pillow would write text as ASCII, with question marks.
         exif[tag] = exif[tag].encode("latin-1")
     exif[Tag.Software] = SOFTWARE

@@ -20,9 +20,10 @@ def to_batch(image: Image.Image) -> Tensor:
     return torch.from_numpy(np.array(on_white(image)))[None]
 
 
-def from_batch(pixels: Tensor) -> Image.Image:
-    """Returns the picture in a batch of one."""
-    return Image.fromarray(pixels[0].cpu().numpy())
+def luma(rgb: Tensor, dim: int = -1) -> Tensor:
+    """Weighs float RGB as BT.601 does, like JPEG and Pillow. The channels' axis is kept."""
+    red, green, blue = rgb.split(1, dim)
+    return (0.299 * red).add_(green, alpha=0.587).add_(blue, alpha=0.114)
 
 
 def psnr(a: Tensor, b: Tensor, peak: float = 255) -> float:

@@ -1,23 +1,29 @@
 """Reads any picture as upright 8-bit sRGB, at the size that is wanted."""
 
+import contextlib
 import io
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from typing import Any
 
 import numpy as np
 import torch
 from PIL import ExifTags, Image
 
 from styleforge.errors import StyleForgeError
-from styleforge.media import jpeg, metadata
-from styleforge.media.colour import ColourSpace
+from styleforge.media import jpeg, metadata, nvjpeg, resampling
+from styleforge.media.colour import SRGB, ColourSpace, is_srgb
 from styleforge.media.headers import stated_colours
 from styleforge.media.opening import NO_MEMORY, Source, opened_image, unreadable
-from styleforge.media.viewing import SIDEWAYS, as_shown, skip_poster
-from styleforge.runtime.memory import has_room
+from styleforge.media.picture import Picture
+from styleforge.media.viewing import SIDEWAYS, as_shown, orientation_of, skip_poster
+from styleforge.runtime.memory import has_room, out_of_memory_as
 
 ImageLike = Source | np.ndarray | torch.Tensor
 Size = tuple[int, int]
 """Width and height."""
+Admit = Callable[[Size], None]
+"""Gets the result's size before any pixel is decoded, and may raise to refuse it. The picture's
+orientation may still swap the two sides."""
 
 DECODING_BYTES_PER_PIXEL = 12
 """Decoding holds three copies of a picture: as decoded, in sRGB, and upright."""
@@ -28,34 +34,49 @@ DRAFT_GAP = 1.5
 def read_image(
     source: ImageLike,
     max_side: int | None = None,
-    admit: Callable[[Size], None] | None = None,
+    admit: Admit | None = None,
     keep_metadata: bool = False,
 ) -> Image.Image:
-    """Returns a new RGB or RGBA image, shrunk to fit `max_side`, with `metadata.result_info`.
+    """Returns a new RGB or RGBA image, shrunk to fit `max_side`, with `metadata.result_info`."""
+    with _opened(source, max_side, admit) as (stored, is_file):
+        return _read(stored, is_file, max_side, keep_metadata)
 
-    `admit` gets the result's size before any pixel is decoded, and may raise to refuse it. The
-    picture's orientation may still swap the two sides.
+
+def read_picture(
+    source: ImageLike,
+    device: torch.device,
+    max_side: int | None = None,
+    admit: Admit | None = None,
+    keep_metadata: bool = False,
+) -> Picture:
+    """Reads as `read_image` does, but on `device` if its decoder can. Any thread may call this.
+
+    Otherwise the picture is on the host, ready for `to(device)`.
     """
-    check_max_side(max_side)
-    if isinstance(source, np.ndarray | torch.Tensor):
-        source = _from_array(source)
-    with opened_image(source) as stored:
-        check_room_to_decode(source, whole := stored.size)
-        if admit:
-            admit(within(whole, max_side))
-        colours = stated_colours(stored)
-        tiff = dict(getattr(stored, "tag_v2", {}))  # Pillow drops its orientation as it decodes.
-        if stored is source:  # The caller's own image must stay as it is.
-            picture = shrink(as_shown(stored, colours), max_side)
-        else:
-            picture = _decode_file(stored, colours, max_side)
-        exif = tiff | metadata.exif_of(stored)
-        if dpi := metadata.dpi_of(stored, exif):
-            x, y = (each * max(picture.size) / max(whole) for each in dpi)
-            dpi = (y, x) if exif.get(ExifTags.Base.Orientation) in SIDEWAYS else (x, y)
-        credits = metadata.credits_of(stored, exif) if keep_metadata else None
-    picture.info = metadata.result_info(dpi, credits)
-    return picture
+    no_memory = str(unreadable(source, NO_MEMORY))
+    with _opened(source, max_side, admit) as (stored, is_file), out_of_memory_as(no_memory):
+        if is_file and (pixels := _decode_on_gpu(stored, device, max_side)) is not None:
+            scale = max(pixels.shape[:2]) / max(stored.size)
+            return Picture(pixels, info=_tags(stored, {}, scale, keep_metadata))
+        image = _read(stored, is_file, max_side, keep_metadata)
+    del stored  # Its pixels would be a third copy.
+    with out_of_memory_as(no_memory):
+        return Picture.of(image, device)
+
+
+def read_coverage(source: ImageLike) -> Image.Image:
+    """Returns a grey image: a picture's alpha if any of it is transparent, else its brightness."""
+    with _opened(source) as (stored, is_file):
+        is_grey = stored.mode in ("1", "L") and stored.format in (None, "PNG")
+        if is_grey and stated_colours(stored) == SRGB and not stored.has_transparency_data:
+            grey, turn = stored.convert("L"), orientation_of(stored)  # RGB would take far longer.
+            grey.info = {}
+            return grey if turn is None else grey.transpose(turn)
+        image = _read(stored, is_file, None, False)
+    image.info = {}
+    if image.mode == "RGBA" and (alpha := image.getchannel("A")).getextrema() != (255, 255):
+        return alpha
+    return image.convert("L")
 
 
 def check_room_to_decode(source: object, size: Size) -> None:
@@ -63,22 +84,82 @@ def check_room_to_decode(source: object, size: Size) -> None:
         raise unreadable(source, NO_MEMORY)
 
 
+@contextlib.contextmanager
+def _opened(
+    source: ImageLike, max_side: int | None = None, admit: Admit | None = None
+) -> Iterator[tuple[Image.Image, bool]]:
+    """Yields a picture whose header has passed, and whether we opened it from a file."""
+    check_max_side(max_side)
+    if isinstance(source, np.ndarray | torch.Tensor):
+        source = _from_array(source)
+    with opened_image(source) as stored:
+        check_room_to_decode(source, stored.size)
+        if admit:
+            admit(within(stored.size, max_side))
+        yield stored, stored is not source
+
+
+def _read(
+    stored: Image.Image, is_file: bool, max_side: int | None, keep_metadata: bool
+) -> Image.Image:
+    colours, whole = stated_colours(stored), stored.size
+    tiff = dict(getattr(stored, "tag_v2", {}))  # Pillow drops its orientation as it decodes.
+    if is_file:
+        image = _decode_file(stored, colours, max_side)
+    else:  # The caller's own image must stay as it is.
+        image = shrink(as_shown(stored, colours), max_side)
+    image.info = _tags(stored, tiff, max(image.size) / max(whole), keep_metadata)
+    return image
+
+
+def _tags(
+    stored: Image.Image, tiff: dict[int, Any], scale: float, keep_metadata: bool
+) -> dict[Any, Any]:
+    exif = tiff | metadata.exif_of(stored)
+    if dpi := metadata.dpi_of(stored, exif):
+        x, y = (each * scale for each in dpi)
+        dpi = (y, x) if exif.get(ExifTags.Base.Orientation) in SIDEWAYS else (x, y)
+    return metadata.result_info(dpi, metadata.credits_of(stored, exif) if keep_metadata else None)
+
+
+def _decode_on_gpu(
+    stored: Image.Image, device: torch.device, max_side: int | None
+) -> torch.Tensor | None:
+    """Returns None for what is left to Pillow: all but a whole, plain JPEG in sRGB."""
+    if not nvjpeg.decodes(device, stored.size) or not (data := _jpeg_bytes(stored)):
+        return None
+    file = jpeg.as_plain(data)
+    if not file or file.geometry[:2] != stored.size or not is_srgb(stated_colours(stored)):
+        return None
+    size, turn = within(stored.size, max_side), orientation_of(stored)
+    return nvjpeg.decode(
+        file, device, lambda pixels: resampling.turn(resampling.resize(pixels, size), turn)
+    )
+
+
+def _jpeg_bytes(stored: Image.Image) -> bytes | None:
+    if stored.format not in ("JPEG", "MPO") or not (file := getattr(stored, "fp", None)):
+        return None
+    file.seek(0)
+    return file.read()
+
+
 def _decode_file(
     stored: Image.Image, colours: ColourSpace | bytes, max_side: int | None
 ) -> Image.Image:
-    """Decodes a file, and forgives a JPEG that lacks only its end marker."""
-    file = getattr(stored, "fp", None)
+    """Decodes a file. A JPEG must have all of its picture data, but may lack its end marker."""
     skip_poster(stored)
-    try:
+    if not (data := _jpeg_bytes(stored)):
         return _decode(stored, colours, max_side)
-    except OSError:
-        if not file or stored.format not in ("JPEG", "MPO"):
-            raise
-    file.seek(0)
-    one, other = (
-        _decode(Image.open(io.BytesIO(copy), formats=["JPEG"]), colours, max_side)
-        for copy in jpeg.padded_copies(file.read(), "progressive" in stored.info)
-    )
+
+    def decode(copy: bytes) -> Image.Image:
+        return _decode(Image.open(io.BytesIO(copy), formats=["JPEG"]), colours, max_side)
+
+    if copy := jpeg.without_end_marker(data):
+        return decode(copy)
+    with contextlib.suppress(OSError):
+        return _decode(stored, colours, max_side)
+    one, other = map(decode, jpeg.padded_copies(data, "progressive" in stored.info))
     if one != other:
         raise EOFError
     return one

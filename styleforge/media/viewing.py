@@ -40,10 +40,15 @@ def as_shown(
     image.load()
     shown = before_orienting(to_srgb(_to_8_bits(image), colours))
     # ImageOps.exif_transpose would also rewrite the EXIF, and fails on that of some cameras.
-    if (orientation := exif_of(image).get(ExifTags.Base.Orientation)) in _ORIENTATIONS:
-        shown = shown.transpose(_ORIENTATIONS[orientation])
+    if (turn := orientation_of(image)) is not None:
+        shown = shown.transpose(turn)
     shown.info = {}
     return shown
+
+
+def orientation_of(image: Image.Image) -> Image.Transpose | None:
+    """Returns the turn that makes a picture upright, if it needs one."""
+    return _ORIENTATIONS.get(exif_of(image).get(ExifTags.Base.Orientation, 1))
 
 
 def skip_poster(image: Image.Image) -> None:

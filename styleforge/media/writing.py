@@ -1,7 +1,10 @@
 """Saves a picture in the format that its file's name asks for."""
 
+import contextlib
+import functools
 import io
 import os
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -9,16 +12,20 @@ from PIL import Image
 
 from styleforge.errors import StyleForgeError
 from styleforge.files import cause, write_atomically
-from styleforge.media import JPEG_QUALITY
-from styleforge.media.metadata import save_options
-from styleforge.media.pixels import on_white
+from styleforge.media import JPEG_QUALITY, jpeg, nvjpeg, png
+from styleforge.media.metadata import Dpi, save_options
+from styleforge.media.picture import Picture
+from styleforge.media.transfers import Pending
+from styleforge.runtime.memory import out_of_memory_as
 
-PREVIEW_SIDE = 2560
+_Tags = tuple[Dpi | None, bytes | None]
+"""A picture's resolution and its credits."""
 
+_PNG = {"format": "PNG"}
 # Brush strokes are fine coloured detail, which chroma subsampling would smear.
 _JPEG = {"format": "JPEG", "subsampling": 0}
 ENCODINGS: dict[str, dict[str, Any]] = {
-    ".png": {"format": "PNG", "compress_level": 1},  # Slower levels hardly shrink a painting.
+    ".png": _PNG,
     ".jpg": _JPEG,
     ".jpeg": _JPEG,
     ".webp": {"format": "WEBP", "lossless": True, "method": 0},
@@ -32,39 +39,68 @@ def check_writable_format(name: str) -> None:
         raise StyleForgeError(f"Cannot write {name}: use one of {', '.join(ENCODINGS)}.")
 
 
-def encode_image(
-    image: Image.Image, name: str, quality: int = JPEG_QUALITY, tagged: bool = True
-) -> bytes:
-    """Encodes an sRGB image in the format of the file `name`.
+def start_encoding(
+    picture: Picture, name: str, quality: int = JPEG_QUALITY, tagged: bool = True
+) -> Pending[bytes]:
+    """Starts to encode a picture in the format of the file `name`, on the picture's device.
 
     Every format is lossless except JPEG, which has the `quality`, and lays transparency on white.
     A picture that is only shown on the page need not be `tagged` with its metadata.
     """
     check_writable_format(name)
-    encoding = ENCODINGS[Path(name).suffix.lower()]
-    options = encoding | (save_options(image) if tagged else {"icc_profile": None})
+    encoding, size = ENCODINGS[Path(name).suffix.lower()], picture.size
+    tags = (picture.info.get("dpi"), picture.info.get("exif")) if tagged else None
+    with _explained(name, size):
+        if encoding is _PNG:
+            pending = png.start_encoding(picture.to(picture.device).pixels, _tags("PNG", tags))
+        elif encoding is not _JPEG:
+            pending = functools.partial(_by_pillow, picture.download(), encoding, tags)
+        elif nvjpeg.encodes(picture.device, size):
+            pending = nvjpeg.start_encoding(picture.on_white(), int(quality), _tags("JPEG", tags))
+        else:
+            opaque, options = Picture(picture.on_white()), encoding | {"quality": int(quality)}
+            pending = functools.partial(_by_pillow, opaque.download(), options, tags)
+    return _explained(name, size)(pending)
+
+
+def encode_image(
+    image: Picture | Image.Image, name: str, quality: int = JPEG_QUALITY, tagged: bool = True
+) -> bytes:
+    with _explained(name, image.size):
+        picture = image if isinstance(image, Picture) else Picture.of(image)
+    return start_encoding(picture, name, quality, tagged)()
+
+
+def write_image(image: Picture | Image.Image, path: Path, quality: int = JPEG_QUALITY) -> None:
+    write_atomically(path, encode_image(image, path.name, quality))
+
+
+@contextlib.contextmanager
+def _explained(name: str, size: tuple[int, int]) -> Iterator[None]:
     try:
-        if encoding is _JPEG:
-            return _encode_jpeg(on_white(image), options | {"quality": int(quality)})
-        image.save(data := io.BytesIO(), **options)
-        return data.getvalue()
-    except MemoryError:
-        raise StyleForgeError(f"Cannot write {name}: there is not enough memory.") from None
+        with out_of_memory_as(f"Cannot write {name}: there is not enough memory."):
+            yield
     except (OSError, ValueError) as error:
-        too_large = f"its format cannot hold {image.width}×{image.height}; use PNG"
+        too_large = "its format cannot hold {}×{}; use PNG".format(*size)
         why = cause(error) if isinstance(error, OSError) and error.errno else too_large
         raise StyleForgeError(f"Cannot write {name}: {why}.") from error
 
 
-def encode_preview(image: Image.Image) -> tuple[bytes, str]:
-    """Returns a file that is quick to encode and to send, and its suffix."""
-    suffix = ".png" if image.mode == "RGBA" else ".jpg"
-    small = image.reduce(-(-max(image.size) // PREVIEW_SIDE))  # This is far quicker than Lanczos.
-    return encode_image(small, f"preview{suffix}", tagged=False), suffix
+@functools.lru_cache(maxsize=16)
+def _tags(format: str, tags: _Tags | None) -> bytes:
+    """Returns a PNG's chunks or a JPEG's segments of metadata, as Pillow writes them."""
+    file = _by_pillow(lambda: Image.new("RGB", (1, 1)), {"format": format}, tags)
+    if format == "PNG":
+        return png.ancillary_chunks(file)
+    return b"".join(segment for marker, segment in jpeg.segments(file) if jpeg.is_metadata(marker))
 
 
-def write_image(image: Image.Image, path: Path, quality: int = JPEG_QUALITY) -> None:
-    write_atomically(path, encode_image(image, path.name, quality))
+def _by_pillow(image: Pending[Image.Image], encoding: dict[str, Any], tags: _Tags | None) -> bytes:
+    options = encoding | (save_options(*tags) if tags else {"icc_profile": None})
+    if encoding["format"] == "JPEG":
+        return _encode_jpeg(image(), options)
+    image().save(data := io.BytesIO(), **options)
+    return data.getvalue()
 
 
 def _encode_jpeg(image: Image.Image, options: dict[str, Any]) -> bytes:

@@ -1,4 +1,4 @@
-"""Files to files: a picture, a batch or a clip is read, prepared, painted, finished and written.
+"""Files to files: a picture, a batch or a clip is read, painted and written.
 
-`ImagePipeline` defines the three middle steps. The other modules only schedule them.
+`ImagePipeline` defines the painting, with its controls. The other modules only schedule it.
 """

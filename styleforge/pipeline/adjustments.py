@@ -1,21 +1,27 @@
-"""Applies the controls: everything that happens to a picture before and after the network."""
+"""Applies the controls before and after the network, as tensor work on the picture's device."""
+
+from dataclasses import replace
 
 import numpy as np
 import torch
-from PIL import Image, ImageChops, ImageFilter, ImageOps
+from PIL import Image
 from torch import Tensor
 
 from styleforge.errors import StyleForgeError
-from styleforge.media.pixels import from_batch, on_white
-from styleforge.media.reading import ImageLike, Size, read_image
+from styleforge.media.picture import Picture
+from styleforge.media.pixels import luma
+from styleforge.media.reading import ImageLike, Size, read_coverage
+from styleforge.media.resampling import BILINEAR, blur, in_bands, resize
 from styleforge.pipeline.controls import Controls
 
 
 class Adjustments:
     def __init__(self, controls: Controls) -> None:
+        if controls.mask is None and controls.invert_mask:
+            raise StyleForgeError("There is no mask to invert.")
         self._controls = controls
-        self._mask = read_mask(controls.mask, controls.invert_mask)
-        self._feathered: Image.Image | None = None
+        self._mask = None if controls.mask is None else np.array(read_mask(controls.mask))
+        self._feathered: Tensor | None = None
         """The mask at the last picture's size, which every frame of a video needs again."""
 
     def painted_size(self, size: Size) -> Size:
@@ -23,65 +29,48 @@ class Adjustments:
         width, height = (max(1, round(side / self._controls.stroke)) for side in size)
         return width, height
 
-    def before_network(self, photo: Image.Image) -> Image.Image:
-        return _resize(on_white(photo), self.painted_size(photo.size))
+    def before_network(self, photo: Picture) -> Tensor:
+        """Returns the network's input, uint8 (1, H, W, 3)."""
+        return resize(photo.on_white(), self.painted_size(photo.size))[None]
 
-    def after_network(self, pixels: Tensor, photo: Image.Image) -> Image.Image:
+    def after_network(self, output: Tensor, photo: Picture) -> Picture:
         """Makes the result from the network's output and the photo that was prepared for it."""
         controls = self._controls
         if controls.strength == 0:
-            return photo.copy()
-        result = _resize(from_batch(pixels), photo.size)
-        if controls.keep_colors:
-            result = _relight(_visible(photo), result)
-        if controls.strength < 1:
-            result = Image.blend(_visible(photo), result, controls.strength)
-        if self._mask is not None:
-            result = Image.composite(result, _visible(photo), self._feather(self._mask, photo.size))
-        if photo.mode == "RGBA":
-            result.putalpha(photo.getchannel("A"))
-        return result
+            return photo
+        result = resize(output[0].to(photo.device), photo.size)
+        mask = [] if self._mask is None else [self._feather(self._mask, photo)]
+        if controls.keep_colors or controls.strength < 1 or mask:
+            result = in_bands(self._mix, result, _visible(photo), *mask)
+        if photo.has_alpha:
+            result = torch.cat([result, photo.pixels[..., 3:]], -1)
+        return replace(photo, pixels=result)
 
-    def _feather(self, mask: Image.Image, size: Size) -> Image.Image:
-        if (feathered := self._feathered) is None or feathered.size != size:
-            stretched = mask.resize(size, Image.Resampling.BILINEAR)
+    def _mix(self, painting: Tensor, photo: Tensor, mask: Tensor | None = None) -> Tensor:
+        old, new = photo.float(), painting.float()
+        if self._controls.keep_colors:  # Adding the same to every channel changes only the luma.
+            new = (old + luma(new.sub_(old)).round_()).clamp_(0, 255)
+        strength = float(self._controls.strength)
+        weight = strength if mask is None else mask.float().mul_(strength / 255)
+        return old.lerp_(new, weight).round_().byte()
+
+    def _feather(self, mask: np.ndarray, photo: Picture) -> Tensor:
+        feathered = self._feathered
+        if feathered is None or feathered.shape[:2] != photo.pixels.shape[:2]:
+            grey = torch.from_numpy(mask)[..., None].to(photo.device)
+            grey = resize(255 - grey if self._controls.invert_mask else grey, photo.size, BILINEAR)
             # Most of a blurred edge lies within a standard deviation on either side.
-            blur = ImageFilter.GaussianBlur(self._controls.feather * max(size) / 2)
-            self._feathered = feathered = stretched.filter(blur)
+            self._feathered = feathered = blur(grey, self._controls.feather * max(photo.size) / 2)
         return feathered
 
 
-def read_mask(source: ImageLike | None, invert: bool = False) -> Image.Image | None:
+def read_mask(source: ImageLike) -> Image.Image:
     """Returns a grey image that is white where to paint: the alpha if any, else the brightness."""
-    if source is None:
-        if invert:
-            raise StyleForgeError("There is no mask to invert.")
-        return None
     if isinstance(source, torch.Tensor | np.ndarray) and str(source.dtype).endswith("bool"):
-        source = torch.as_tensor(source * 255).byte()
-    image = read_image(source)
-    mask = image.convert("L")
-    if image.mode == "RGBA" and (alpha := image.getchannel("A")).getextrema() != (255, 255):
-        mask = alpha
-    return ImageOps.invert(mask) if invert else mask
+        source = np.asarray(source.cpu() if isinstance(source, Tensor) else source) * np.uint8(255)
+    return read_coverage(source)
 
 
-def _resize(image: Image.Image, size: Size) -> Image.Image:
-    return image if size == image.size else image.resize(size, Image.Resampling.LANCZOS)
-
-
-def _visible(photo: Image.Image) -> Image.Image:
+def _visible(photo: Picture) -> Tensor:
     """Returns the photo as RGB, and white where the photo is fully transparent."""
-    if photo.mode == "RGB":
-        return photo
-    rgb = photo.convert("RGB")
-    rgb.paste("white", mask=photo.getchannel("A").point(lambda alpha: 0 if alpha else 255))
-    return rgb
-
-
-def _relight(photo: Image.Image, painting: Image.Image) -> Image.Image:
-    """Gives the photo's chroma the painting's luma, by adding the difference to every channel."""
-    have, want = photo.convert("L"), painting.convert("L")
-    lighter = ImageChops.subtract(want, have).convert("RGB")
-    darker = ImageChops.subtract(have, want).convert("RGB")
-    return ImageChops.subtract(ImageChops.add(photo, lighter), darker)
+    return photo.rgb.masked_fill(photo.pixels[..., 3:] == 0, 255) if photo.has_alpha else photo.rgb

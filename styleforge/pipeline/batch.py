@@ -6,28 +6,28 @@ from collections.abc import Callable, Generator, Iterable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 
 import torch
-from PIL import Image
-from torch import Tensor
 
 from styleforge.errors import StyleForgeError
-from styleforge.files import check_writable, remove_stale_parts
+from styleforge.files import check_writable, remove_stale_parts, write_atomically
 from styleforge.media.opening import peek
+from styleforge.media.picture import Picture
 from styleforge.media.reading import area
-from styleforge.media.writing import write_image
+from styleforge.media.transfers import Pending
+from styleforge.media.writing import start_encoding
 from styleforge.pipeline.clip import paint_video
 from styleforge.pipeline.image import ImagePipeline, painting_errors
 from styleforge.pipeline.jobs import Job
 from styleforge.pipeline.reports import Outcome, Progress
-from styleforge.pipeline.transfers import Download
 from styleforge.runtime.memory import free_memory
 from styleforge.runtime.threads import cores
 
 FILES_PER_THREAD = 3
 """For each thread one file is being decoded, one waits to be painted and one is being encoded."""
 MEMORY_SHARE, MAX_BYTES = 0.1, 2**32
-"""The files in flight get this much of the free memory. Torch never returns the pinned half."""
+"""The files in flight get this much of the free memory, on the host and on a GPU. Torch never
+returns the pinned part."""
 BYTES_PER_PIXEL = 16
-"""A file in flight holds the photo and the painting, each as an image and as a tensor."""
+"""A file in flight holds the photo or the painting: as an image, as a tensor and as a file."""
 
 
 def paint_files(
@@ -70,6 +70,9 @@ def _paint_clip(
 
 
 def _paint_photos(waiting: deque[Job], pipeline: ImagePipeline) -> Generator[Outcome, None, None]:
+    if len(waiting) == 1:  # Nothing could overlap, and starting threads takes a millisecond.
+        yield _paint_photo(waiting[0], pipeline)
+        return
     queue = _BatchQueue(pipeline)
     try:
         while waiting or queue.in_flight:
@@ -79,6 +82,24 @@ def _paint_photos(waiting: deque[Job], pipeline: ImagePipeline) -> Generator[Out
                 yield outcome
     finally:
         queue.stop()
+
+
+def _paint_photo(job: Job, pipeline: ImagePipeline) -> Outcome:
+    try:
+        _write(job, _start_painting(job, pipeline.read(job.source), pipeline))
+    except StyleForgeError as error:
+        return job.outcome("failed", error)
+    return job.outcome("painted")
+
+
+def _start_painting(job: Job, photo: Picture, pipeline: ImagePipeline) -> Pending[bytes]:
+    with painting_errors(job.source):
+        result = pipeline(photo)
+    return start_encoding(result, job.target.name, pipeline.options.quality)
+
+
+def _write(job: Job, encoded: Pending[bytes]) -> None:
+    write_atomically(job.target, encoded())
 
 
 def _check_folders(jobs: Iterable[Job]) -> None:
@@ -100,9 +121,10 @@ class _BatchQueue:
     def __init__(self, pipeline: ImagePipeline) -> None:
         self._pipeline, self._threads = pipeline, cores()
         self._pool = ThreadPoolExecutor(self._threads)
-        room = min(MEMORY_SHARE * free_memory(torch.device("cpu")), MAX_BYTES)
+        free = min(map(free_memory, {torch.device("cpu"), pipeline.media_device}))
+        room = min(MEMORY_SHARE * free, MAX_BYTES)
         self._max_pixels = room / BYTES_PER_PIXEL
-        self._decoding: deque[tuple[Job, Future[tuple[Image.Image, Tensor]]]] = deque()
+        self._decoding: deque[tuple[Job, Future[Picture]]] = deque()
         self._encoding: deque[tuple[Job, Future[None]]] = deque()
         self._next: tuple[Job, int] | None = None
         self.in_flight: dict[Job, int] = {}
@@ -119,7 +141,7 @@ class _BatchQueue:
         if self.in_flight and sum(self.in_flight.values()) + pixels > self._max_pixels:
             return False
         self.in_flight[job] = pixels
-        self._decoding.append((job, self._pool.submit(self._decode, job)))
+        self._decoding.append((job, self._pool.submit(self._pipeline.read, job.source)))
         return True
 
     def advance(self) -> Outcome | None:
@@ -142,22 +164,12 @@ class _BatchQueue:
             decoded.cancel()
         self._pool.shutdown()
 
-    def _decode(self, job: Job) -> tuple[Image.Image, Tensor]:
-        photo = self._pipeline.read(job.source)
-        with painting_errors(job.source):
-            return photo, self._pipeline.prepare(photo)
-
-    def _paint(self, job: Job, decoded: Future[tuple[Image.Image, Tensor]]) -> Future[None]:
+    def _paint(self, job: Job, decoded: Future[Picture]) -> Future[None]:
         try:
-            photo, staged = decoded.result()
+            encoded = _start_painting(job, decoded.result(), self._pipeline)
             with painting_errors(job.source):
-                return self._pool.submit(self._encode, job, self._pipeline.paint(staged), photo)
+                return self._pool.submit(_write, job, encoded)
         except StyleForgeError as error:
             failed: Future[None] = Future()
             failed.set_exception(StyleForgeError(str(error)))  # A traceback would hold the photo.
             return failed
-
-    def _encode(self, job: Job, painted: Download, photo: Image.Image) -> None:
-        with painting_errors(job.source):
-            result = self._pipeline.finish(painted, photo)
-        write_image(result, job.target, self._pipeline.options.quality)

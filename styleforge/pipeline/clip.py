@@ -9,16 +9,15 @@ from fractions import Fraction
 from pathlib import Path
 from typing import Any, TypeVar
 
-from PIL import Image
-from torch import Tensor
-
 from styleforge.files import check_writable, refuse_originals, remove_stale_parts
-from styleforge.media.video.clip import Clip, Frame
+from styleforge.media.opening import NO_MEMORY, unreadable
+from styleforge.media.transfers import Pending
+from styleforge.media.video.clip import Clip, Frame, Staged
 from styleforge.media.video.formats import format_of
-from styleforge.pipeline.frames import FramePipeline, FrameTiming, shimmer_warning
+from styleforge.pipeline.frames import FramePipeline, shimmer_warning
 from styleforge.pipeline.image import ImagePipeline, painting_errors
 from styleforge.pipeline.reports import Progress
-from styleforge.pipeline.transfers import Download
+from styleforge.runtime.memory import out_of_memory_as
 from styleforge.runtime.threads import cores
 
 log = logging.getLogger(__name__)
@@ -34,7 +33,7 @@ def paint_video(
 ) -> Generator[Progress, None, None]:
     """Yields a report for each frame, and one more once `target` is there. Close it to cancel."""
     from styleforge.media.video.reading import open_clip  # Photos do not need PyAV.
-    from styleforge.media.video.writing import to_frame, writing
+    from styleforge.media.video.writing import start_frame, writing
 
     format_of(target)
     refuse_originals([target], [source])
@@ -44,23 +43,17 @@ def paint_video(
         log.warning("%s", warning)
     pipeline = FramePipeline(stills)
 
-    def prepare(frame: Frame) -> tuple[Image.Image, Tensor, FrameTiming, Fraction, Fraction]:
-        photo = frame.picture()
-        with painting_errors(source):
-            staged = pipeline.prepare(photo)
-        return photo, staged, FrameTiming.of(staged, frame.time), frame.time, frame.duration
+    def stage(frame: Frame) -> tuple[Staged, Fraction, Fraction]:
+        with out_of_memory_as(str(unreadable(source, NO_MEMORY))):
+            return frame.stage(pipeline.media_device), frame.time, frame.duration
 
-    def finish(painted: Download, photo: Image.Image) -> Any:
-        with painting_errors(source):
-            return to_frame(pipeline.finish(painted, photo))
-
-    def write(finished: Future[Any], time: Fraction, duration: Fraction) -> None:
-        writer.write(finished.result(), time, duration)
+    def write(painted: Pending[Any], time: Fraction, duration: Fraction) -> None:
+        writer.write(painted(), time, duration)
 
     with (
         open_clip(source, stills.options.max_side) as clip,
         writing(target, clip, stills.controls.keep_metadata) as writer,
-        _threads(min(2 * IN_FLIGHT, cores() + 1)) as pool,
+        _threads(min(IN_FLIGHT, cores())) as pool,
         _threads(1) as decoder,
         _threads(1) as encoder,
     ):
@@ -68,14 +61,11 @@ def paint_video(
         stylizer = pipeline.stylizer
         report = Progress(0, 0.0, clip.seconds, stylizer.network, stylizer.backend)
         written: deque[Future[None]] = deque()
-        for prepared in _prefetch((pool.submit(prepare, frame) for frame in clip.frames), decoder):
-            photo, staged, timing, time, duration = prepared.result()
-            pipeline.advance(timing)
+        for coming in _prefetch((pool.submit(stage, frame) for frame in clip.frames), decoder):
+            staged, time, duration = coming.result()
             with painting_errors(source):
-                painted = pipeline.paint(staged)
-            written.append(
-                encoder.submit(write, pool.submit(finish, painted, photo), time, duration)
-            )
+                painted = start_frame(pipeline.next_frame(staged, time))
+            written.append(encoder.submit(write, painted, time, duration))
             if len(written) > IN_FLIGHT:
                 written.popleft().result()
             report = report._replace(frames=report.frames + 1, seconds=float(time + duration))

@@ -9,8 +9,9 @@ from torch import Tensor
 
 from styleforge import networks
 from styleforge.engine.frames import FrameStylizer
+from styleforge.media.picture import Picture
+from styleforge.media.video.clip import Staged
 from styleforge.media.video.cuts import CutDetector, thumbnail
-from styleforge.pipeline import transfers
 from styleforge.pipeline.image import ImagePipeline
 
 
@@ -21,9 +22,9 @@ class FrameTiming(NamedTuple):
     thumbnail: np.ndarray
 
     @classmethod
-    def of(cls, staged: Tensor, time: Fraction | float) -> "FrameTiming":
-        """Takes a frame from `prepare`. Any thread may call it."""
-        return cls(time, thumbnail(transfers.as_image(staged)))
+    def of(cls, pixels: Tensor, time: Fraction | float) -> "FrameTiming":
+        """Takes the network's input."""
+        return cls(time, thumbnail(pixels[0]))
 
 
 class FramePipeline(ImagePipeline):
@@ -39,6 +40,15 @@ class FramePipeline(ImagePipeline):
             self.options, self.network = dataclasses.replace(self.options, network=network), network
         self._cuts = CutDetector()
         self._last_time: Fraction | float = Fraction(0)
+
+    def next_frame(self, staged: Staged, time: Fraction | float) -> Picture:
+        """Queues all the work on a frame, including `advance`."""
+        photo = staged.to(self.media_device)
+        if self.controls.strength == 0:
+            return photo
+        pixels = self.adjustments.before_network(photo)
+        self.advance(FrameTiming.of(pixels, time))
+        return self.adjustments.after_network(self.paint(pixels), photo)
 
     def advance(self, timing: FrameTiming) -> None:
         seconds, self._last_time = float(timing.time - self._last_time), timing.time

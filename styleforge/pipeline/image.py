@@ -1,4 +1,4 @@
-"""The way from a picture to its painting: prepare, paint and finish."""
+"""The way from a photo to its painting: the controls before the network, it, and those after it."""
 
 import contextlib
 import dataclasses
@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from PIL import Image
+import torch
 from torch import Tensor
 
 from styleforge import networks
@@ -17,11 +17,10 @@ from styleforge.engine.stylizer import Stylizer
 from styleforge.errors import StyleForgeError
 from styleforge.media import JPEG_QUALITY
 from styleforge.media.opening import name_of
-from styleforge.media.reading import ImageLike, Size, check_max_side, read_image
-from styleforge.pipeline import transfers
+from styleforge.media.picture import CPU, Picture
+from styleforge.media.reading import ImageLike, Size, check_max_side, read_picture
 from styleforge.pipeline.adjustments import Adjustments
 from styleforge.pipeline.controls import CONTROLS, Controls
-from styleforge.pipeline.transfers import Download
 from styleforge.runtime.backends import planned_backend, reason_against
 from styleforge.runtime.devices import DeviceLike, choose_device
 from styleforge.runtime.memory import out_of_memory_as
@@ -46,6 +45,8 @@ class PaintOptions:
     network: str | None = None
     backend: str = "auto"
     device: DeviceLike = None
+    is_borrowed: bool = False
+    """Whether the device is held only while the network runs, so that the CPU does the rest."""
     max_side: int | None = None
     quality: int = JPEG_QUALITY
     """The quality of the results that are written as JPEGs."""
@@ -72,7 +73,7 @@ class PaintOptions:
 class ImagePipeline:
     """Paints pictures in one style. It checks every option at once, and builds the network lazily.
 
-    Any thread may call `read`, `prepare` and `finish`, so that they overlap with `paint`.
+    Any thread may call `read`, so that decoding overlaps with painting.
     """
 
     stylizer_class: type[Stylizer] = Stylizer
@@ -84,6 +85,10 @@ class ImagePipeline:
         self.blend = find_blend(style)
         self.network = self.blend.parts(options.network)[0][0].convolutions.network
         self.device = choose_device(options.device)
+        # At strength 0 the result is the photo, and must have exactly the pixels that Pillow reads.
+        self.media_device = media_device(
+            self.device if self.controls.strength else CPU, options.is_borrowed
+        )
         self.backend = planned_backend(
             options.backend, reason_against(options.backend, self.device)
         )
@@ -93,16 +98,26 @@ class ImagePipeline:
         network, backend = self.options.network, self.options.backend
         return self.stylizer_class(self.blend, network=network, backend=backend, device=self.device)
 
-    def __call__(self, photo: Image.Image, lap: Lap = _no_lap) -> Image.Image:
+    def __call__(self, photo: Picture, lap: Lap = _no_lap) -> Picture:
+        """Queues all the work on a photo from `read`, and does not wait for a GPU."""
         if self.controls.strength == 0:
             return photo
         with out_of_memory_as(_NO_MEMORY):
-            return self.finish(self.paint(self.prepare(photo, lap), lap), photo, lap)
+            photo = photo.to(self.media_device)
+            lap("upload")
+            pixels = self.adjustments.before_network(photo)
+            lap("prepare")
+            output = self.paint(pixels)
+            lap("network")
+            result = self.adjustments.after_network(output, photo)
+            lap("finish")
+        return result
 
-    def read(self, source: ImageLike, backend: str | None = None) -> Image.Image:
+    def read(self, source: ImageLike, backend: str | None = None) -> Picture:
         """Decodes a photo, unless its header shows that `backend`, by default ours, lacks room."""
         admit = functools.partial(self.admit, source, backend=backend)
-        return read_image(source, self.options.max_side, admit, self.controls.keep_metadata)
+        side, keep_metadata = self.options.max_side, self.controls.keep_metadata
+        return read_picture(source, self.media_device, side, admit, keep_metadata)
 
     def admit(self, source: ImageLike, size: Size, backend: str | None = None) -> None:
         """Raises unless there is room to paint a picture of this size."""
@@ -111,34 +126,14 @@ class ImagePipeline:
             with painting_errors(source):
                 check_room(painted, spec, backend or self.backend, self.device)
 
-    def prepare(self, photo: Image.Image, lap: Lap = _no_lap, *, pin: bool = True) -> Tensor:
-        """Returns the network's input on the host. Pinning it for a GPU starts CUDA."""
-        small = self.adjustments.before_network(photo)
-        staged = transfers.stage(small, pin and self.device.type == "cuda")
-        lap("prepare")
-        return staged
+    def paint(self, pixels: Tensor) -> Tensor:
+        """Runs the network alone, and returns its output on the input's device."""
+        return self.stylizer(pixels)
 
-    def upload(self, staged: Tensor, lap: Lap = _no_lap) -> Tensor:
-        pixels = transfers.upload(staged, self.device)
-        lap("upload")
-        return pixels
 
-    def paint(self, staged: Tensor, lap: Lap = _no_lap) -> Download:
-        """Queues the upload, the network and the download, and does not wait for a GPU."""
-        if self.controls.strength == 0:
-            return transfers.download(staged)
-        painted = self.stylizer(self.upload(staged, lap))
-        lap("network")
-        return transfers.download(painted)
-
-    def finish(self, download: Download, photo: Image.Image, lap: Lap = _no_lap) -> Image.Image:
-        """Waits for the network's output, and applies the controls that follow it."""
-        pixels = download()
-        lap("download")
-        result = self.adjustments.after_network(pixels, photo)
-        result.info = dict(photo.info)
-        lap("finish")
-        return result
+def media_device(device: torch.device, is_borrowed: bool) -> torch.device:
+    """Returns where pictures are decoded, adjusted and encoded, when the network is on `device`."""
+    return device if device.type == "cuda" and not is_borrowed else CPU
 
 
 @contextlib.contextmanager

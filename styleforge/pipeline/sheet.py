@@ -25,7 +25,7 @@ def paint_tiles(
         raise StyleForgeError("A sheet needs at least one style.")
     photo = pipelines[0].read(image)
     for pipeline in pipelines:
-        yield pipeline.blend.caption, pipeline(photo)
+        yield pipeline.blend.caption, pipeline(photo).image()
 
 
 def lay_out(tiles: Sequence[tuple[str, Image.Image]]) -> Image.Image:

@@ -15,5 +15,5 @@ def paint_thumbnail(style: Style) -> Image.Image:
     """It runs on the CPU, where it does not disturb a timing on the GPU."""
     options = PaintOptions(backend="torch", device="cpu", max_side=PAINTED_SIDE)
     pipeline = ImagePipeline(style, options)
-    painted = pipeline(pipeline.read(paths.PHOTOS / "bee.jpg"))
+    painted = pipeline(pipeline.read(paths.PHOTOS / "bee.jpg")).image()
     return ImageOps.fit(painted, SIZE, Image.Resampling.LANCZOS, centering=(0.35, 0.5))

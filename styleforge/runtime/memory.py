@@ -25,8 +25,11 @@ _CGROUP_LIMITS = {"memory.max": "anon", "memory.limit_in_bytes": "total_rss"}
 """For cgroups v2 and v1: the limit's file, and the key of the anonymous memory."""
 _PROCESS_LIMITS = {"Max address space": "VmSize", "Max data size": "VmData"}
 """For `ulimit -v` and `ulimit -d`: the names of the limit, and of what counts against it."""
-_NO_MEMORY = re.compile("allocate memory|not enough memory|bad_alloc|can't start new thread")
-"""Torch's CPU allocator, C++ and Python's threads raise a plain RuntimeError with these words."""
+_NO_MEMORY = re.compile(
+    "allocate memory|not enough memory|bad_alloc|can't start new thread|NVML_SUCCESS == r"
+)
+"""Torch's CPU allocator, C++ and Python's threads raise a plain RuntimeError with these words. So
+does the GPU's allocator on a MIG slice, where it fails to ask NVML who holds the memory."""
 
 
 def has_room(device: torch.device, needed: float) -> bool:

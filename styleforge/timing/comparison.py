@@ -1,19 +1,20 @@
 """Paints and times one photo, on one backend or on several."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial
+from typing import Generic, TypeVar
 
-from PIL import Image
+from torch import Tensor
 
 from styleforge.engine.stylizer import Painter
 from styleforge.media.pixels import psnr
 from styleforge.pipeline.image import ImagePipeline
-from styleforge.pipeline.transfers import download
 from styleforge.runtime.devices import device_name
 from styleforge.timing.contenders import build_contenders
 from styleforge.timing.measure import Timing, time_painters
-from styleforge.timing.stopwatch import Stopwatch
+
+T = TypeVar("T")
+U = TypeVar("U")
 
 GPU_TIMING_SECONDS = 0.3
 """A GPU's first call is mostly set-up, so calls are repeated for this long. A CPU is too slow to
@@ -21,7 +22,7 @@ repeat them."""
 
 
 @dataclass(frozen=True)
-class Comparison:
+class Comparison(Generic[T]):
     """The result of `compare`.
 
     Its dicts are keyed by contender: "fused", "torch" (fp32) and, on a GPU, "torch-fp16". With
@@ -35,7 +36,7 @@ class Comparison:
         device: The name of the device that ran them.
     """
 
-    images: dict[str, Image.Image]
+    images: dict[str, T]
     spreads: dict[str, Timing]
     psnr: float | None
     device: str
@@ -57,6 +58,11 @@ class Comparison:
         fused = timings.pop("fused", None)
         return {name: ms / fused for name, ms in timings.items()} if fused else {}
 
+    def map(self, function: Callable[[T], U]) -> "Comparison[U]":
+        """Returns the same times, with `function` of each picture."""
+        images = {name: function(image) for name, image in self.images.items()}
+        return Comparison(images, self.spreads, self.psnr, self.device)
+
 
 def baselines(pipeline: ImagePipeline, layer_swap: bool) -> list[str]:
     """Names the contenders that the pipeline's own backend is compared with."""
@@ -67,31 +73,22 @@ def baselines(pipeline: ImagePipeline, layer_swap: bool) -> list[str]:
     return [name for name in names if name != pipeline.backend]
 
 
-def time_painting(
-    photo: Image.Image,
+def time_network(
+    pixels: Tensor,
     pipeline: ImagePipeline,
     against: Sequence[str] = (),
-    watch: Stopwatch | None = None,
-) -> Comparison:
-    """Paints and times a photo on the pipeline's backend and on the contenders `against`.
+    seconds: float = GPU_TIMING_SECONDS,
+) -> Comparison[Tensor]:
+    """Runs and times the network on the pipeline's backend and on the contenders `against`.
 
-    The times and the PSNR are the network's alone, since the controls would flatter them.
+    The times and the PSNR are the network's alone, since the controls would flatter them. The
+    outputs are on the device that `pixels` came from.
     """
     device = pipeline.device
-    lap = partial((watch or Stopwatch()).lap, device=device)
-    lap("wait")
-    pixels = pipeline.upload(pipeline.prepare(photo, lap), lap)
     painters: dict[str, Painter] = {pipeline.backend: pipeline.stylizer}
     painters |= build_contenders(against, pipeline.blend, pipeline.options.network, device)
-    outputs, spreads = time_painters(painters, pixels, GPU_TIMING_SECONDS * (device.type == "cuda"))
+    outputs, spreads = time_painters(painters, pixels.to(device), seconds * (device.type == "cuda"))
     both = {"fused", "torch"} <= outputs.keys()
     agreement = psnr(outputs["fused"], outputs["torch"]) if both else None
-    lap("network")
-    return Comparison(
-        images={
-            name: pipeline.finish(download(output), photo, lap) for name, output in outputs.items()
-        },
-        spreads=spreads,
-        psnr=agreement,
-        device=device_name(device),
-    )
+    timed = Comparison(outputs, spreads, agreement, device_name(device))
+    return timed.map(lambda output: output.to(pixels.device))

@@ -25,7 +25,7 @@ CALL_ROUNDS = 7
 
 
 class Timing(NamedTuple):
-    """Milliseconds from uint8 pixels on the device to uint8 pixels on the device."""
+    """Milliseconds. A network's are from uint8 pixels on the device to uint8 pixels on it."""
 
     median_ms: float
     p10_ms: float
@@ -91,6 +91,17 @@ def time_calls(calls: Mapping[str, Callable[[], object]]) -> dict[str, Spread]:
         [1000 * wall_clock(call)[1] for call in calls.values()] for _ in range(1 + CALL_ROUNDS)
     ]
     return {name: _spread([row[i] for row in rounds[1:]], 2) for i, name in enumerate(calls)}
+
+
+def time_requests(
+    calls: Mapping[str, Callable[[], object]], rounds: int, runs: int
+) -> dict[str, Timing]:
+    """Times whole requests by the wall clock, in rounds of `runs` each, after one of warm-up."""
+    times: dict[str, list[float]] = {name: [] for name in calls}
+    for _ in range(1 + rounds):
+        for name, call in calls.items():
+            times[name] += [wall_clock(call)[1] for _ in range(runs)]
+    return {name: _summarise(each[runs:], each[0]) for name, each in times.items()}
 
 
 def _time_call(paint: Painter, pixels: Tensor) -> tuple[Tensor, float]:

@@ -11,13 +11,15 @@ T = TypeVar("T")
 STAGES = {
     "decode": "Decoding",
     "wait": "Waiting for a turn",
-    "prepare": "Preparing",
     "upload": "To the device",
+    "prepare": "Preparing",
     "network": "Network",
-    "download": "From the device",
+    "ahead": "The other styles, ahead",
+    "download": "From the worker",
     "finish": "Finishing",
-    "preview": "JPEG preview",
-    "encode": "PNG",
+    "jpeg": "JPEG",
+    "png": "PNG",
+    "preview": "Previews",
 }
 """The stages of a request in order, with their labels."""
 

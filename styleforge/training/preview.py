@@ -6,6 +6,7 @@ import time
 from PIL import Image
 
 from styleforge import paths
+from styleforge.media.picture import Picture
 from styleforge.media.reading import ImageLike, read_image
 from styleforge.pipeline.image import ImagePipeline, PaintOptions
 from styleforge.training.fitter import Progress, StyleFitter
@@ -19,7 +20,8 @@ class Previewer:
     """Paints `photo`, or else an example, as often as `SHARE` allows, and at the last step."""
 
     def __init__(self, photo: ImageLike | None, fitter: StyleFitter) -> None:
-        self._photo = read_image(paths.PHOTOS / "bridge.jpg" if photo is None else photo, SIDE)
+        source = paths.PHOTOS / "bridge.jpg" if photo is None else photo
+        self._photo = Picture.of(read_image(source, SIDE))
         self._options = PaintOptions(backend=fitter.requested_backend, device=fitter.device)
         self._due = -math.inf
 
@@ -27,6 +29,6 @@ class Previewer:
         start = time.monotonic()
         if start < self._due and progress.step < progress.steps:
             return None
-        picture = ImagePipeline(progress.style, self._options)(self._photo)
+        picture = ImagePipeline(progress.style, self._options)(self._photo).image()
         self._due = start + (time.monotonic() - start) / SHARE
         return picture

@@ -37,13 +37,6 @@ def test_without_the_kernels_there_are_only_stock_pytorchs_figures(network, no_c
     assert "| Decoding |" in markdown(results)
 
 
-def test_without_the_kernels_the_stages_are_timed_whatever_comes_last(no_compiler, monkeypatch):
-    monkeypatch.setattr(suite, "available_contenders", lambda *arguments: ["torch", "openvino"])
-    monkeypatch.setattr(suite, "build_contenders", lambda *arguments: {"torch": torch.clone})
-    (size,) = run(Suite(CPU, "classic", SIZES[:1]))["sizes"]
-    assert size["stages_ms"]["network"] > 0
-
-
 @pytest.mark.slow
 def test_only_a_brief_run_goes_on_without_what_does_not_fit(monkeypatch):
     def time_painters(painters, pixels, seconds, real=suite.time_painters):

@@ -12,7 +12,7 @@ from styleforge.media.colour import PRIMARIES, SRGB_PROFILE
 from styleforge.media.video.reading import open_clip
 from tests import cards
 from tests.cards import BT2020, COLOURS, HLG, LINEAR, P3, PQ, SRGB, bands, card, chunk, read
-from tests.clips import write_clip
+from tests.clips import image_of, write_clip
 
 
 def png(space, folder):
@@ -41,7 +41,7 @@ def video(space, folder):
         folder / "a.mkv", [cards.card_in(*space)], pixels="yuv444p10le", adjust=label
     )
     with open_clip(source) as clip:
-        return next(clip.frames).picture()
+        return image_of(next(clip.frames))
 
 
 @pytest.mark.parametrize("saved_as", [png, avif, heic, video])
@@ -63,7 +63,7 @@ def test_a_container_may_state_what_the_frames_leave_out(tmp_path):
 
     options = {"codec": "prores", "pixels": "yuv422p10le", "adjust": label}
     with open_clip(write_clip(tmp_path / "a.mov", [cards.card_in(BT2020, PQ)], **options)) as clip:
-        assert abs(bands(next(clip.frames).picture()) - cards.TONE_MAPPED).mean() < 4
+        assert abs(bands(image_of(next(clip.frames))) - cards.TONE_MAPPED).mean() < 4
 
 
 def with_tag(profile, tag):
@@ -134,7 +134,7 @@ def test_an_image_that_the_caller_has_opened_and_an_animation(tmp_path):
     file = tmp_path / "a.png"
     file.write_bytes(cards.png_with(wide, stated, save_all=True, append_images=[card()]))
     with Image.open(file) as image, open_clip(file) as clip:
-        pictures = [read(image), next(clip.frames).picture()]
+        pictures = [read(image), image_of(next(clip.frames))]
     with Image.open(file) as loaded:
         loaded.load()
     in_memory = Image.open(io.BytesIO(cards.png_with(wide, stated)))

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
-from PIL import Image, ImageOps
+import torch
+from PIL import ImageOps
 
 from styleforge import paths
 from styleforge.media.finding import find_images
@@ -12,7 +13,7 @@ SCENES = [ImageOps.fit(read_image(file), (160, 90)) for file in find_images(path
 
 def cuts(pictures):
     watch = CutDetector()
-    thumbnails = (thumbnail(Image.fromarray(np.asarray(each, np.uint8))) for each in pictures)
+    thumbnails = (thumbnail(torch.tensor(np.asarray(each, np.uint8))) for each in pictures)
     found = [watch.is_cut(each, 0.04) for each in thumbnails]
     return np.flatnonzero(found).tolist()
 

@@ -12,6 +12,7 @@ from styleforge import StyleForgeError
 from styleforge.media.video.reading import open_clip
 from tests import cards
 from tests.cards import COLOURS, bands, card, chunk, read, tiff
+from tests.clips import image_of
 
 RGB, GREY = np.array(card()), np.array(card().convert("L"))[..., None]
 
@@ -97,7 +98,7 @@ def test_an_apngs_poster_is_not_shown_even_through_the_first_frame(tmp_path):
     Image.new("RGBA", first.size, "black").save(tmp_path / "a.png", save_all=True, **options)
     assert np.array_equal(read(tmp_path / "a.png"), first)
     with open_clip(tmp_path / "a.png") as clip:
-        corners = [frame.picture().getpixel((0, 0)) for frame in clip.frames]
+        corners = [image_of(frame).getpixel((0, 0)) for frame in clip.frames]
     assert corners == [(255, 255, 255), (128, 128, 128)]
 
 

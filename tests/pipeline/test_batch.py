@@ -33,7 +33,7 @@ def test_each_file_gets_its_own_painting(backend, album, tmp_path):
 
 def test_a_file_is_written_while_the_next_is_painted(album, tmp_path, monkeypatch):
     monkeypatch.setattr(batch, "cores", lambda: 4)
-    calls, paint, write = [], Stylizer.__call__, batch.write_image
+    calls, paint, write = [], Stylizer.__call__, batch.write_atomically
     second_begun, overlapped = threading.Event(), []
 
     def painting(stylizer, pixels):
@@ -47,7 +47,7 @@ def test_a_file_is_written_while_the_next_is_painted(album, tmp_path, monkeypatc
         write(*arguments)
 
     monkeypatch.setattr(Stylizer, "__call__", painting)
-    monkeypatch.setattr(batch, "write_image", writing)
+    monkeypatch.setattr(batch, "write_atomically", writing)
     stylize_files(sorted(album.iterdir())[:2], tmp_path / "out", "kiss")
     assert overlapped == [True, True]
 

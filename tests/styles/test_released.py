@@ -2,7 +2,9 @@
 
 from pathlib import Path
 
+import numpy as np
 import pytest
+import torch
 
 from styleforge import paths, stylize
 from styleforge.media.pixels import psnr, to_batch
@@ -22,6 +24,27 @@ def agreement(name="version-1", **options):
 @pytest.mark.parametrize("name", ["version-1", "version-1-steady"])
 def test_version_1_paints_as_it_did(backend, name):
     assert agreement(name, backend=backend.name, device=backend.device) >= 45
+
+
+CONTROLS = {
+    "large-strokes": {"stroke": 1.7},
+    "small-strokes": {"stroke": 0.6, "strength": 0.45},
+    "all": {"stroke": 1.3, "strength": 0.8, "keep_colors": True, "mask": np.eye(3, dtype=bool)},
+    "inverted": {"mask": np.tri(99, dtype=bool), "invert_mask": True, "feather": 0.2},
+}
+
+
+def with_controls(stylize, name, **options):
+    photo = np.array(read_image(RELEASED / "photo.png").convert("RGBA"))
+    photo[..., 3] = np.linspace(-99, 500, photo.shape[1]).clip(0, 255) if name == "all" else 255
+    return stylize(photo, RELEASED / "version-1.safetensors", **CONTROLS[name], **options)
+
+
+@pytest.mark.parametrize("name", CONTROLS)
+def test_the_controls_act_as_they_did(backend, name):
+    painted = with_controls(stylize, name, backend=backend.name, device=backend.device)
+    released = read_image(RELEASED / f"controls-{name}.png")
+    assert psnr(*(torch.tensor(np.array(each)) for each in (painted, released))) >= 45
 
 
 @pytest.fixture

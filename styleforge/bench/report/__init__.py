@@ -3,6 +3,7 @@
 from typing import Any
 
 from styleforge.bench.report.engine import big_table, engine_tables, photos_table
+from styleforge.bench.report.files import file_tables
 from styleforge.bench.report.jobs import job_tables, video_tables
 from styleforge.bench.report.operators import operator_tables
 
@@ -14,6 +15,7 @@ def markdown(results: dict[str, Any]) -> str:
     parts += [big_table(results["big"])] if "big" in results else []
     parts += [photos_table(results["photos"])] if "photos" in results else []
     parts += operator_tables(results) if "operators" in results else []
+    parts += file_tables(results["files"]) if "files" in results else []
     parts += job_tables(results["jobs"]) if "jobs" in results else []
     parts += video_tables(results["video"]) if "video" in results else []
     parts += [results["why_not_fused"]] if results["why_not_fused"] else []

@@ -3,9 +3,8 @@
 from typing import Any
 
 from styleforge.bench.charts import main_size, size_name
-from styleforge.bench.report.cells import decibels, table
+from styleforge.bench.report.cells import decibels, spread, table
 from styleforge.timing.contenders import LABELS
-from styleforge.timing.stopwatch import STAGES
 
 
 def engine_tables(results: dict[str, Any]) -> list[str]:
@@ -19,7 +18,7 @@ def engine_tables(results: dict[str, Any]) -> list[str]:
     parts = [
         by_contender(
             "Median ms (10th–90th percentile)",
-            {name: [_spread(cell) for cell in row] for name, row in rows.items()},
+            {name: [spread(cell) for cell in row] for name, row in rows.items()},
         )
     ]
     if "fused" in rows:
@@ -43,7 +42,7 @@ def engine_tables(results: dict[str, Any]) -> list[str]:
     first_calls = {n: [f"{cell['first_call_ms']:,.0f}" for cell in row] for n, row in rows.items()}
     peaks = {n: [f"{size['peak_mb'][n]:,}" for size in sizes] for n in sizes[0]["peak_mb"]}
     parts += [by_contender("Peak memory, MB", peaks)] if peaks else []
-    parts += [by_contender("First call, ms", first_calls), _request(sizes, heads), _layers(results)]
+    parts += [by_contender("First call, ms", first_calls), _layers(results)]
     return parts if results["why_not_fused"] else parts + _engine_facts(results)
 
 
@@ -77,14 +76,6 @@ def photos_table(photos: list[dict[str, Any]]) -> str:
     return table(head, map(cells, photos))
 
 
-def _request(sizes: list[dict[str, Any]], heads: list[str]) -> str:
-    columns = [size["stages_ms"] for size in sizes]
-    rows = {STAGES[stage]: [each[stage] for each in columns] for stage in columns[0]}
-    rows["All but the PNG"] = [sum(each.values()) - each["encode"] for each in columns]
-    cells = ([name, *(f"{ms:,.1f}" for ms in row)] for name, row in rows.items())
-    return table(["A request by stage, ms", *heads], cells)
-
-
 def _layers(results: dict[str, Any]) -> str:
     ms = results["layers_ms"]
     rows = (
@@ -110,8 +101,3 @@ def _engine_facts(results: dict[str, Any]) -> list[str]:
         f"Over all {len(parity)} styles, the example photos and {'four' if on_cpu else 'five'} "
         f"sizes, the worst PSNR of fused against fp32 is {decibels(parity[worst])} ({worst}).",
     ]
-
-
-def _spread(timing: dict[str, float]) -> str:
-    digits = 2 if timing["median_ms"] < 150 else 0
-    return "{median_ms:,.{0}f} ({p10_ms:,.{0}f}–{p90_ms:,.{0}f})".format(digits, **timing)

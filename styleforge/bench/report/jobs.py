@@ -58,6 +58,7 @@ def video_tables(video: dict[str, Any]) -> list[str]:
             [
                 f"A whole clip of {size}, {video['cores']} cores",
                 "Frames a second",
+                "The encoder alone",
                 "Peak MB, host",
                 "Peak MB, GPU",
             ],
@@ -65,6 +66,7 @@ def video_tables(video: dict[str, Any]) -> list[str]:
                 [
                     f"{clip['frames']} frames",
                     f"{clip['frames_a_second']:.1f}",
+                    f"{clip['encoder_frames_a_second']:.1f}",
                     *(f"{clip[key]:,}" if clip[key] else "" for key in ("host_mb", "gpu_mb")),
                 ]
                 for clip in video["clips"]

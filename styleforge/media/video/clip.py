@@ -5,9 +5,11 @@ import re
 from collections.abc import Callable, Iterator
 from fractions import Fraction
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
-from PIL import Image
+import torch
+
+from styleforge.media.picture import Picture
 
 SUFFIXES = frozenset(
     ".mp4 .m4v .mov .mkv .webm .avi .mts .m2ts .mpg .mpeg .3gp .wmv .flv .ogv .vob".split()  # noqa: SIM905
@@ -22,9 +24,15 @@ _SIGNATURES = re.compile(
 _HEAD_BYTES = 1024
 
 
+class Staged(Protocol):
+    """A frame on the host, which becomes upright 8-bit RGB of one size throughout a clip."""
+
+    def to(self, device: torch.device) -> Picture: ...
+
+
 class Frame(NamedTuple):
-    picture: Callable[[], Image.Image]
-    """Returns upright 8-bit RGB, of one size throughout a clip. Any thread may call it."""
+    stage: Callable[[torch.device], Staged]
+    """Does the host's share of bringing the frame to a device. Any thread may call it."""
     time: Fraction
     duration: Fraction
     """The time and the duration are in seconds."""

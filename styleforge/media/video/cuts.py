@@ -3,7 +3,9 @@
 import math
 
 import numpy as np
-from PIL import Image
+from torch import Tensor
+
+from styleforge.media import resampling
 
 GRID = (16, 12)
 BLACK = 20
@@ -26,10 +28,9 @@ FADING_SECONDS = 12
 as blank only once its running moments have followed."""
 
 
-def thumbnail(picture: Image.Image) -> np.ndarray:
-    """Shrinks an RGB or RGBX frame to the grid of cells that `CutDetector` compares."""
-    cells = picture.resize(GRID, Image.Resampling.BOX, reducing_gap=2)
-    return np.asarray(cells, np.int16)[..., :3]
+def thumbnail(rgb: Tensor) -> np.ndarray:
+    """Shrinks a uint8 (H, W, 3) frame to the grid of cells that `CutDetector` compares."""
+    return resampling.resize(rgb, GRID, resampling.BOX).cpu().numpy().astype(np.int16)
 
 
 class CutDetector:

@@ -6,13 +6,17 @@ from pathlib import Path
 
 import av
 import numpy as np
+import torch
 from av.video.reformatter import Interpolation
 from PIL import Image, ImageOps
 
 from styleforge.media import colour
 from styleforge.media.opening import unreadable
+from styleforge.media.picture import Picture
 from styleforge.media.pixels import on_white
 from styleforge.media.reading import Size
+from styleforge.media.video import yuv
+from styleforge.media.video.clip import Staged
 from styleforge.media.video.container import translate_errors
 
 HD_WIDTH, SD_HEIGHT = 1280, 576
@@ -48,10 +52,23 @@ class Converter:
             a, b, _, c, d = np.sign(np.frombuffer(bytes(matrix), np.int32)[:5]).tolist()
             self._orientation = _ORIENTATIONS.get((a, b, c, d))
 
-    def __call__(self, frame: av.VideoFrame, shown: Size) -> Image.Image:
-        """Takes a frame, and its size in square pixels. Any thread may call this."""
-        picture = self._to_rgb(frame, _fitted(shown, self._size))
+    def __call__(self, frame: av.VideoFrame, shown: Size, device: torch.device) -> Staged:
+        """Takes a frame, and its size in square pixels. Any thread may call this.
+
+        A GPU converts the usual kinds of frame. FFmpeg converts the rest, and is quicker on a CPU.
+        """
+        _assume_matrix(frame)
+        size = _fitted(shown, self._size)
         stated = self._profile or colour.ColourSpace.of(frame.color_primaries, frame.color_trc)
+        is_usual = frame.format.name in yuv.SUBSAMPLINGS and frame.colorspace in yuv.MATRICES
+        if device.type == "cuda" and is_usual and stated == colour.SRGB and size == self._size:
+            return yuv.Planes.of(frame, device, size, self._orientation)
+        return Picture.of(self._on_host(frame, size, stated), device)
+
+    def _on_host(
+        self, frame: av.VideoFrame, size: Size, stated: colour.ColourSpace | bytes
+    ) -> Image.Image:
+        picture = self._to_rgb(frame, size)
         if stated != colour.SRGB:
             picture = colour.to_srgb(picture, stated)
         if (picture := on_white(picture)).size != self._size:
@@ -59,12 +76,6 @@ class Converter:
         return picture if self._orientation is None else picture.transpose(self._orientation)
 
     def _to_rgb(self, frame: av.VideoFrame, size: Size) -> Image.Image:
-        # H.273 gives the YUV matrices of BT.709 and BT.2020 the same numbers as their primaries.
-        if frame.colorspace == colour.UNSPECIFIED:
-            if frame.color_primaries == colour.BT2020:
-                frame.colorspace = colour.BT2020
-            elif frame.width >= HD_WIDTH or frame.height > SD_HEIGHT:
-                frame.colorspace = colour.BT709
         has_alpha = frame.format.has_palette or any(c.is_alpha for c in frame.format.components)
         mode, format = ("RGBA", "rgba") if has_alpha else ("RGB", "rgb24")
         with translate_errors(self._path):
@@ -82,6 +93,15 @@ class Converter:
 
 def square_pixels(width: int, height: int, pixel_aspect: Fraction) -> Size:
     return max(round(width * (pixel_aspect or 1)), 1), height
+
+
+def _assume_matrix(frame: av.VideoFrame) -> None:
+    """H.273 gives the YUV matrices of BT.709 and BT.2020 the same numbers as their primaries."""
+    if frame.colorspace == colour.UNSPECIFIED:
+        if frame.color_primaries == colour.BT2020:
+            frame.colorspace = colour.BT2020
+        elif frame.width >= HD_WIDTH or frame.height > SD_HEIGHT:
+            frame.colorspace = colour.BT709
 
 
 def _fitted(shown: Size, box: Size) -> Size:

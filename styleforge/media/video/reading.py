@@ -13,6 +13,7 @@ from av.container import InputContainer
 from styleforge.media import limits
 from styleforge.media.headers import DAMAGED, stated_colours
 from styleforge.media.opening import is_animated, opened_image, peek, unreadable
+from styleforge.media.picture import Picture
 from styleforge.media.pixels import on_white
 from styleforge.media.reading import Size, area, check_room_to_decode, shrink, within
 from styleforge.media.video.clip import Clip, Frame
@@ -67,7 +68,7 @@ def _animation(path: Path, max_side: int | None) -> Generator[Frame, None, None]
             stored.seek(index)
             picture = shrink(on_white(as_shown(stored, colours)), max_side)
             duration = frame_seconds(stored.info.get("duration") or 0)
-            yield Frame(picture.copy, time, duration)
+            yield Frame(functools.partial(Picture.of, picture), time, duration)
             time += duration
 
 

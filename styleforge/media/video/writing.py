@@ -7,34 +7,34 @@ from fractions import Fraction
 from pathlib import Path
 
 import av
-import numpy as np
 from av.container import OutputContainer
 from av.video.reformatter import ColorPrimaries, ColorRange, Colorspace, ColorTrc
-from PIL import Image
 
 from styleforge.errors import StyleForgeError
 from styleforge.files import atomic_path
+from styleforge.media import transfers
 from styleforge.media.metadata import SOFTWARE
+from styleforge.media.picture import Picture
 from styleforge.media.video.clip import Clip
 from styleforge.media.video.container import opened, url
 from styleforge.media.video.formats import Format, format_of
 from styleforge.media.video.sound import Sound
+from styleforge.media.video.yuv import to_yuv420
 from styleforge.runtime.threads import quota
 
 PIXEL_FORMAT = "yuv420p"
 
 
-def to_frame(picture: Image.Image) -> av.VideoFrame:
-    """Converts a picture to the frame that a `Writer` takes. Any thread may call this."""
-    pixels = np.asarray(picture)
-    if picture.height % 2 or picture.width % 2:  # 4:2:0 chroma needs even sides.
-        pixels = np.pad(pixels, [(0, picture.height % 2), (0, picture.width % 2), (0, 0)], "edge")
-    return av.VideoFrame.from_numpy_buffer(pixels, "rgb24").reformat(
-        format=PIXEL_FORMAT,
-        dst_colorspace=Colorspace.ITU709,
-        dst_color_range=ColorRange.MPEG,
-        threads=1,
-    )
+def start_frame(picture: Picture) -> transfers.Pending[av.VideoFrame]:
+    """Converts a picture, on its own device, to the frame that a `Writer` takes."""
+    planes = transfers.download(to_yuv420(picture.rgb))
+
+    def finish() -> av.VideoFrame:
+        frame = av.VideoFrame.from_numpy_buffer(planes().numpy(), PIXEL_FORMAT)
+        frame.colorspace, frame.color_range = Colorspace.ITU709, ColorRange.MPEG
+        return frame
+
+    return finish
 
 
 class Writer:

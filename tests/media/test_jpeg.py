@@ -1,0 +1,61 @@
+"""Which files count as plain, and the flat pictures that clear the GPU's decoder."""
+
+import io
+
+import numpy as np
+import pytest
+
+from styleforge import StyleForgeError
+from styleforge.media import jpeg
+from styleforge.media.reading import read_image
+
+SUBSAMPLINGS = {0: (1, 1), 1: (1, 2), 2: (2, 2)}
+
+
+def saved(image, **options):
+    image.save(file := io.BytesIO(), "JPEG", **options)
+    return file.getvalue()
+
+
+@pytest.mark.parametrize("subsampling", SUBSAMPLINGS)
+@pytest.mark.parametrize("options", [{}, {"optimize": True}, {"restart_marker_rows": 1}])
+def test_a_plain_file_loses_only_its_metadata_and_its_trailer(photo, subsampling, options):
+    data = saved(photo(70, 45), subsampling=subsampling, comment="private", **options)
+    plain = jpeg.as_plain(data + saved(photo(9, 9)))
+    assert plain.geometry == (70, 45, SUBSAMPLINGS[subsampling])
+    assert b"private" not in plain.data
+    assert plain.data.count(jpeg.END) == 1
+    assert read_image(io.BytesIO(plain.data)) == read_image(io.BytesIO(data))
+
+
+def test_other_kinds_and_damaged_markers_are_not_plain(photo):
+    image = photo(70, 45)
+    data = saved(image)
+    others = [
+        saved(image, progressive=True),
+        saved(image, keep_rgb=True),
+        saved(image, qtables=[[300] * 64] * 2),
+        *(saved(image.convert(mode)) for mode in ("L", "CMYK")),
+        data[:-40] + b"\xff\xc4" + data[-40:],
+        *(data[:length] for length in range(len(data))),
+    ]
+    assert not any(map(jpeg.as_plain, others))
+
+
+@pytest.mark.parametrize("subsampling", SUBSAMPLINGS.values())
+@pytest.mark.parametrize("size", [(1, 1), (64, 64), (1001, 333)])
+def test_a_flat_file_is_whole_and_of_one_colour(subsampling, size):
+    geometry = jpeg.Geometry(*size, subsampling)
+    data = bytes(jpeg.flat(geometry))
+    assert jpeg.as_plain(data).geometry == geometry
+    pixels = np.asarray(read_image(io.BytesIO(data)))
+    assert pixels.shape == (size[1], size[0], 3)
+    assert (pixels == pixels[0, 0]).all()
+    assert np.ptp(pixels[0, 0]) > 150
+
+
+@pytest.mark.parametrize("max_side", [None, 40])
+def test_a_cut_file_is_refused_although_it_ends_in_a_marker(photo, max_side):
+    data = saved(photo(200, 150))
+    with pytest.raises(StyleForgeError, match="cut short"):
+        read_image(io.BytesIO(data[: len(data) * 9 // 10] + jpeg.END), max_side)
