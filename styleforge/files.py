@@ -23,7 +23,7 @@ _OUR_PARTS = f".styleforge-{zlib.crc32(os.fsencode(platform.node())):08x}-"
 """A temporary file's name begins with this, and goes on with its process's ID."""
 
 
-def write_atomically(path: Path, data: bytes) -> None:
+def write_atomically(path: Path, data: bytes | memoryview) -> None:
     with atomic_path(path) as temporary:
         temporary.write_bytes(data)
 

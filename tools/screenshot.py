@@ -26,7 +26,7 @@ if __name__ == "__main__":
         )
         page.goto(server.url)
         page.locator("#paint").click()
-        expect(page.locator("#download")).to_be_enabled(timeout=TIMEOUT_MS)
+        expect(page.locator("#download-png")).to_be_enabled(timeout=TIMEOUT_MS)
         page.wait_for_timeout(2000)  # The pictures fade in.
         shot = Image.open(io.BytesIO(page.screenshot()))
     shot.save(Path(__file__).parents[1] / "assets" / "page.webp", quality=85)

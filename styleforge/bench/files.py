@@ -33,7 +33,7 @@ from styleforge.timing.measure import time_requests
 from styleforge.timing.stopwatch import Stopwatch
 
 SIZES = [(1920, 1080), (4000, 3000)]
-ROUNDS, RUNS = 3, 3
+ROUNDS, RUNS = 3, 5
 CONTROLS: dict[str, Any] = {"stroke": 1.1, "strength": 0.8, "keep_colors": True}
 """Larger strokes would save the network more time than the controls take."""
 PLAIN_OPTIONS: dict[str, dict[str, Any]] = {
@@ -120,7 +120,8 @@ def _time_ways(
     ways: dict[str, Callable[[Path, Path], object]], source: Path, suffix: str, rounds: int
 ) -> dict[str, Any]:
     """Every run writes a new file, since replacing one takes far longer on some file systems."""
-    last, numbers = {}, itertools.count()
+    last: dict[str, Path] = {}
+    numbers = itertools.count()
 
     def run(name: str) -> None:
         ways[name](source, target := Path(folder, f"{next(numbers)}{suffix}"))

@@ -66,7 +66,7 @@ def build(
     """Compile the engine's kernels, and a sample of the operators'. --arch needs no GPU."""
     import torch
 
-    from styleforge.engine.registry import all_launches
+    from styleforge.pipeline.launches import all_launches
     from styleforge.runtime import cache
     from styleforge.runtime.devices import architecture, choose_device
     from styleforge.runtime.dry_run import kernels_of

@@ -10,7 +10,6 @@ from styleforge import networks
 from styleforge.engine import cpu, cuda, sm90
 from styleforge.engine.path import Engine, EnginePath
 from styleforge.errors import StyleForgeError
-from styleforge.ops._samples import operator_launches
 from styleforge.runtime.devices import MIN_SHARED_BYTES, SM80_SHARED_BYTES, Limits, architecture
 from styleforge.runtime.dry_run import Launch
 from styleforge.styles.convolutions import Convolutions
@@ -56,7 +55,3 @@ def painting_launches(arch: int) -> list[Launch]:
         for path, name, each in itertools.product(gpu_paths(arch), networks.NAMES, limits)
         for launch in path.launches(networks.network_class(name), each, video=True)
     ]
-
-
-def all_launches(arch: int) -> list[Launch]:
-    return [*painting_launches(arch), *operator_launches(arch)]

@@ -8,20 +8,22 @@ canary's colour then shows the damage.
 
 import functools
 import importlib.util
+import math
 import os
 import threading
-from collections import deque
 from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor
-from typing import NamedTuple
+from concurrent.futures import Future
+from dataclasses import dataclass
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
 from styleforge.media import jpeg, transfers
-from styleforge.media.pixels import luma
-from styleforge.runtime.devices import architecture
+from styleforge.runtime.backends import unavailable_reason
+from styleforge.runtime.compiler import Kernel
+from styleforge.runtime.devices import MIN_SHARED_BYTES, Limits, architecture
+from styleforge.runtime.dry_run import META, Launch, record_launches
+from styleforge.runtime.launch import load
 
 MIN_PIXELS, MAX_PIXELS = 2**18, 2**25
 """Pillow is about as quick below these. Above them nvJPEG would keep too much memory."""
@@ -29,10 +31,24 @@ MIN_SIDE, MAX_SIDE = 64, 16384
 """The hardware decoder takes these sides."""
 MAX_BATCH = 7
 """Hopper has this many hardware decoders."""
+THREADS = 256
+_OWN_HEAD_BYTES = 20
+"""nvJPEG's files begin with the start marker and a JFIF segment, which ours replace."""
 _STREAM_PRIORITY = -2
 """Torch pools its streams by priority. This keeps ours apart from any that captures a graph."""
 
-_lock = threading.Lock()
+
+@dataclass(eq=False)
+class _Request:
+    file: jpeg.Plain
+    device: torch.device
+    then: Callable[[Tensor], Tensor]
+    answer: Future[Tensor | None]
+
+
+_waiting: list[_Request] = []
+_decoding = threading.Lock()
+"""Nothing may come between the canaries and their batch."""
 _encoding = threading.Lock()
 
 
@@ -45,7 +61,7 @@ def encodes(device: torch.device, size: tuple[int, int]) -> bool:
 
 def decodes(device: torch.device, size: tuple[int, int]) -> bool:
     """The canaries are known to cover the scratch memory of Hopper's decoder, and of no other."""
-    return encodes(device, size) and architecture(device) == 90
+    return encodes(device, size) and architecture(device) == 90 and not unavailable_reason(device)
 
 
 def decode(
@@ -55,100 +71,97 @@ def decode(
 
     Any thread may call this. Files that arrive together are decoded together.
     """
-    with _lock:
-        decoder = _decoder(device)
-    return decoder.submit(_Request(file, then, Future())).result()
+    _waiting.append(request := _Request(file, device, then, Future()))
+    try:
+        with _decoding, torch.cuda.stream(_stream(device, "decoding")):
+            if not request.answer.done():  # An earlier thread's batch may have taken it along.
+                _answer(_batch_with(request))
+    finally:
+        _waiting.remove(request)
+    return request.answer.result()
 
 
-def start_encoding(rgb: Tensor, quality: int, tags: bytes) -> transfers.Pending[bytes]:
+def start_encoding(rgb: Tensor, quality: int, tags: bytes) -> transfers.Pending[memoryview]:
     """Encodes uint8 (H, W, 3) as 4:4:4. `tags` are the segments that go before the tables."""
     from torchcodec.encoders import JpegEncoder
 
-    ready = transfers.when_ready(rgb.permute(2, 0, 1).contiguous(), device := rgb.device)
+    planes, head = rgb.permute(2, 0, 1).contiguous(), jpeg.START + tags
+    ready = torch.cuda.current_stream(planes.device).record_event()
 
-    def finish() -> bytes:
-        planes = ready()
+    def finish() -> memoryview:
         # TorchCodec would take half a second to make an encoder for each concurrent call.
-        with _encoding, torch.cuda.stream(_encoding_stream(device)):
-            encoded = transfers.download(JpegEncoder(planes).to_tensor(quality=quality))
-        file = encoded().numpy().data
-        _, own_tags = next(jpeg.segments(bytes(file[:64])))
-        return b"".join([jpeg.START, tags, file[len(jpeg.START) + len(own_tags) :]])
+        with _encoding, torch.cuda.stream(stream := _stream(planes.device, "encoding")):
+            stream.wait_event(ready)
+            body = JpegEncoder(planes).to_tensor(quality=quality)[_OWN_HEAD_BYTES:]
+            file = transfers.staging(len(head) + len(body), device=planes.device)
+            file[len(head) :].copy_(body)
+        data = file.numpy().data
+        data[: len(head)] = head
+        return data
 
     return finish
 
 
-class _Request(NamedTuple):
-    file: jpeg.Plain
-    then: Callable[[Tensor], Tensor]
-    answer: Future[Tensor | None]
+def decoding_launches(arch: int) -> list[Launch]:
+    with record_launches(Limits.of(arch, MIN_SHARED_BYTES)) as launches:
+        planes = torch.empty(3, MIN_SIDE, MIN_SIDE, dtype=torch.uint8, device=META)
+        _finish_decoding(planes, planes, (2, 2), planes.new_zeros(1, dtype=torch.int32))
+    return launches
 
 
-class _Decoder:
-    """Decodes on one thread, so that nothing comes between the canaries and their batch."""
-
-    def __init__(self, device: torch.device) -> None:
-        self._device, self._stream = device, torch.cuda.Stream(device, _STREAM_PRIORITY)
-        self._thread = ThreadPoolExecutor(1, "nvjpeg")
-        self._waiting: deque[_Request] = deque()
-
-    def submit(self, request: _Request) -> Future[Tensor | None]:
-        self._waiting.append(request)
-        self._thread.submit(self._next_batch)
-        return request.answer
-
-    def _next_batch(self) -> None:
-        batch: list[_Request] = []
-        pixels = 0
-        while self._waiting and len(batch) < MAX_BATCH:
-            width, height, _ = self._waiting[0].file.geometry
-            if (pixels := pixels + width * height) > 2 * MAX_PIXELS:
-                break
-            batch.append(self._waiting.popleft())
-        if batch:
-            self._answer(batch)
-
-    def _answer(self, batch: list[_Request]) -> None:
-        try:
-            with torch.cuda.stream(self._stream):
-                pictures = self._decode(batch)
-        except Exception as error:
-            if len(batch) == 1:
-                batch[0].answer.set_exception(error)
-                return
-            for request in batch:  # Only the file that caused it may fail.
-                self._answer([request])
-        else:
-            for request, picture in zip(batch, pictures, strict=True):
-                request.answer.set_result(picture)
-
-    def _decode(self, batch: list[_Request]) -> list[Tensor | None]:
-        from torchcodec.decoders import decode_jpeg
-
-        def run(files: list[bytearray]) -> list[Tensor]:
-            data = [torch.frombuffer(file, dtype=torch.uint8) for file in files]
-            return decode_jpeg(data, device=self._device, mode="RGB")
-
-        colour = run([jpeg.flat(each.file.geometry) for each in batch])[0][:, :1, :1].clone()
-        decoded = run([each.file.data for each in batch])
-        gaps = torch.stack([(planes[:, ::4, ::4] == colour).all(0).any() for planes in decoded])
-        pictures = [
-            each.then(_smooth_chroma(planes, each.file.geometry.subsampling).permute(1, 2, 0))
-            for each, planes in zip(batch, decoded, strict=True)
-        ]
-        # `tolist` waits for the stream, so any other may then read the pictures.
-        return [None if gap else each for gap, each in zip(gaps.tolist(), pictures, strict=True)]
+def _batch_with(first: _Request) -> list[_Request]:
+    batch, room = [], 2 * MAX_PIXELS
+    for request in dict.fromkeys([first, *_waiting]):
+        if request.device == first.device and not request.answer.done():
+            batch.append(request)
+            room -= request.file.geometry.width * request.file.geometry.height
+        if len(batch) == MAX_BATCH or room < MAX_PIXELS:
+            break
+    return batch
 
 
-def _smooth_chroma(planes: Tensor, subsampling: tuple[int, int]) -> Tensor:
-    """Interpolates the chroma as libjpeg does. nvJPEG repeats each sample, which shows as steps."""
-    if subsampling == (1, 1):
-        return planes
-    rgb = planes.float()
-    light = luma(rgb, 0)
-    samples = F.avg_pool2d(rgb.sub_(light)[None], subsampling, ceil_mode=True)
-    chroma = F.interpolate(samples, scale_factor=subsampling, mode="bilinear")
-    return chroma[0, :, : rgb.shape[1], : rgb.shape[2]].add_(light).clamp_(0, 255).round_().byte()
+def _answer(batch: list[_Request]) -> None:
+    try:
+        pictures = _decode(batch)
+    except Exception as error:
+        if len(batch) == 1:
+            batch[0].answer.set_exception(error)
+            return
+        for request in batch:  # Only the file that caused it may fail.
+            _answer([request])
+    else:
+        for request, picture in zip(batch, pictures, strict=True):
+            request.answer.set_result(picture)
+
+
+def _decode(batch: list[_Request]) -> list[Tensor | None]:
+    from torchcodec.decoders import decode_jpeg
+
+    def run(files: list[bytearray]) -> list[Tensor]:
+        data = [torch.frombuffer(file, dtype=torch.uint8) for file in files]
+        return decode_jpeg(data, device=batch[0].device, mode="RGB")
+
+    canaries = run([jpeg.flat(each.file.geometry) for each in batch])
+    decoded = run([each.file.data for each in batch])
+    gaps = decoded[0].new_zeros(len(batch), dtype=torch.int32)
+    pictures = [
+        each.then(_finish_decoding(planes, canary, each.file.geometry.subsampling, gap))
+        for each, planes, canary, gap in zip(batch, decoded, canaries, gaps, strict=True)
+    ]
+    # `tolist` waits for the stream, so any other may then read the pictures.
+    return [None if gap else each for gap, each in zip(gaps.tolist(), pictures, strict=True)]
+
+
+def _finish_decoding(
+    planes: Tensor, canary: Tensor, subsampling: tuple[int, int], has_gap: Tensor
+) -> Tensor:
+    _, height, width = planes.shape
+    pixels = planes.new_empty(height, width, 3)
+    inputs = [(each.contiguous(), height, width) for each in (planes, canary)]
+    load(Kernel("jpeg.cu", "finish_decoding"), planes.device).launch(
+        math.ceil(height * width / THREADS), THREADS, *inputs, *subsampling, pixels, has_gap
+    )
+    return pixels
 
 
 @functools.cache
@@ -164,10 +177,6 @@ def _is_installed() -> bool:
 
 
 @functools.cache
-def _decoder(device: torch.device) -> _Decoder:
-    return _Decoder(device)
-
-
-@functools.cache
-def _encoding_stream(device: torch.device) -> torch.cuda.Stream:
+def _stream(device: torch.device, purpose: str) -> torch.cuda.Stream:
+    """TorchCodec waits for its stream, which must therefore not be the network's."""
     return torch.cuda.Stream(device, _STREAM_PRIORITY)

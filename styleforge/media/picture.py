@@ -52,16 +52,17 @@ class Picture:
         pixels = transfers.upload(self.pixels, device)
         return replace(self, pixels=pixels[..., : 3 + self.has_alpha].contiguous())
 
-    def on_white(self) -> Tensor:
-        """Returns RGB on which the colours that are hidden under the alpha have no effect."""
-        return in_bands(_on_white, self.pixels) if self.has_alpha else self.rgb
+    def on_white(self) -> "Picture":
+        """Removes any alpha, so that the colours that are hidden under it have no effect."""
+        return Picture(in_bands(_on_white, self.pixels), info=self.info) if self.has_alpha else self
 
     def download(self) -> transfers.Pending[Image.Image]:
-        arrived, info = transfers.download(self.to(self.device).pixels), self.info
+        arrived, size, info = transfers.download(self.pixels.contiguous()), self.size, self.info
+        mode = "RGBA" if self.has_alpha else "RGB"
+        layout = mode.ljust(self.pixels.shape[2], "X")
 
         def image() -> Image.Image:
-            found = Image.fromarray(arrived().numpy())
-            found = found.copy() if found.readonly else found  # RGBA would share our memory.
+            found = Image.frombytes(mode, size, arrived().numpy(), "raw", layout)
             found.info = dict(info)
             return found
 

@@ -20,12 +20,6 @@ def to_batch(image: Image.Image) -> Tensor:
     return torch.from_numpy(np.array(on_white(image)))[None]
 
 
-def luma(rgb: Tensor, dim: int = -1) -> Tensor:
-    """Weighs float RGB as BT.601 does, like JPEG and Pillow. The channels' axis is kept."""
-    red, green, blue = rgb.split(1, dim)
-    return (0.299 * red).add_(green, alpha=0.587).add_(blue, alpha=0.114)
-
-
 def psnr(a: Tensor, b: Tensor, peak: float = 255) -> float:
     """Returns the PSNR in dB, by default of uint8 pictures. It is infinite for equal ones."""
     error = (a.float() - b.float()).square().mean().item()

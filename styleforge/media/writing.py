@@ -41,7 +41,7 @@ def check_writable_format(name: str) -> None:
 
 def start_encoding(
     picture: Picture, name: str, quality: int = JPEG_QUALITY, tagged: bool = True
-) -> Pending[bytes]:
+) -> Pending[bytes | memoryview]:
     """Starts to encode a picture in the format of the file `name`, on the picture's device.
 
     Every format is lossless except JPEG, which has the `quality`, and lays transparency on white.
@@ -50,15 +50,17 @@ def start_encoding(
     check_writable_format(name)
     encoding, size = ENCODINGS[Path(name).suffix.lower()], picture.size
     tags = (picture.info.get("dpi"), picture.info.get("exif")) if tagged else None
+    pending: Pending[bytes | memoryview]
     with _explained(name, size):
         if encoding is _PNG:
             pending = png.start_encoding(picture.to(picture.device).pixels, _tags("PNG", tags))
         elif encoding is not _JPEG:
             pending = functools.partial(_by_pillow, picture.download(), encoding, tags)
         elif nvjpeg.encodes(picture.device, size):
-            pending = nvjpeg.start_encoding(picture.on_white(), int(quality), _tags("JPEG", tags))
+            rgb = picture.on_white().rgb
+            pending = nvjpeg.start_encoding(rgb, int(quality), _tags("JPEG", tags))
         else:
-            opaque, options = Picture(picture.on_white()), encoding | {"quality": int(quality)}
+            opaque, options = picture.on_white(), encoding | {"quality": int(quality)}
             pending = functools.partial(_by_pillow, opaque.download(), options, tags)
     return _explained(name, size)(pending)
 
@@ -68,7 +70,7 @@ def encode_image(
 ) -> bytes:
     with _explained(name, image.size):
         picture = image if isinstance(image, Picture) else Picture.of(image)
-    return start_encoding(picture, name, quality, tagged)()
+    return bytes(start_encoding(picture, name, quality, tagged)())
 
 
 def write_image(image: Picture | Image.Image, path: Path, quality: int = JPEG_QUALITY) -> None:

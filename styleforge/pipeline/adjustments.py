@@ -9,7 +9,6 @@ from torch import Tensor
 
 from styleforge.errors import StyleForgeError
 from styleforge.media.picture import Picture
-from styleforge.media.pixels import luma
 from styleforge.media.reading import ImageLike, Size, read_coverage
 from styleforge.media.resampling import BILINEAR, blur, in_bands, resize
 from styleforge.pipeline.controls import Controls
@@ -31,7 +30,7 @@ class Adjustments:
 
     def before_network(self, photo: Picture) -> Tensor:
         """Returns the network's input, uint8 (1, H, W, 3)."""
-        return resize(photo.on_white(), self.painted_size(photo.size))[None]
+        return resize(photo.on_white().rgb, self.painted_size(photo.size))[None]
 
     def after_network(self, output: Tensor, photo: Picture) -> Picture:
         """Makes the result from the network's output and the photo that was prepared for it."""
@@ -49,7 +48,7 @@ class Adjustments:
     def _mix(self, painting: Tensor, photo: Tensor, mask: Tensor | None = None) -> Tensor:
         old, new = photo.float(), painting.float()
         if self._controls.keep_colors:  # Adding the same to every channel changes only the luma.
-            new = (old + luma(new.sub_(old)).round_()).clamp_(0, 255)
+            new = (old + _luma(new.sub_(old)).round_()).clamp_(0, 255)
         strength = float(self._controls.strength)
         weight = strength if mask is None else mask.float().mul_(strength / 255)
         return old.lerp_(new, weight).round_().byte()
@@ -74,3 +73,9 @@ def read_mask(source: ImageLike) -> Image.Image:
 def _visible(photo: Picture) -> Tensor:
     """Returns the photo as RGB, and white where the photo is fully transparent."""
     return photo.rgb.masked_fill(photo.pixels[..., 3:] == 0, 255) if photo.has_alpha else photo.rgb
+
+
+def _luma(rgb: Tensor) -> Tensor:
+    """Weighs the channels as BT.601 does, like JPEG and Pillow."""
+    red, green, blue = rgb.split(1, -1)
+    return (0.299 * red).add_(green, alpha=0.587).add_(blue, alpha=0.114)

@@ -92,13 +92,15 @@ def _paint_photo(job: Job, pipeline: ImagePipeline) -> Outcome:
     return job.outcome("painted")
 
 
-def _start_painting(job: Job, photo: Picture, pipeline: ImagePipeline) -> Pending[bytes]:
+def _start_painting(
+    job: Job, photo: Picture, pipeline: ImagePipeline
+) -> Pending[bytes | memoryview]:
     with painting_errors(job.source):
         result = pipeline(photo)
     return start_encoding(result, job.target.name, pipeline.options.quality)
 
 
-def _write(job: Job, encoded: Pending[bytes]) -> None:
+def _write(job: Job, encoded: Pending[bytes | memoryview]) -> None:
     write_atomically(job.target, encoded())
 
 

@@ -19,6 +19,8 @@ U = TypeVar("U")
 GPU_TIMING_SECONDS = 0.3
 """A GPU's first call is mostly set-up, so calls are repeated for this long. A CPU is too slow to
 repeat them."""
+ONE_ROUND = 1e-9
+"""So few seconds allow a warm-up and a single round of runs."""
 
 
 @dataclass(frozen=True)

@@ -22,6 +22,7 @@ GRAPH_CALLS, GRAPH_MS = 20, 4
 """A graph repeats a short call, so that its own launch is a small part of its time."""
 MIN_GRAPH_ROUNDS, MAX_GRAPH_ROUNDS, GRAPH_SECONDS = 3, 15, 1
 CALL_ROUNDS = 7
+TURN_MS = 200
 
 
 class Timing(NamedTuple):
@@ -96,12 +97,20 @@ def time_calls(calls: Mapping[str, Callable[[], object]]) -> dict[str, Spread]:
 def time_requests(
     calls: Mapping[str, Callable[[], object]], rounds: int, runs: int
 ) -> dict[str, Timing]:
-    """Times whole requests by the wall clock, in rounds of `runs` each, after one of warm-up."""
-    times: dict[str, list[float]] = {name: [] for name in calls}
-    for _ in range(1 + rounds):
-        for name, call in calls.items():
-            times[name] += [wall_clock(call)[1] for _ in range(runs)]
-    return {name: _summarise(each[runs:], each[0]) for name, each in times.items()}
+    """Times whole requests by the wall clock, in rounds, after one of warm-up.
+
+    In a round each has `runs` runs, or fewer if they are so long that cold caches do not matter.
+    """
+
+    def turn(call: Callable[[], object]) -> list[float]:
+        times: list[float] = []
+        while len(times) < runs and sum(times) < TURN_MS:
+            times.append(wall_clock(call)[1])
+        return times
+
+    first = {name: turn(call)[0] for name, call in calls.items()}
+    turns = [{name: turn(call) for name, call in calls.items()} for _ in range(rounds)]
+    return {n: _summarise([ms for each in turns for ms in each[n]], first[n]) for n in calls}
 
 
 def _time_call(paint: Painter, pixels: Tensor) -> tuple[Tensor, float]:

@@ -15,7 +15,7 @@ STAGES = {
     "prepare": "Preparing",
     "network": "Network",
     "ahead": "The other styles, ahead",
-    "download": "From the worker",
+    "download": "From the device",
     "finish": "Finishing",
     "jpeg": "JPEG",
     "png": "PNG",

@@ -1,5 +1,6 @@
 """The Adjust panel: the network, each control that declares a label, and blends."""
 
+import json
 from typing import Any
 
 import gradio as gr
@@ -10,6 +11,7 @@ from styleforge.web import events, gallery
 from styleforge.web.events import Values, slider_value
 
 NONE = ""
+_SHOW_SHARE = "other => ({ __type__: 'update', visible: Boolean(other) })"
 
 
 class AdjustPanel:
@@ -26,7 +28,7 @@ class AdjustPanel:
             self._widgets = {name: _widget(name, c) for name, c in CONTROLS.items() if c.label}
         self._blends = [_blend_row("Blend with", 50), _blend_row("And with", 33)]
         self._reset = gr.Button("Reset", size="sm")
-        self._resets = gr.State(0)
+        self._resets = gr.Number(0, visible="hidden")
         self._others = [other for other, _ in self._blends]
         widgets = [*self._widgets.values(), *(share for _, share in self._blends)]
         self.inputs = [*widgets, self.network, *self._others]
@@ -38,15 +40,11 @@ class AdjustPanel:
         ]
 
     def wire(self, styles: gallery.Gallery) -> None:
-        defaults = [each.value for each in self.inputs]
-        events.on(
-            [self._reset.click],
-            lambda resets: (*defaults, resets + 1),
-            self._resets,
-            [*self.inputs, self._resets],
-        )
+        defaults = json.dumps([each.value for each in self.inputs])
+        reset = events.on([self._reset.click], None, None, self.inputs, js=f"() => {defaults}")
+        events.then(reset.then, None, self._resets, self._resets, js="count => count + 1")
         for other, share in self._blends:
-            events.on([other.change], _show_share, other, share, preprocess=False)
+            events.on([other.change], None, other, share, js=_SHOW_SHARE)
             events.on([styles.own.change], _follow, [styles.own, other], other, preprocess=False)
 
     def read(self, values: Values) -> dict[str, Any]:
@@ -86,10 +84,6 @@ def _blend_row(label: str, share: int) -> tuple[gr.Dropdown, gr.Slider]:
         other = gr.Dropdown(_choices({}), value=NONE, label=label, filterable=False)
         slider = gr.Slider(0, 100, share, step=1, label="Its share, %", buttons=[], visible=False)
     return other, slider
-
-
-def _show_share(other: str) -> dict[str, Any]:
-    return gr.update(visible=other != NONE)
 
 
 def _choices(own: gallery.Own) -> list[tuple[str, str]]:

@@ -9,6 +9,7 @@ import gradio as gr
 from PIL import Image
 
 from styleforge import paths
+from styleforge.media.picture import Picture
 from styleforge.media.writing import encode_image
 from styleforge.pipeline.thumbnail import paint_thumbnail
 from styleforge.styles.store import bundled_styles
@@ -53,7 +54,7 @@ def thumbnails(styles: Iterable[Style]) -> str:
     return f"<style>{''.join(_painted_rule(s) for s in styles if s not in bundled)}</style>"
 
 
-def data_url(image: Image.Image, format: str) -> str:
+def data_url(image: Picture | Image.Image, format: str) -> str:
     return _url(encode_image(image, f"picture.{format}", tagged=False), format)
 
 

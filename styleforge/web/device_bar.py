@@ -13,7 +13,10 @@ from styleforge.web.events import Values
 from styleforge.web.hosting.limits import PUBLIC_CPU
 from styleforge.web.hosting.runner import NoGpu, Runner
 
-_ON_GPU = "Each painting borrows a GPU for a moment, from your daily quota at Hugging Face."
+_ON_GPU = (
+    "A new photo borrows a GPU for a moment, from your daily quota at Hugging Face. "
+    "Its other styles are painted in the same moment."
+)
 _ON_CPU = f"Painting on the CPU, up to {PUBLIC_CPU.side} px: it takes seconds, and no GPU quota."
 
 

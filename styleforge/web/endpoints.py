@@ -20,12 +20,13 @@ from styleforge.web import service
 from styleforge.web.hosting.guard import check_files, check_kind
 from styleforge.web.hosting.limits import Limits
 from styleforge.web.hosting.runner import NoGpu, Runner
+from styleforge.web.publishing import FORMATS
 
 MAX_STYLE_TEXT = 2000
 RELEASED_ORDER = (
     *("image", "style", "max_side", "backend"),
     *("strength", "stroke", "keep_colors", "mask", "invert_mask", "feather"),
-    *("network", "on_cpu"),
+    *("network", "on_cpu", "keep_metadata", "format"),
 )
 """Clients pass these by position, so any other parameter comes after them."""
 
@@ -48,33 +49,37 @@ class Page(gr.Blocks):
 
 
 def add_endpoints(first: Runner) -> None:
-    def answer(values: tuple[Any, ...], against_stock: bool) -> service.Result:
+    def answer(values: tuple[Any, ...], against_stock: bool) -> tuple[dict[str, str], Any]:
+        """Returns each backend's file, and the report."""
         given = dict(zip((each.label for each in inputs), values, strict=True))
         runner = first.cpu_fallback if given.get("on_cpu") and first.cpu_fallback else first
         with service.as_messages():
             if len(str(given["style"])) > MAX_STYLE_TEXT:
                 raise StyleForgeError(f"A style or a blend is up to {MAX_STYLE_TEXT} characters.")
             # `named_style` takes no paths, so a visitor cannot open the server's files.
-            blend = parse_blend(given["style"], named_style)
-            mask = read_mask(given["mask"], given["invert_mask"])
-            given |= {"mask": mask and shrink(mask, runner.limits.side), "invert_mask": False}
-            options = PaintOptions.from_arguments(given | {"device": runner.device})
-            pipeline = ImagePipeline(blend, options)
+            blend, format = parse_blend(given["style"], named_style), given["format"] or "png"
+            if given["mask"] is not None:
+                given["mask"] = shrink(read_mask(given["mask"]), runner.limits.side)
+            where = {"device": runner.device, "is_borrowed": runner.borrows}
+            pipeline = ImagePipeline(blend, PaintOptions.from_arguments(given | where))
             against = baselines(pipeline, False) if against_stock else ()
+            if given["image"] is None:
+                raise StyleForgeError("Choose a photo first.")
             try:
-                return service.paint(runner, given["image"], pipeline, against).save()
+                result = service.Request(runner, given["image"]).paint(pipeline, [format], against)
             except NoGpu as error:
                 raise NoGpu(f"{error} With on_cpu=True it is painted on the CPU.") from error
+        return {name: files[format] for name, files in result.files.items()}, result.report()
 
     def stylize(*values: Any) -> tuple[str, dict[str, Any]]:
-        """Paint a photo. Returns a PNG, and a report of the backend, the device and the time."""
-        result = answer(values, against_stock=False)
-        return result.files[result.comparison.backend], result.report()
+        """Paint a photo. Returns its file, and a report of the backend, the device and the time."""
+        files, report = answer(values, against_stock=False)
+        return files[report["backend"]], report
 
     def compare(*values: Any) -> tuple[str, str | None, dict[str, Any]]:
-        """Time both backends. Returns stock PyTorch's PNG, the fused one if any, and a report."""
-        result = answer(values, against_stock=True)
-        return result.files["torch"], result.files.get("fused"), result.report()
+        """Time both backends. Returns stock PyTorch's file, the fused one if any, and a report."""
+        files, report = answer(values, against_stock=True)
+        return files["torch"], files.get("fused"), report
 
     with gr.Group(visible=False):
         inputs = _inputs(with_cpu=first.cpu_fallback is not None)
@@ -97,6 +102,7 @@ def _inputs(with_cpu: bool) -> list[Any]:
         *(_control_input(name, control) for name, control in CONTROLS.items()),
         gr.Radio(networks.NAMES, value=None, label="network"),
         *([gr.Checkbox(False, label="on_cpu")] if with_cpu else []),
+        gr.Radio(list(FORMATS), value="png", label="format"),
     ]
     order = [*RELEASED_ORDER, *CONTROLS]
     return sorted(components, key=lambda component: order.index(component.label))

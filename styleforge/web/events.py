@@ -36,6 +36,11 @@ def then(
     return after(handler, inputs, outputs, **_private(options))
 
 
+def count(triggers: Sequence[Any], counter: gr.Number) -> None:
+    """Counts the triggers in the browser, without a word to the server."""
+    on(triggers, None, counter, counter, js="count => count + 1")
+
+
 def long_job(
     start: gr.Button,
     cancel: gr.Button,

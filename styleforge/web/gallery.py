@@ -18,7 +18,8 @@ from styleforge.errors import StyleForgeError
 from styleforge.files import slug
 from styleforge.styles.store import bundled_styles, list_styles, named_style, open_style
 from styleforge.styles.style import MAX_NAME, Style, as_name, encode_style
-from styleforge.web import assets, events, service
+from styleforge.web import assets, events
+from styleforge.web.publishing import publish_bytes
 
 Own = dict[str, Style]
 Keys = dict[str, str]
@@ -59,23 +60,29 @@ class Gallery:
         """Each own style's localStorage key. A name could clash with one from another open page."""
         self.changed = gr.State("")
         """A token that changes whenever the visitor adds or removes a style."""
+        self.offered = gr.State(None)
+        """The visitor's own style whose download is on offer."""
+        self.offer_outputs = [self.offered, self._actions, self._download]
         self.inputs = [self.own, self.keys]
         self._shown = [*self.inputs, self.choice, self._thumbnails]
         self.outputs = [*self._shown, self._stored, self.changed]
+
+    def offer(self, values: events.Values) -> events.Values:
+        """Returns the updates of `offer_outputs`, of which there are none for most choices."""
+        style = values[self.own].get(str(values[self.choice]))
+        if style is values[self.offered]:
+            return {}
+        updates = {self.offered: style, self._actions: gr.update(visible=style is not None)}
+        if style:
+            name = f"{slug(style.name, 'style')}.safetensors"
+            updates[self._download] = publish_bytes(encode_style(style), name)
+        return updates
 
     def wire(self, page: gr.Blocks) -> None:
         events.on(
             [page.load], _restore, self._stored, self._shown, js="() => styleforge.storedStyles()"
         )
         events.on([self._stored.change], None, self._stored, js="s => styleforge.storeStyles(s)")
-        events.on(
-            [self.choice.change, self.changed.change],
-            _offer,
-            [self.choice, self.own],
-            [self._actions, self._download],
-            trigger_mode="always_last",
-            preprocess=False,
-        )
         events.on(
             [self._remove.click],
             _remove,
@@ -152,13 +159,6 @@ def _renamed(style: Style, own: Own) -> Style:
     return dataclasses.replace(
         style, name=name, title=style.title[:MAX_CAPTION], artist=style.artist[:MAX_CAPTION]
     )
-
-
-def _offer(name: str, own: Own) -> tuple[Any, Any]:
-    if name not in own:
-        return gr.update(visible=False), gr.skip()
-    file = service.publish_bytes(encode_style(own[name]), f"{slug(name, 'style')}.safetensors")
-    return gr.update(visible=True), file
 
 
 def _decode(text: str) -> Style:

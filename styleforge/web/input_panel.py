@@ -1,5 +1,7 @@
 """The input controls that all tabs share, and the pipeline that their values describe."""
 
+from collections.abc import Iterator
+
 import gradio as gr
 
 from styleforge import paths
@@ -14,6 +16,7 @@ from styleforge.web.device_bar import DeviceBar
 from styleforge.web.events import Values
 from styleforge.web.hosting.runner import Runner
 from styleforge.web.mask_panel import MaskPanel
+from styleforge.web.memo import Memo
 from styleforge.web.photo_box import PhotoBox
 
 EXAMPLES = [
@@ -26,10 +29,13 @@ SIDES = [*((f"{side} px", side) for side in (512, 1024, 2048, 4096)), ("Full siz
 class InputPanel:
     """Lays out the left column. The page renders the `size` dropdown elsewhere."""
 
-    def __init__(self, runner: Runner, bar: DeviceBar) -> None:
+    def __init__(self, runner: Runner, bar: DeviceBar, memo: Memo) -> None:
         self.runner, self.bar = runner, bar
         self.device, self.limits = runner.device, runner.limits
+        self.memo = gr.State(memo)
         self.photo = PhotoBox(
+            self.memo,
+            runner.media_device,
             EXAMPLES[0],
             label="Your photo",
             sources=["upload", "clipboard", "webcam"],
@@ -63,6 +69,7 @@ class InputPanel:
             render=False,
         )
         self.inputs = {
+            self.memo,
             self.photo.upload,
             self.gallery.choice,
             self.gallery.own,
@@ -92,15 +99,20 @@ class InputPanel:
         self.photo.wire()
         self.bar.wire()
 
-    def changes(self, of_style: bool) -> list[object]:
+    def changes(self) -> list[object]:
         """Returns the events after which a result is out of date."""
         common = [self.photo.upload.change, self.gallery.changed.change, self.bar.on_cpu.change]
-        style = [self.gallery.choice.select, self.size.change] if of_style else []
+        style = [self.gallery.choice.select, self.size.change]
         return [*common, *style, *self._adjust.triggers, *self._mask.triggers]
 
     def upload(self, values: Values) -> str | None:
         upload = values[self.photo.upload]
         return upload.path if upload else None
+
+    def request(self, values: Values) -> service.Request:
+        return service.Request(
+            self.bar.runner(values), values[self.photo.upload].path, values[self.memo]
+        )
 
     def styles(self, values: Values) -> list[Style]:
         """Returns the styles that the chosen network can paint."""
@@ -112,17 +124,27 @@ class InputPanel:
 
     def options(self, values: Values, backend: str = "auto", masked: bool = True) -> PaintOptions:
         """The mask belongs to the photo, so tabs that paint anything else pass masked=False."""
-        mask = self._mask.read(values) if masked else {}
+        runner, mask = self.bar.runner(values), self._mask.read(values) if masked else {}
         return PaintOptions(
             controls=Controls(**self._adjust.read(values), **mask),
             network=self.network(values),
             backend=backend,
-            device=self.bar.runner(values).device,
+            device=runner.device,
+            is_borrowed=runner.borrows,
             max_side=values[self.size] or None,
         )
 
     def pipeline(self, values: Values, backend: str = "auto", masked: bool = True) -> ImagePipeline:
-        own = values[self.gallery.own]
-        weights = self._adjust.weights(values[self.gallery.choice], own, values)
-        blend = Blend.of((gallery.find(name, own), weight) for name, weight in weights)
+        blend = self._blend(values[self.gallery.choice], values)
         return ImagePipeline(blend, self.options(values, backend, masked))
+
+    def in_every_style(self, values: Values, options: PaintOptions) -> Iterator[ImagePipeline]:
+        """Yields the pipelines that a click in the gallery could ask for."""
+        for style in self.styles(values):
+            if (blend := self._blend(style.name, values)).networks:
+                yield ImagePipeline(blend, options)
+
+    def _blend(self, first: str, values: Values) -> Blend:
+        own = values[self.gallery.own]
+        weights = self._adjust.weights(first, own, values)
+        return Blend.of((gallery.find(name, own), weight) for name, weight in weights)

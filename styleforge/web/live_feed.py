@@ -16,12 +16,11 @@ from starlette.responses import PlainTextResponse, Response
 from starlette.routing import Route
 
 from styleforge.errors import StyleForgeError
-from styleforge.media.pixels import on_white
-from styleforge.media.reading import read_image
+from styleforge.media.picture import Picture
+from styleforge.media.reading import read_picture
 from styleforge.media.writing import encode_image
-from styleforge.pipeline.frames import FramePipeline, FrameTiming
+from styleforge.pipeline.frames import FramePipeline
 from styleforge.pipeline.image import ImagePipeline
-from styleforge.pipeline.transfers import Download
 from styleforge.timing.contenders import LABELS
 from styleforge.timing.stopwatch import wall_clock
 from styleforge.web.hosting import worker
@@ -48,17 +47,18 @@ class Feed:
 
     def paint(self, data: bytes) -> Response:
         pipeline, now = self._pipeline, time.monotonic() - self._began
-        staged = pipeline.prepare(photo := on_white(read_image(io.BytesIO(data), self.side)))
-        timing = FrameTiming.of(staged, now)
+        frame = read_picture(io.BytesIO(data), pipeline.media_device, self.side)
 
-        def timed() -> tuple[Download, float]:
-            pipeline.advance(timing)  # The first call builds the network, which is not timed.
-            return wall_clock(lambda: pipeline.paint(staged), pipeline.device)
+        stylizer = worker.run(lambda: pipeline.stylizer)  # Building the network is not timed.
+
+        def timed() -> tuple[Picture, float]:
+            photo = frame.to(pipeline.media_device).on_white()
+            return wall_clock(lambda: pipeline.next_frame(photo, now), pipeline.device)
 
         painted, ms = worker.run(timed)
-        ran = f"{LABELS[pipeline.stylizer.backend]}, {pipeline.stylizer.network} network"
+        ran = f"{LABELS[stylizer.backend]}, {stylizer.network} network"
         return Response(
-            encode_image(pipeline.finish(painted, photo), "frame.jpg", tagged=False),
+            encode_image(painted, "frame.jpg", tagged=False),
             media_type="image/jpeg",
             headers={"X-Painted-By": ran, "X-Painted-Ms": f"{ms:.2f}"},
         )

@@ -74,11 +74,10 @@ class MaskPanel:
 def _drawn(max_side: int | None, url: str | None) -> tuple[Image.Image | None, str]:
     with service.as_messages("Could not use the mask"):
         try:
-            coverage = read_mask(
-                io.BytesIO(base64.b64decode(url.partition(",")[2])) if url else None
-            )
+            data = base64.b64decode(url.partition(",")[2]) if url else None
         except ValueError as error:
             raise StyleForgeError("The drawing did not arrive whole.") from error
+        coverage = None if data is None else read_mask(io.BytesIO(data))
     kept = shrink(coverage, max_side) if coverage and coverage.getbbox() else None
     return kept, secrets.token_hex(4)
 
@@ -86,7 +85,6 @@ def _drawn(max_side: int | None, url: str | None) -> tuple[Image.Image | None, s
 def _load(max_side: int | None, file: str) -> tuple[Image.Image, str, str]:
     with service.as_messages("Could not use the mask"):
         coverage = read_mask(file)
-    assert coverage is not None
     shown = Image.new("RGBA", (small := shrink(coverage, SHOWN_SIDE)).size, "white")
     shown.putalpha(small)
     return shrink(coverage, max_side), secrets.token_hex(4), assets.data_url(shown, "png")

@@ -6,12 +6,15 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import gradio as gr
+import torch
 from gradio.events import Dependency
 
-from styleforge.media.reading import read_image
 from styleforge.web import assets, events, service
+from styleforge.web.memo import Memo
+from styleforge.web.photos import read_photo
 
-SHOWN_SIDE = 1024
+SHOWN_SIDE = service.DEFAULT_SIDE
+"""The box and the first painting then share one decoding."""
 # This script sets the <img> directly. Setting the component's value instead would be taken for
 # the next upload, or would overwrite it.
 _SHOW = """shown => {
@@ -27,7 +30,10 @@ class Upload(NamedTuple):
 
 
 class PhotoBox:
-    def __init__(self, first: str | None = None, **options: Any) -> None:
+    def __init__(
+        self, memo: gr.State, device: torch.device, first: str | None = None, **options: Any
+    ) -> None:
+        self._memo, self._device = memo, device
         self.image = gr.Image(first, type="filepath", image_mode=None, buttons=[], **options)
         self.upload = gr.State(Upload(self.image.value["path"], "") if first else None)
         self._shown = gr.JSON(visible="hidden")
@@ -47,11 +53,12 @@ class PhotoBox:
         outputs = [self._shown, self.upload, *self._cleared]
         nothing = [None] * len(outputs)
 
-        def read(file: dict[str, Any] | None, last: Upload | None = None) -> list[Any]:
+        def read(memo: Memo, file: dict[str, Any] | None, last: Upload | None = None) -> list[Any]:
             if not file:
                 return nothing
             with service.as_messages("Could not open it"):
-                url = assets.data_url(read_image(file["path"], SHOWN_SIDE), "jpeg")
+                photo = read_photo(memo, file["path"], self._device, SHOWN_SIDE)
+                url = assets.data_url(photo.picture, "jpeg")
             shown = {"folder": Path(file["path"]).parent.name, "url": url}
             if last and last.path == file["path"]:  # Pressing Camera or Paste resends the file.
                 return [shown, *(gr.skip() for _ in nothing[1:])]
@@ -62,7 +69,7 @@ class PhotoBox:
             reading = events.then(
                 arrival,
                 read,
-                inputs,
+                [self._memo, *inputs],
                 outputs,
                 preprocess=False,  # The handler needs the file as it was uploaded.
                 trigger_mode="always_last",

@@ -11,10 +11,12 @@ from styleforge.timing.measure import Timing
 from styleforge.timing.stopwatch import STAGES
 from styleforge.training.fitter import Progress
 from styleforge.web.hosting.limits import Limits
-from styleforge.web.service import Result
+from styleforge.web.result import Result
 
 TIMER_HINT = '<p class="note unpainted">The time of each run will show here.</p>'
 NOTHING = '<p class="note">Nothing is painted. Choose a photo, or try again.</p>'
+MIN_SHOWN_MS = 0.1
+"""A shorter stage had nothing to do."""
 IN_GALLERY = "It is first in the gallery, and chosen: open Paint to use it."
 
 
@@ -36,7 +38,8 @@ def timer(result: Result) -> str:
     return (
         f'<div class="timer"><strong>{duration(timing.median_ms)}</strong><div>'
         f"<p><b>{LABELS[comparison.backend]}</b> on {escape(comparison.device)}</p>"
-        f"{note(_method(result, timing))}{_adjustments(result.pipeline)}</div></div>"
+        f"{note(_method(result, timing))}{_earlier(result, 'Paint')}"
+        f"{_adjustments(result.pipeline)}</div></div>"
         f"{_stages(result.watch.stages_ms, timing)}"
     )
 
@@ -51,18 +54,24 @@ def comparison_chart(result: Result) -> str:
         for name, timing in comparison.spreads.items()
     )
     method = _method(result, comparison.spreads[comparison.backend])
+    around = result.around_network_ms
+    whole = {name: around + comparison.timings[name] for name in result.pictures}
     if comparison.psnr is None:
         verdict = f"<p><b>Only stock PyTorch ran.</b> {escape(result.why_not_fused or '')}</p>"
     else:
         stock = {name: r for name, r in comparison.speedups.items() if name not in ON_KERNELS}
-        figures = [_figure(_ratio(ratio), f"than {LABELS[name]}") for name, ratio in stock.items()]
+        figures = [
+            _figure(_ratio(ratio), f"network, than {LABELS[name]}") for name, ratio in stock.items()
+        ]
+        figures.append(_figure(_ratio(whole["torch"] / whole["fused"]), "from file to file"))
         verdict = f'<div class="figures">{"".join(figures)}{_agreement(comparison.psnr)}</div>'
         method += " All get the same weights and pixels, and take turns."
         if "torch-fp16" in comparison.spreads:
             method += " The fused kernels store fp16. Small print: 10th–90th percentile."
     return (
         f'{verdict}<div class="bars">{bars}</div>{_layer_swap(comparison.timings)}'
-        f'<p class="note">{escape(comparison.device)}. {method}</p>{_adjustments(result.pipeline)}'
+        f'<p class="note">{escape(comparison.device)}. {method}</p>{_file_to_file(whole, around)}'
+        f"{_earlier(result, 'Time it again')}{_adjustments(result.pipeline)}"
     )
 
 
@@ -124,13 +133,12 @@ def duration(ms: float) -> str:
 
 def _stages(stages_ms: dict[str, float], timing: Timing) -> str:
     labels = STAGES | ({"network": "Network, set-up and all runs"} if timing.runs > 1 else {})
-    shown = sum(ms for stage, ms in stages_ms.items() if stage != "encode")
-    png = stages_ms.get("encode")
-    later = "the PNG is on its way" if png is None else f"the PNG after {duration(shown + png)}"
     items = "".join(
-        f"<li>{labels[stage]} <b>{duration(ms)}</b></li>" for stage, ms in stages_ms.items()
+        f"<li>{labels[stage]} <b>{duration(ms)}</b></li>"
+        for stage, ms in stages_ms.items()
+        if ms >= MIN_SHOWN_MS
     )
-    whole = note(f"On the server the picture was ready after {duration(shown)}, and {later}.")
+    whole = note(f"On the server this request took {duration(sum(stages_ms.values()))}.")
     return f'<div class="stages">{whole}<ul>{items}</ul></div>'
 
 
@@ -148,6 +156,19 @@ def _method(result: Result, timing: Timing) -> str:
     return (
         f"{subject}: the median of {timing.runs} runs, "
         f"after a first call of {duration(timing.first_call_ms)}."
+    )
+
+
+def _earlier(result: Result, button: str) -> str:
+    line = f"This time is from an earlier run, whose output was kept. {button} runs it afresh."
+    return f'<p class="note earlier">{line}</p>' if result.is_repeat else ""
+
+
+def _file_to_file(whole: dict[str, float], around: float) -> str:
+    times = "; ".join(f"{LABELS[name]}, {duration(ms)}" for name, ms in whole.items())
+    return note(
+        f"From file to file: {times}. That is the network’s time, and {duration(around)} for "
+        "decoding, the controls and a JPEG, which every backend does with the same code."
     )
 
 

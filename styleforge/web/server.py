@@ -11,6 +11,7 @@ from styleforge.styles.store import bundled_styles
 from styleforge.web import assets, live_feed
 from styleforge.web.hosting import guard, janitor, worker
 from styleforge.web.hosting.choice import choose_runner
+from styleforge.web.memo import Cache
 from styleforge.web.page import build_page
 
 MAX_WAITING = 64
@@ -34,7 +35,8 @@ def launch(
     set_max_pixels(limits.upload_megapixels * 10**6)
     janitor.claim_folder()
     janitor.disable_statistics()
-    page = build_page(runner).queue(max_size=MAX_WAITING)
+    cache = Cache(runner.media_device, janitor.keep_seconds())
+    page = build_page(runner, cache).queue(max_size=MAX_WAITING)
     routes = [] if runner.borrows else [live_feed.route()]
     try:
         page.launch(
@@ -56,5 +58,5 @@ def launch(
     except OSError as error:
         where = f"{host or 'this machine'}, port {port or 'of its choosing'}"
         raise StyleForgeError(f"Cannot serve on {where}; try another host or port.") from error
-    janitor.Janitor(page, limits.is_public).start()
+    janitor.Janitor(page, limits.is_public, cache).start()
     return page

@@ -1,159 +1,186 @@
-"""Handles a request for the page or the API, from the upload to lossless files and a report."""
+"""Handles a request for the page or the API, from the upload to its files."""
 
 import contextlib
 import errno
 import html
-import os
-import secrets
-import shutil
-from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Generator, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
-from typing import Any
+from functools import partial
+from itertools import islice
+from typing import Any, NamedTuple
 
 import gradio as gr
-from gradio.utils import get_upload_folder
 from PIL import Image
+from torch import Tensor
 
-from styleforge.engine.registry import choose_path
 from styleforge.errors import StyleForgeError
-from styleforge.files import cause, slug, write_atomically
-from styleforge.media.pixels import decibels
-from styleforge.media.writing import encode_image, encode_preview
+from styleforge.files import cause
+from styleforge.media.picture import Picture
 from styleforge.pipeline.image import ImagePipeline
-from styleforge.runtime.backends import unavailable_reason
-from styleforge.timing.comparison import Comparison, time_painting
+from styleforge.timing.comparison import ONE_ROUND, Comparison, time_network
 from styleforge.timing.stopwatch import Stopwatch
 from styleforge.web.hosting import durations
 from styleforge.web.hosting.runner import Runner, out_of_memory_explained
+from styleforge.web.memo import Memo
+from styleforge.web.photos import Photo, read_photo
+from styleforge.web.publishing import check_kept, publish
+from styleforge.web.result import Result
 
 DEFAULT_SIDE = 1024
 
 
-@dataclass
-class Result:
-    pipeline: ImagePipeline
+class _Output(NamedTuple):
+    timed: Comparison[Tensor]
+    prepare_ms: float
+
+
+@dataclass(frozen=True)
+class Request:
+    """A visitor's photo, and where it is painted."""
+
+    runner: Runner
     upload: str
-    photo: Image.Image
-    comparison: Comparison
-    watch: Stopwatch
-    files: dict[str, str] = field(default_factory=dict)
-    """The PNG of each of "fused" and "torch" that ran. `save` fills this in."""
+    memo: Memo = field(default_factory=Memo)
 
-    @property
-    def why_not_fused(self) -> str | None:
-        return unavailable_reason(self.pipeline.device)
+    def paint(
+        self,
+        pipeline: ImagePipeline,
+        formats: Sequence[str],
+        against: Sequence[str] = (),
+        afresh: bool = False,
+        ahead: Iterable[ImagePipeline] = (),
+    ) -> Result:
+        """Paints and times the photo, and publishes the results in `formats`.
 
-    @property
-    def stem(self) -> str:
-        return f"{photo_stem(self.upload)}-{slug(self.pipeline.blend.name, 'style')}"
+        The network runs only if it must, or `afresh`. A borrowed GPU then also paints the pipelines
+        `ahead`, which share this one's options, since each loan counts against a daily cap.
+        """
+        watch = Stopwatch()
+        lap = partial(watch.lap, device=pipeline.media_device)
+        photo, pixels = self._read(pipeline, "torch" if against else None)
+        lap("decode")
 
-    def preview(self, images: dict[str, Image.Image]) -> list[str]:
-        """Writes previews to show until the lossless files are ready. The keys are file stems."""
-        with ThreadPoolExecutor(len(images)) as pool:
-            files = list(pool.map(publish_preview, images.values(), images))
-        self.watch.lap("preview")
-        return files
+        def compute() -> Result:
+            lap("wait")
+            kept = None if afresh else self.memo.get(self._key(pipeline, against))
+            timed, prepare_ms = kept or self._run(
+                photo.picture, pixels, pipeline, against, ahead, watch
+            )
+            pictures = {
+                name: pipeline.adjustments.after_network(output, photo.picture)
+                for name, output in timed.images.items()
+                if name in ("fused", "torch")
+            }
+            lap("finish")
+            result = Result(pipeline, self.upload, photo.picture, timed, watch, pictures)
+            result.before_network_ms, result.is_repeat = photo.ms + prepare_ms, bool(kept)
+            for format in formats:
+                for name, picture in pictures.items():
+                    stem = f"{result.stem}-{name}" if against else result.stem
+                    result.files.setdefault(name, {})[format] = publish(picture, stem, format)
+                lap(format)
+            return result
 
-    def save(self) -> "Result":
-        images = {n: each for n, each in self.comparison.images.items() if n in ("fused", "torch")}
-        alone = len(self.comparison.images) == 1
-        self.files = {
-            name: publish(image, f"{self.stem}.png" if alone else f"{self.stem}-{name}.png")
-            for name, image in images.items()
-        }
-        self.watch.lap("encode")
-        return self
+        return self.runner.run_here(compute)
 
-    def report(self) -> dict[str, Any]:
-        comparison = self.comparison
-        return {
-            "backend": comparison.backend,
-            # With a key named "path", gradio_client would take the report for a file.
-            "engine": choose_path(self.pipeline.device).name
-            if "fused" in comparison.images
-            else None,
-            "device": comparison.device,
-            "why_not_fused": self.why_not_fused,
-            "style": self.pipeline.blend.name,
-            "network": self.pipeline.network,
-            "width": self.photo.width,
-            "height": self.photo.height,
-            "timings": comparison.timings,
-            "spreads": {name: timing._asdict() for name, timing in comparison.spreads.items()},
-            "speedups": comparison.speedups,
-            "psnr": decibels(comparison.psnr),
-            "stages_ms": self.watch.stages_ms,
-            "total_ms": round(sum(self.watch.stages_ms.values()), 2),
-        }
+    def paint_tiles(self, pipelines: Sequence[ImagePipeline]) -> Iterator[tuple[str, Image.Image]]:
+        """Yields each pipeline's caption and painting, in order. They must share their options."""
+        (photo, _), pixels = self._read(first := pipelines[0])
+        kept = {each: self.memo.get(self._key(each)) for each in pipelines}
+        missing = [each for each in pipelines if kept[each] is None]
+
+        def fresh() -> Generator[Comparison[Tensor], None, None]:
+            if missing:
+                seconds = durations.painting(len(missing) * pixels, first.backend)
+                prepared = self.runner.run_here(first.adjustments.before_network, photo)
+                yield from self.runner.stream(seconds, _run_once_each, prepared, missing)
+
+        def tile(pipeline: ImagePipeline, output: _Output) -> Image.Image:
+            (painted,) = output.timed.images.values()
+            return pipeline.adjustments.after_network(painted, photo).image()
+
+        with contextlib.closing(fresh()) as runs:
+            for each in pipelines:
+                output = kept[each] or self._keep(each, (), _Output(next(runs), 0))
+                yield each.blend.caption, self.runner.run_here(tile, each, output)
+            next(runs, None)  # A stream that is closed before its end counts as a failed loan.
+
+    def _read(self, pipeline: ImagePipeline, backend: str | None = None) -> tuple[Photo, int]:
+        """Returns the photo, and the number of pixels that the network gets."""
+        pixels = self.runner.limits.admit_photo(check_kept(self.upload), pipeline)
+        admit = partial(pipeline.admit, self.upload, backend=backend)
+        how = pipeline.media_device, pipeline.options.max_side, pipeline.controls.keep_metadata
+        return read_photo(self.memo, self.upload, *how, admit), pixels
+
+    def _run(
+        self,
+        photo: Picture,
+        pixels: int,
+        pipeline: ImagePipeline,
+        against: Sequence[str],
+        ahead: Iterable[ImagePipeline],
+        watch: Stopwatch,
+    ) -> _Output:
+        prepared = pipeline.adjustments.before_network(photo)
+        watch.lap("prepare", photo.device)
+        each_seconds = durations.ahead(pixels, pipeline.backend)
+        unseen = (
+            each
+            for each in ahead
+            if each.blend != pipeline.blend and self.memo.get(self._key(each)) is None
+        )
+        others = list(islice(unseen, self.runner.borrows * int(durations.AHEAD / each_seconds)))
+        seconds = (
+            durations.timing(pixels, [pipeline.backend, *against]) + len(others) * each_seconds
+        )
+        (timed, *rest), theirs = self.runner.run(
+            seconds, _time_each, prepared, pipeline, against, others, watch
+        )
+        vars(watch).update(vars(theirs))  # A worker process had a copy.
+        watch.lap("download")
+        prepare_ms = watch.stages_ms["prepare"]
+        for other, each in zip(others, rest, strict=True):
+            self._keep(other, (), _Output(each, prepare_ms))
+        return self._keep(pipeline, against, _Output(timed, prepare_ms))
+
+    def _keep(self, pipeline: ImagePipeline, against: Sequence[str], output: _Output) -> _Output:
+        size = sum(each.nbytes for each in output.timed.images.values())
+        self.memo.put(self._key(pipeline, against), output, size)
+        return output
+
+    def _key(self, pipeline: ImagePipeline, against: Sequence[str] = ()) -> Hashable:
+        """Names all that the network's output depends on."""
+        photo = self.upload, pipeline.options.max_side, pipeline.controls.stroke
+        return photo, pipeline.blend, pipeline.network, pipeline.device, pipeline.backend, *against
+
+
+def _time_each(
+    pixels: Tensor,
+    pipeline: ImagePipeline,
+    against: Sequence[str],
+    ahead: Sequence[ImagePipeline],
+    watch: Stopwatch,
+) -> tuple[list[Comparison[Tensor]], Stopwatch]:
+    watch.lap("wait")
+    pixels = pixels.to(pipeline.device)
+    watch.lap("upload", pipeline.device)
+    timed = [time_network(pixels, pipeline, against)]
+    watch.lap("network", pipeline.device)
+    for each in ahead:
+        timed.append(time_network(pixels, each, seconds=ONE_ROUND))
+        watch.lap("ahead", pipeline.device)
+    return [each.map(lambda output: output.to(pipeline.media_device)) for each in timed], watch
+
+
+def _run_once_each(
+    pixels: Tensor, pipelines: Sequence[ImagePipeline]
+) -> Iterator[Comparison[Tensor]]:
+    return (time_network(pixels, each, seconds=0) for each in pipelines)
 
 
 def queue(runner: Runner) -> dict[str, Any]:
     """Returns the options of the queue for single pictures. Long jobs have their own queue."""
     return {"concurrency_id": "painting", "concurrency_limit": runner.concurrency_limit}
-
-
-def paint(
-    runner: Runner, upload: str | None, pipeline: ImagePipeline, against: Sequence[str] = ()
-) -> Result:
-    if upload is None:
-        raise StyleForgeError("Choose a photo first.")
-    watch = Stopwatch()
-    pixels = runner.limits.admit_photo(check_kept(upload), pipeline)
-    photo = pipeline.read(upload, "torch" if against else None)
-    watch.lap("decode")
-    seconds = durations.timing(pixels, [pipeline.backend, *against])
-    comparison, watch = runner.run(seconds, _timed, photo, pipeline, against, watch)
-    watch.lap("download")  # Returning the result from a worker process takes a while.
-    return Result(pipeline, upload, photo, comparison, watch)
-
-
-def _timed(
-    photo: Image.Image, pipeline: ImagePipeline, against: Sequence[str], watch: Stopwatch
-) -> tuple[Comparison, Stopwatch]:
-    return time_painting(photo, pipeline, against, watch), watch
-
-
-def check_kept(upload: str) -> Path:
-    """Checks that the upload still exists, and postpones its deletion.
-
-    A page may stay open for longer than the server keeps its photo.
-    """
-    try:
-        os.utime(upload)
-    except FileNotFoundError:
-        raise StyleForgeError("The server no longer has your photo; upload it again.") from None
-    return Path(upload)
-
-
-def photo_stem(upload: str) -> str:
-    return slug(Path(upload).stem, "photo")
-
-
-def publish(image: Image.Image, name: str) -> str:
-    return publish_bytes(encode_image(image, name), name)
-
-
-def publish_preview(image: Image.Image, stem: str) -> str:
-    data, suffix = encode_preview(image)
-    return publish_bytes(data, f"{stem}-preview{suffix}")
-
-
-def publish_bytes(data: bytes, name: str) -> str:
-    write_atomically(file := _new_folder() / name, data)
-    return str(file)
-
-
-def publish_file(file: Path) -> str:
-    return str(shutil.move(file, _new_folder() / file.name))
-
-
-def _new_folder() -> Path:
-    """Makes a randomly named folder in Gradio's, which serves a file to whoever knows its path."""
-    folder = Path(get_upload_folder(), secrets.token_hex(16))
-    folder.mkdir(parents=True)
-    return folder
 
 
 @contextlib.contextmanager

@@ -26,7 +26,7 @@ def test_kernels_says_what_is_ready(cli, fused):
 def test_kernels_build_fills_the_cache(cli, monkeypatch, tmp_path):
     monkeypatch.setenv("STYLEFORGE_CACHE", str(tmp_path))
     two = registry.painting_launches(80)[:2]
-    monkeypatch.setattr(registry, "all_launches", lambda arch: two)
+    monkeypatch.setattr("styleforge.pipeline.launches.all_launches", lambda arch: two)
     assert cli("kernels", "build", "--arch", "sm_80", "--arch", "120").status == 0
     assert all(cache.lookup(kernel, arch) for kernel, _ in two for arch in (80, 120))
 

@@ -5,6 +5,7 @@ import torch
 
 from styleforge import StyleForgeError, networks, paths
 from styleforge.engine import registry
+from styleforge.pipeline.launches import all_launches
 from styleforge.runtime import cache
 from styleforge.runtime.arguments import Signature
 from styleforge.runtime.devices import SM80_SHARED_BYTES, Limits
@@ -38,7 +39,7 @@ def test_the_dry_runs_reach_every_kernel_in_the_sources():
             r"__global__ void\s+(?:__launch_bounds__\(.*?\)\s+)?(\w+)\(", file.read_text("utf-8")
         )
     }
-    launched = kernels_of(registry.all_launches(90))
+    launched = kernels_of(all_launches(90))
     assert declared == {(kernel.source, kernel.name.split("<")[0]) for kernel in launched}
 
 
@@ -62,4 +63,4 @@ def test_the_default_network_compiles_for_hopper_and_gets_the_right_arguments():
 @pytest.mark.nvrtc
 @pytest.mark.parametrize("arch", [75, 80, 90, 120])
 def test_every_kernel_compiles_and_gets_the_right_arguments(arch):
-    check_against_the_compiler(registry.all_launches(arch), arch)
+    check_against_the_compiler(all_launches(arch), arch)

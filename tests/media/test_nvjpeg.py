@@ -9,8 +9,9 @@ import pytest
 import torch
 from PIL import ExifTags, Image, ImageCms
 
-from styleforge import StyleForgeError, stylize, stylize_files
+from styleforge import StyleForgeError, paths, stylize, stylize_files
 from styleforge.media import jpeg, nvjpeg
+from styleforge.media.finding import find_images
 from styleforge.media.pixels import psnr, to_batch
 from styleforge.media.reading import read_image, read_picture
 from styleforge.media.writing import encode_image
@@ -40,7 +41,14 @@ def agreement(picture, data, **options):
 def test_a_plain_file_is_decoded_on_the_gpu(photo, subsampling, options):
     data = saved(photo(*SIZE), quality=90, subsampling=subsampling, **options)
     assert (picture := read(data)).device == GPU
-    assert agreement(picture, data) > 48
+    assert agreement(picture, data) > 60
+
+
+@pytest.mark.parametrize("file", find_images(paths.PHOTOS), ids=lambda file: file.stem)
+def test_clipped_colours_differ_little(file):
+    data = saved(read_image(file).resize(SIZE), quality=90)
+    print(file.stem, agreement(read(data), data))
+    assert agreement(read(data), data) > 50
 
 
 @pytest.mark.parametrize("orientation", range(1, 9))
@@ -149,10 +157,8 @@ def test_a_folder_is_decoded_in_batches_and_a_cut_file_fails_alone(photo, tmp_pa
         data = saved(photo(800 + index % 3, 600).rotate(15 * index), subsampling=index % 3)
         data = data[: len(data) // 2] + jpeg.END if index == 9 else data
         (tmp_path / f"in/{index:02}.jpg").write_bytes(data)
-    batches, decode = [], nvjpeg._Decoder._decode
-    monkeypatch.setattr(
-        nvjpeg._Decoder, "_decode", lambda *given: batches.append(given[1]) or decode(*given)
-    )
+    batches, decode = [], nvjpeg._decode
+    monkeypatch.setattr(nvjpeg, "_decode", lambda batch: batches.append(batch) or decode(batch))
     outcomes = stylize_files(tmp_path / "in", tmp_path / "out", "kiss", format="png")
     assert max(map(len, batches)) > 1
     assert outcomes.pop(9).error == "Cannot read 09.jpg: it is cut short or damaged."

@@ -47,4 +47,4 @@ def test_turning(photo, how):
 def test_every_level_under_every_alpha(device):
     level, alpha = np.meshgrid(*[np.arange(256, dtype=np.uint8)] * 2)
     image = Image.fromarray(np.dstack([level, level, level, alpha]))
-    assert np.array_equal(Picture.of(image).to(device).on_white().cpu(), on_white(image))
+    assert np.array_equal(Picture.of(image).to(device).on_white().image(), on_white(image))

@@ -15,7 +15,7 @@ def upload(page, file):
     choose_files(page, page.locator("#photo").get_by_label("Upload file"), file)
 
 
-def download(page, button="#download", tries=5):
+def download(page, button="#download-png", tries=5):
     """A click is lost if one more repaint takes the button away just then."""
     expect(page.locator(button)).to_be_enabled()
     try:

@@ -19,5 +19,5 @@ def page(visit):
 def painted_page(page, photo_file):
     """The page with a small photo, painted once."""
     page.locator("#photo input[type=file]").set_input_files(photo_file)
-    page.locator("#slider img[src$='photo-starry-night-preview.jpg']").wait_for(timeout=90_000)
+    page.locator("#slider img[src$='photo-starry-night.jpg']").wait_for(timeout=90_000)
     return page

@@ -7,8 +7,7 @@ from playwright.sync_api import expect
 
 from styleforge import stylize
 from styleforge.media.reading import read_image
-from styleforge.timing.stopwatch import STAGES
-from tests.web.browser import download, upload
+from tests.web.browser import download, open_tab, upload
 
 pytestmark = pytest.mark.browser
 
@@ -24,7 +23,7 @@ def copy(page, png):
 def test_one_click_paints_on_a_first_visit(page):
     page.locator("#styles input").first.click()
     expect(page.locator("#timer")).to_contain_text("1024×750")
-    expect(page.locator("#slider img[src$='bridge-starry-night-preview.jpg']")).to_be_visible()
+    expect(page.locator("#slider img[src$='bridge-starry-night.jpg']")).to_be_visible()
 
 
 @pytest.mark.cxx
@@ -40,7 +39,7 @@ def test_upload_paint_and_download(page, photo_file):
     upload(page, photo_file)
     expect(page.locator("#timer")).to_contain_text("70×45")
     page.get_by_text("The Great Wave").click()
-    expect(page.locator("#slider img[src$='photo-great-wave-preview.jpg']")).to_be_visible()
+    expect(page.locator("#slider img[src$='photo-great-wave.jpg']")).to_be_visible()
     saved = download(page)
     assert saved.suggested_filename == "photo-great-wave.png"
     assert np.array_equal(read_image(saved.path()), stylize(photo_file, "great-wave"))
@@ -51,7 +50,7 @@ def test_an_example_at_another_size(page):
     page.get_by_role("option", name="512 px").click()
     expect(page.locator("#timer")).to_contain_text("512×375")
     page.locator("#examples button").nth(2).click()
-    expect(page.locator("#slider img[src$='bee-starry-night-preview.jpg']")).to_be_visible()
+    expect(page.locator("#slider img[src$='bee-starry-night.jpg']")).to_be_visible()
     assert read_image(download(page).path()).width == 512
 
 
@@ -72,7 +71,7 @@ def test_a_photo_from_the_camera(page):
     page.get_by_text("Click to Access Webcam").click()
     page.wait_for_function("document.querySelector('#photo video').currentTime > 0")
     page.get_by_label("capture photo").click()
-    expect(page.locator("#slider img[src*='-starry-night-preview.']")).to_be_visible()
+    expect(page.locator("#slider img[src*='-starry-night.']")).to_be_visible()
 
 
 @pytest.mark.cxx
@@ -82,6 +81,7 @@ def test_compare_follows_the_style(page, photo_file):
     page.get_by_role("tab", name="Compare").click()
     expect(page.locator("#race .bars")).to_contain_text("PyTorch fp32")
     expect(page.locator("#race .figures")).to_contain_text("than PyTorch fp32")
+    expect(page.locator("#race .figures")).to_contain_text("from file to file")
     page.get_by_text("The Kiss").click()
     expect(page.locator("#pair img[src*='photo-kiss']").first).to_be_visible()
 
@@ -133,17 +133,39 @@ def test_a_large_result_has_a_small_preview_and_a_whole_download(page, photo, tm
 
 def test_the_arrow_keys_move_through_the_gallery(painted_page):
     painted_page.locator("#styles input").first.press("ArrowRight")
-    expect(painted_page.locator("#slider img[src$='photo-great-wave-preview.jpg']")).to_be_visible()
+    expect(painted_page.locator("#slider img[src$='photo-great-wave.jpg']")).to_be_visible()
 
 
 def test_nothing_sticks_out_on_a_phone(page):
     page.set_viewport_size({"width": 375, "height": 740})
-    for part in ("header", "#photo", "#styles", "#slider", "#backend", "#download"):
+    for part in ("header", "#photo", "#styles", "#slider", "#backend", "#download-png"):
         box = page.locator(part).first.bounding_box()
         assert 0 <= box["x"] < box["x"] + box["width"] <= 375, part
     expect(page.locator("#results").get_by_role("tab")).to_have_count(8)
 
 
 def test_the_timer_accounts_for_the_whole_request(painted_page):
-    expect(painted_page.locator("#timer")).to_contain_text("and the PNG after")
-    expect(painted_page.locator("#timer li")).to_contain_text(list(STAGES.values()))
+    expect(painted_page.locator("#timer")).to_contain_text("On the server this request took")
+    expect(painted_page.locator("#timer li")).to_contain_text(["Network", "JPEG"])
+
+
+def test_one_click_is_one_event_and_a_time_that_is_shown_again_says_so(painted_page, photo_file):
+    page, events = painted_page, []
+    page.on("request", lambda request: events.append("queue/join" in request.url))
+
+    def click(target, stem, is_repeat):
+        events.clear()
+        before = page.locator("#slider img").last.get_attribute("src")
+        target.click()
+        expect(page.locator("#slider img").last).not_to_have_attribute("src", before)
+        expect(page.locator("#timer .earlier")).to_have_count(is_repeat)
+        saved = download(page, "#download-jpeg")
+        assert (saved.suggested_filename, sum(events)) == (f"photo-{stem}.jpg", 1)
+
+    click(page.locator("#styles input[value=kiss]"), "kiss", 0)
+    click(page.locator("#styles input[value=starry-night]"), "starry-night", 1)
+    click(page.locator("#paint"), "starry-night", 0)
+    open_tab(page, "Adjust")
+    click(page.get_by_label("Keep the photo’s colours"), "starry-night", 1)
+    click(page.get_by_role("button", name="Reset"), "starry-night", 1)
+    assert read_image(download(page).path()) == stylize(photo_file, "starry-night")

@@ -15,7 +15,7 @@ from tests.web.browser import choose_files, download, open_tab, set_slider, uplo
 pytestmark = pytest.mark.browser
 
 SHOWN = """() => {
-  const image = document.querySelector("#slider img[src$='night-preview.jpg']");
+  const image = document.querySelector("#slider img[src$='night.jpg']");
   if (!image?.complete) return null;
   const canvas = document.createElement("canvas");
   canvas.getContext("2d").drawImage(image, 0, 0);
@@ -25,7 +25,6 @@ SHOWN = """() => {
 
 def result_with(page, words):
     expect(page.locator("#timer")).to_contain_text(words)
-    expect(page.locator("#timer")).to_contain_text("and the PNG after")
     return read_image(download(page).path())
 
 
@@ -117,7 +116,7 @@ def test_a_mask_from_a_file_goes_with_its_photo(painted_page, photo_file, photo,
 
 def test_the_sheet(painted_page, photo_file):
     open_tab(painted_page, "All styles")
-    saved = download(painted_page, "#save-sheet")
+    saved = download(painted_page, "#save-sheet-png")
     assert saved.suggested_filename == "photo-styles.png"
     assert read_image(saved.path()) == sheet(photo_file)
 

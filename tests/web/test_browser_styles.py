@@ -35,7 +35,7 @@ def add(page, file):
 
 def painted(page, name):
     open_tab(page, "Paint")
-    expect(page.locator(f"#slider img[src$='photo-{quote(name)}-preview.jpg']")).to_be_visible()
+    expect(page.locator(f"#slider img[src$='photo-{quote(name)}.jpg']")).to_be_visible()
     return read_image(download(page).path())
 
 

@@ -11,9 +11,9 @@ from PIL import ExifTags, Image
 
 from styleforge import paths, stylize
 from styleforge.media.reading import read_image
+from styleforge.media.writing import encode_image
 from styleforge.runtime.devices import choose_device, device_name
 from styleforge.styles.store import style_file
-from styleforge.timing.stopwatch import STAGES
 
 
 @pytest.fixture(scope="module")
@@ -40,9 +40,17 @@ def test_stylize_returns_the_librarys_picture_of_the_original_bytes(client, tmp_
     file, report = client.predict(image=handle_file(upload), style="kiss", api_name="/stylize")
     assert Path(file).name == "16-bit-kiss.png"
     assert np.array_equal(read_image(file), stylize(upload, "kiss"))
-    assert list(report["stages_ms"]) == [stage for stage in STAGES if stage != "preview"]
+    released = {"decode", "wait", "prepare", "upload", "network", "download", "finish", "encode"}
+    assert set(report["stages_ms"]) == released
     assert report["total_ms"] == pytest.approx(sum(report["stages_ms"].values()), abs=0.01)
     assert list(report["timings"]) == [report["backend"]]
+
+
+def test_the_format_can_be_jpeg(client, photo_file):
+    request = {"image": handle_file(photo_file), "style": "kiss", "format": "jpeg"}
+    file, _ = client.predict(**request, api_name="/stylize")
+    assert Path(file).name == "photo-kiss.jpg"
+    assert Path(file).read_bytes() == encode_image(stylize(photo_file, "kiss"), "a.jpg")
 
 
 def test_the_controls_and_a_blend_give_the_librarys_picture(client, photo_file, tmp_path):

@@ -3,22 +3,26 @@ import torch
 from PIL import Image
 
 from styleforge import Comparison
+from styleforge.media.picture import Picture
 from styleforge.pipeline.image import ImagePipeline, PaintOptions
 from styleforge.timing.measure import Timing
+from styleforge.timing.stopwatch import Stopwatch
 from styleforge.web import readouts
 from styleforge.web.hosting.runner import Runner
 from styleforge.web.page import build_page
-from styleforge.web.service import Result
+from styleforge.web.result import Result
 
 
 def test_a_comparison_shows_bars_to_scale_and_a_loss_as_a_loss():
-    photo = Image.new("RGB", (4, 3))
+    photo, watch = Picture.of(Image.new("RGB", (4, 3))), Stopwatch()
+    watch.stages_ms = {"finish": 2, "jpeg": 4, "png": 99}
     times = {"fused": 2.0, "torch": 16.0, "torch-fp16": 1.0, "fuse-fp16": 0.25}
     spreads = {name: Timing(ms, ms, ms, 9, 50) for name, ms in times.items()}
     comparison = Comparison(dict.fromkeys(times, photo), spreads, 61.23, "<GPU>")
-    html = readouts.comparison_chart(
-        Result(ImagePipeline("kiss", PaintOptions()), "a.png", photo, comparison, None)
-    )
+    pipeline, pictures = ImagePipeline("kiss", PaintOptions()), {"fused": photo, "torch": photo}
+    result = Result(pipeline, "a.png", photo, comparison, watch, pictures, before_network_ms=2)
+    html = readouts.comparison_chart(result)
+    assert '3.0× faster</strong><p class="note">from file to file' in html
     for part in ("8.0× faster", "2.0× slower", "61.2 dB", "width:12.5%", "9 runs", "&lt;GPU&gt;"):
         assert part in html
     assert "<b>4.0× faster</b> than PyTorch fp16" in html

@@ -1,50 +1,109 @@
-"""What the tabs show on a GPU, where a browser may not be at hand."""
+"""What the tabs show and what they compute, without a browser, which a GPU may not have."""
+
+import copy
 
 import gradio as gr
 import pytest
 import torch
 
-from styleforge import paths
-from styleforge.runtime.devices import choose_device
+from styleforge import stylize
+from styleforge.media.reading import read_image
+from styleforge.runtime.devices import device_name
+from styleforge.web import memo, photos, service
 from styleforge.web.device_bar import DeviceBar
 from styleforge.web.hosting.runner import Runner
 from styleforge.web.input_panel import InputPanel
+from styleforge.web.photo_box import Upload
 from styleforge.web.tabs import compare, paint
 
-pytestmark = pytest.mark.gpu
-
-CAT = str(paths.PHOTOS / "cat.jpg")
+pytestmark = pytest.mark.cxx
 
 
 @pytest.fixture
-def panel(tmp_path, monkeypatch, network):
+def file(device, photo, tmp_path):
+    """A GPU gets a JPEG that is large enough for its own decoder."""
+    photo(*((800, 600) if device.type == "cuda" else (70, 45))).save(tmp_path / "cat.jpg")
+    return str(tmp_path / "cat.jpg")
+
+
+@pytest.fixture
+def panel(tmp_path, monkeypatch, device):
     monkeypatch.setenv("GRADIO_TEMP_DIR", str(tmp_path))
     with gr.Blocks(analytics_enabled=False):
-        runner = Runner(choose_device(None))
-        panel = InputPanel(runner, DeviceBar(runner))
-        panel._adjust.network.value = network
-        yield panel
+        runner = Runner(device)
+        yield InputPanel(runner, DeviceBar(runner), memo.Memo(memo.Cache(device, 600)))
 
 
-def shown(panel, tab, *own):
-    values = {each: each.value for each in panel.inputs} | {panel.gallery.choice: "kiss"}
-    early, late = tab.render(CAT, values | dict(zip(tab.inputs, own, strict=True)))
-    return [a if b == gr.skip() else b for a, b in zip(early, late, strict=True)]
+@pytest.fixture
+def show(panel, file):
+    """show(tab, **choices): the tab's outputs, with components chosen by their elem_id."""
+
+    def shown(tab, afresh=False, visitor=panel.memo.value, **choices):
+        choices = {"styles": "kiss", "backend": "fused", **choices}
+        values = {
+            each: choices.get(str(each.elem_id).replace("-", "_"), each.value)
+            for each in (*panel.inputs, *tab.inputs)
+        }
+        values |= {panel.photo.upload: Upload(file, ""), panel.memo: visitor}
+        first, *_, last = 2 * list(tab.render(values, afresh))
+        return [a if b == gr.skip() else b for a, b in zip(first, last, strict=True)]
+
+    return shown
 
 
 @pytest.mark.parametrize(
     ("backend", "label"), [("fused", "Fused kernels"), ("torch", "PyTorch fp32")]
 )
-def test_the_timer_names_what_the_toggle_chose(panel, backend, label):
+def test_the_timer_names_what_the_toggle_chose(panel, show, network, backend, label):
     tab = paint.build(panel)
     assert (tab.inputs[0].value, tab.inputs[0].interactive) == ("fused", True)
-    _, timer, _ = shown(panel, tab, backend)
-    assert f"<b>{label}</b> on {torch.cuda.get_device_name()}" in timer
+    _, timer, *_ = show(tab, backend=backend, network=network)
+    assert f"<b>{label}</b> on {device_name(panel.device)}" in timer
 
 
-def test_compare_shows_two_pictures_and_the_chart(panel):
-    fused, stock, chart = shown(panel, compare.build(panel))
+def test_compare_shows_two_pictures_and_the_chart(panel, show, network):
+    fused, stock, chart = show(compare.build(panel), network=network)
     assert fused.endswith("cat-kiss-fused.png")
     assert stock.endswith("cat-kiss-torch.png")
-    for part in ("than PyTorch fp32", "than PyTorch fp16", "PSNR", "fp16 + fuse()"):
+    on_gpu = ["than PyTorch fp16", "fp16 + fuse()"] * (panel.device.type == "cuda")
+    for part in ("than PyTorch fp32", "pictures", "from file to file", *on_gpu):
         assert part in chart
+
+
+def test_nothing_is_done_twice(panel, show, file, monkeypatch):
+    done = []
+    for module, name in ((photos, "read_picture"), (service, "time_network")):
+        work = getattr(module, name)
+        monkeypatch.setattr(module, name, lambda *a, n=name, f=work: done.append(n) or f(*a))
+    tab = paint.build(panel)
+
+    def work_for(**choices):
+        done.clear()
+        (before, _), timer, png, _ = show(tab, **choices)
+        assert ("earlier run" in timer) == ("time_network" not in done)
+        return done, before, read_image(png["value"])
+
+    work, before, _ = work_for()
+    assert work == ["read_picture", "time_network"]
+    for choices in ({"styles": "scream"}, {"stroke": 2}, {"network": "steady"}, {"afresh": True}):
+        assert work_for(**choices)[:2] == (["time_network"], before)
+    adjusted = stylize(file, "kiss", strength=0.5, keep_colors=True, device=panel.device)
+    assert work_for(strength=50, keep_colors=True) == ([], before, adjusted)
+    assert work_for(strength=0)[2] == read_image(file)
+    another = copy.deepcopy(panel.memo.value)
+    assert work_for(visitor=another)[0] == ["read_picture", "time_network"]
+
+
+def test_the_cache_is_bounded_and_forgets(monkeypatch):
+    monkeypatch.setattr(memo, "MAX_BYTES", 2**21)
+    kept = memo.Memo(memo.Cache(torch.device("cpu"), 600))
+    for key, size in (("used", 2**20), ("unused", 2**20), ("too large", 2**22), ("new", 2**20)):
+        kept.put(key, True, size)
+        kept.get("used")
+    assert [key for key in ("used", "unused", "too large", "new") if kept.get(key)] == [
+        "used",
+        "new",
+    ]
+    brief = memo.Memo(memo.Cache(torch.device("cpu"), 0))
+    brief.put("key", True)
+    assert brief.get("key") is None

@@ -36,6 +36,8 @@ class Scheduler:
         self.allocations: list[Allocation] = []
         self.quota = math.inf
         """The most seconds that a call may ask for."""
+        self.max_runs = math.inf
+        """The daily cap on each visitor's calls. Hugging Face does not publish its own."""
         self.has_started = False
         self.workers: dict[int, int] = {}
         """The workers' process IDs, by slot."""
@@ -67,6 +69,8 @@ class Scheduler:
         return 200, {}
 
     def _allocate(self, seconds: int, token: str | None) -> tuple[int, dict[str, Any]]:
+        if token and sum(each.token == token for each in self.allocations) >= self.max_runs:
+            return 429, {"left": 0, "wait": 0}  # `spaces` takes no wait to mean this cap.
         if seconds > self.quota:
             return 429, {"left": int(self.quota), "wait": 3600}
         self.allocations.append(allocation := Allocation(self._free.get(), seconds, token))

@@ -1,6 +1,7 @@
 """A client that calls the API, and fires the page's own events, over plain HTTP."""
 
 import json
+import re
 import secrets
 from collections.abc import Iterator
 from pathlib import Path
@@ -57,9 +58,9 @@ class Visitor:
         return dict(zip(map(self._name, event["outputs"]), last, strict=True))
 
     def _name(self, part: int | None) -> str:
-        """Returns a component's elem_id, or else its label, with underscores for hyphens."""
+        """Returns a component's elem_id, or else its label, with underscores between words."""
         props = self.parts.get(part, {})
-        return str(props.get("elem_id") or props.get("label")).replace("-", "_")
+        return re.sub("[- ]", "_", str(props.get("elem_id") or props.get("label")))
 
     def _outputs(
         self, event: dict[str, Any], given: dict[str, Any], session: str

@@ -63,11 +63,12 @@ def largest_jobs(visitor: Visitor, scheduler: Scheduler, folder: Path) -> dict[s
     clip = visitor.upload(samples.write_pan(folder / "clip.mp4", (1024, 576), frames, rng))
     many = [photo((2048, 1500 - 4 * number)) for number in range(PUBLIC_GPU.photos)]
     visitor.trigger("painting", "input", painting=photo((800, 600)))
-    visitor.trigger("All styles", "select")
+    visitor.trigger("photo", "input", photo=large["image"])
     jobs: dict[str, Callable[[], object]] = {
         "photo": partial(visitor.call, "stylize", **large),
         "compare": partial(visitor.call, "compare", **large),
-        "all styles": job("save_sheet"),
+        "page, with styles ahead": job("timer", size=side),
+        "all styles": job("sheet", in_view="All styles"),
         "clip": job("film_status", clip=clip),
         "clip, torch": job("film_status", clip=clip, video_backend="torch"),
         "photos": job("many_status", many=many, size=2048),

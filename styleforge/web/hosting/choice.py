@@ -2,7 +2,12 @@
 
 import os
 
+import torch
+
+from styleforge import paths
 from styleforge.engine.registry import painting_launches
+from styleforge.media.reading import read_picture
+from styleforge.media.writing import encode_image
 from styleforge.runtime import cache
 from styleforge.runtime.backends import unavailable_reason
 from styleforge.runtime.devices import DeviceLike, architecture, choose_device
@@ -29,7 +34,14 @@ def choose_runner(device: DeviceLike, is_public: bool) -> Runner:
         arch = architecture(runner.device)
         kernels = kernels_of(worker.run(painting_launches, arch))
         list(cache.fetch_all((kernel, arch) for kernel in kernels))
+    worker.run(_start_codecs, runner.media_device)
     return runner
+
+
+def _start_codecs(device: torch.device) -> None:
+    """nvJPEG's first calls take most of a second, which would be a visitor's, and in their time."""
+    if device.type == "cuda":
+        encode_image(read_picture(paths.PHOTOS / "bridge.jpg", device).to(device), "start.jpg")
 
 
 def _is_zerogpu() -> bool:

@@ -18,6 +18,8 @@ PER_NEW_SIZE = 0.2
 """The time to plan the convolutions, or to set up a style's network."""
 TIMED_RUNS = 8
 MEASURING = 75
+AHEAD = 15
+"""The most that painting other styles ahead may add. It allows five at the largest size."""
 
 
 def painting(pixels: int, backend: str, sizes: int = 1) -> float:
@@ -27,6 +29,11 @@ def painting(pixels: int, backend: str, sizes: int = 1) -> float:
 def timing(pixels: int, contenders: Iterable[str]) -> float:
     each = [PER_MEGAPIXEL.get(name, PER_MEGAPIXEL["torch"]) for name in contenders]
     return START + len(each) + TIMED_RUNS * pixels / 1e6 * sum(each)
+
+
+def ahead(pixels: int, backend: str) -> float:
+    """Returns what each further style adds to a loan."""
+    return PER_NEW_SIZE + TIMED_RUNS * pixels / 1e6 * PER_MEGAPIXEL[backend]
 
 
 def learning(steps: int, network: str) -> float:

@@ -19,6 +19,7 @@ import gradio as gr
 from gradio.utils import get_upload_folder
 
 from styleforge.errors import StyleForgeError
+from styleforge.web.memo import Cache
 
 KEEP_SECONDS = 3600
 MAX_PUBLIC_BYTES = 8 * 2**30
@@ -41,8 +42,8 @@ def disable_statistics() -> None:
 
 
 class Janitor:
-    def __init__(self, page: gr.Blocks, is_public: bool) -> None:
-        self._page, self._folder = page, Path(get_upload_folder())
+    def __init__(self, page: gr.Blocks, is_public: bool, cache: Cache) -> None:
+        self._page, self._folder, self._cache = page, Path(get_upload_folder()), cache
         self._max_bytes = MAX_PUBLIC_BYTES if is_public else math.inf
         self._keep = keep_seconds()
         self._interval = min(INTERVAL_SECONDS, self._keep / 4)
@@ -85,6 +86,7 @@ class Janitor:
             time.sleep(self._interval)
             self.delete_old_files()
             self.drop_old_sessions()
+            self._cache.expire()
             _return_memory()
 
     def _contents(self) -> list[tuple[float, int, Path]]:

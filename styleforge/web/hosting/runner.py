@@ -10,7 +10,7 @@ import torch
 from styleforge.errors import StyleForgeError
 from styleforge.pipeline.batch import paint_files
 from styleforge.pipeline.clip import paint_video
-from styleforge.pipeline.image import ImagePipeline
+from styleforge.pipeline.image import ImagePipeline, media_device
 from styleforge.pipeline.jobs import Job
 from styleforge.pipeline.reports import Outcome, Progress
 from styleforge.runtime.memory import out_of_memory_as
@@ -38,6 +38,11 @@ class Runner:
 
     def __init__(self, device: torch.device, is_public: bool = False) -> None:
         self.device, self.limits = device, limits_for(device, is_public)
+        self.media_device = media_device(device, self.borrows)
+
+    def run_here(self, function: Callable[..., T], *arguments: Any) -> T:
+        """Runs the work around a network, on `media_device`. The function may call `run`."""
+        return worker.run(function, *arguments)
 
     def run(self, seconds: float, function: Callable[..., T], *arguments: Any) -> T:
         return worker.run(function, *arguments)

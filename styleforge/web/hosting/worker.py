@@ -4,6 +4,7 @@ With one thread, requests run in order and none distorts another's timing. One t
 faster, since each thread that computes builds its own cuDNN plans and its own CPU thread pool.
 """
 
+import threading
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from typing import ParamSpec, TypeVar
@@ -11,10 +12,13 @@ from typing import ParamSpec, TypeVar
 P = ParamSpec("P")
 T = TypeVar("T")
 
-_thread = ThreadPoolExecutor(1, "styleforge")
+_NAME = "styleforge-worker"
+_thread = ThreadPoolExecutor(1, _NAME)
 
 
 def run(function: Callable[P, T], *arguments: P.args, **options: P.kwargs) -> T:
+    if threading.current_thread().name.startswith(_NAME):
+        return function(*arguments, **options)
     return _thread.submit(function, *arguments, **options).result()
 
 

@@ -47,6 +47,9 @@ class ZeroGpu(Runner):
         # for its threads to end, which a fork does not have.
         os.register_at_fork(after_in_child=gc.freeze)
 
+    def run_here(self, function: Callable[..., T], *arguments: Any) -> T:
+        return function(*arguments)
+
     def run(self, seconds: float, function: Callable[..., T], *arguments: Any) -> T:
         (result,) = self.stream(seconds, _once, function, *arguments)
         return result

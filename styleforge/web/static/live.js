@@ -108,4 +108,10 @@ function stop() {
   readout("", "", "Stopped.");
 }
 
-window.styleforge = { ...window.styleforge, live: { start, stop, use: (told) => { choices = told; } } };
+// The server withdraws the choices if it cannot paint with them.
+function use(told) {
+  choices = told;
+  if (!told) stop();
+}
+
+window.styleforge = { ...window.styleforge, live: { start, stop, use } };

@@ -8,9 +8,10 @@ import gradio as gr
 from styleforge.runtime.backends import unavailable_reason
 from styleforge.timing.comparison import baselines
 from styleforge.timing.contenders import LABELS
-from styleforge.web import readouts, service
+from styleforge.web import readouts
 from styleforge.web.events import Values
 from styleforge.web.input_panel import InputPanel
+from styleforge.web.publishing import FORMATS, publish_preview
 from styleforge.web.tabs.result import ResultTab
 
 
@@ -29,16 +30,17 @@ def build(panel: InputPanel) -> ResultTab:
     def blank() -> tuple[Any, ...]:
         return *(None for _ in names), readouts.NOTHING
 
-    def render(upload: str, values: Values) -> Iterator[tuple[Any, ...]]:
+    def render(values: Values, afresh: bool) -> Iterator[tuple[Any, ...]]:
         pipeline = panel.pipeline(values)
         # A CPU is too slow to time fuse() as well, and ZeroGPU would have to compile its kernels.
         layer_swap = pipeline.device.type == "cuda" and not panel.runner.borrows
-        result = service.paint(
-            panel.bar.runner(values), upload, pipeline, baselines(pipeline, layer_swap)
+        against = baselines(pipeline, layer_swap)
+        result = panel.request(values).paint(pipeline, list(FORMATS), against, afresh)
+        previews = (
+            publish_preview(result.pictures[name], f"{result.stem}-{name}", result.files[name])
+            for name in names
         )
-        images = {f"{result.stem}-{name}": result.comparison.images[name] for name in names}
-        yield *result.preview(images), readouts.comparison_chart(result)
-        files = result.save().files
-        yield *(files[name] for name in names), gr.skip()
+        yield *previews, readouts.comparison_chart(result)
+        yield *(result.files[name]["png"] for name in names), gr.skip()
 
-    return ResultTab(tab, render, blank, [*pictures, chart], [*pictures], triggers=[again.click])
+    return ResultTab(tab, render, blank, [*pictures, chart], pictures, again=again)

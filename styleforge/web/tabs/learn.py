@@ -10,13 +10,14 @@ from PIL import Image
 
 from styleforge import networks
 from styleforge.errors import StyleForgeError
+from styleforge.media.picture import CPU, Picture
 from styleforge.styles.store import open_style
 from styleforge.styles.style import MAX_NAME, Style, as_name
 from styleforge.training.features import find_loss_network
 from styleforge.training.fitter import FitOptions, Progress, StyleFitter
 from styleforge.training.preview import Previewer
 from styleforge.training.settings import default_schedule
-from styleforge.web import events, gallery, readouts, service
+from styleforge.web import events, gallery, publishing, readouts, service
 from styleforge.web.hosting import durations
 from styleforge.web.hosting.isolation import open_isolated
 from styleforge.web.hosting.limits import Limits
@@ -33,7 +34,9 @@ def build(panel: InputPanel) -> gr.Tab:
     )
     with gr.Tab("Your own style") as tab:
         with gr.Row(elem_id="lesson"):
-            painting = PhotoBox(label="Learn from this", sources=["upload"], elem_id="painting")
+            painting = PhotoBox(
+                panel.memo, CPU, label="Learn from this", sources=["upload"], elem_id="painting"
+            )
             preview = gr.Image(
                 label="Live preview", interactive=False, buttons=[], elem_id="preview"
             )
@@ -90,7 +93,9 @@ def build(panel: InputPanel) -> gr.Tab:
             needed = durations.learning(fitter.steps, values[network])
             for report, image in panel.runner.stream(needed, _previewed, fitter, previewer):
                 seconds = time.perf_counter() - began
-                shown = service.publish_preview(image, "lesson") if image else gr.skip()
+                shown = (
+                    publishing.publish_preview(Picture.of(image), "lesson") if image else gr.skip()
+                )
                 done = report.style if report.step == report.steps else None
                 yield readouts.learning_progress(report, seconds), shown, done
 

@@ -1,5 +1,6 @@
 """The Live tab: the camera, painted as it runs. live.js is the browser's side."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import gradio as gr
@@ -8,6 +9,7 @@ from styleforge.pipeline.frames import shimmer_warning
 from styleforge.web import events, service
 from styleforge.web.input_panel import InputPanel
 from styleforge.web.live_feed import Feed
+from styleforge.web.tabs.result import ResultTab
 
 _STAGE = '<canvas role="img" aria-label="The camera, painted"></canvas><p>The camera is off</p>'
 _READOUT = (
@@ -16,7 +18,7 @@ _READOUT = (
 )
 
 
-def build(panel: InputPanel) -> gr.Tab:
+def build(panel: InputPanel) -> ResultTab:
     with gr.Tab("Live") as tab:
         gr.HTML(_STAGE, padding=False, elem_id="live")
         with gr.Row(elem_classes="actions"):
@@ -32,15 +34,22 @@ def build(panel: InputPanel) -> gr.Tab:
         new = Feed(pipeline)
         return new, {"token": new.token, "side": new.side, "warning": shimmer_warning(pipeline)}
 
-    def follow(values: events.Values) -> Any:
-        return gr.skip() if values[feed] is None else choose(values)
+    def follow(values: events.Values, afresh: bool) -> Iterator[tuple[Any, Any]]:
+        yield (gr.skip(), gr.skip()) if values[feed] is None else choose(values)
 
-    inputs, outputs = {feed, toggle, *panel.inputs}, [feed, feed_info]
-    options = {"preprocess": False, "trigger_mode": "always_last", "concurrency_id": "live"}
+    inputs, outputs = {toggle, *panel.inputs}, [feed, feed_info]
     events.on([start.click], None, js="() => { styleforge.live.start(); }")
-    starting = events.on([start.click], choose, inputs, outputs, **options)
-    following = events.on([toggle.input, *panel.changes(True)], follow, inputs, outputs, **options)
+    starting = events.on([start.click], choose, inputs, outputs, preprocess=False)
     events.on([feed_info.change], None, feed_info, js="choices => styleforge.live.use(choices)")
-    for end in (stop.click, starting.failure, following.failure):
+    for end in (stop.click, starting.failure):
         events.then(end, None, js="() => styleforge.live.stop()")
-    return tab
+    return ResultTab(
+        tab,
+        follow,
+        lambda: (None, None),
+        outputs,
+        [],
+        [feed, toggle],
+        [toggle.input],
+        needs_photo=False,
+    )

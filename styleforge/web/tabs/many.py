@@ -13,7 +13,7 @@ from styleforge.files import slug
 from styleforge.media import JPEG_QUALITY
 from styleforge.pipeline.image import ImagePipeline
 from styleforge.pipeline.jobs import Job, plan_batch
-from styleforge.web import events, readouts, service
+from styleforge.web import events, publishing, readouts, service
 from styleforge.web.input_panel import InputPanel
 
 
@@ -63,7 +63,7 @@ def build(panel: InputPanel) -> gr.Tab:
                 yield readouts.progress(done, len(jobs), note, *errors), gr.skip()
             if len(errors) < len(jobs):
                 stem = f"{folder}/photos-{slug(pipeline.blend.name, 'style')}"
-                packed = service.publish_file(Path(shutil.make_archive(stem, "zip", out)))
+                packed = publishing.publish_file(Path(shutil.make_archive(stem, "zip", out)))
                 yield readouts.note(note, *errors), gr.update(value=packed, interactive=True)
 
     job = events.long_job(start, cancel, paint, {files, quality, *panel.inputs}, status, [download])

@@ -1,14 +1,16 @@
-"""The Paint tab: the toggle, the picture under a slider, the timer and the download."""
+"""The Paint tab: the toggle, the picture under a slider, the timer and the downloads."""
 
 from collections.abc import Iterator
 from typing import Any
 
 import gradio as gr
 
-from styleforge.web import readouts, service
+from styleforge.web import readouts
 from styleforge.web.events import Values
 from styleforge.web.input_panel import EXAMPLES, InputPanel
-from styleforge.web.tabs.result import ResultTab
+from styleforge.web.photos import photo_preview
+from styleforge.web.publishing import FORMATS, publish_preview
+from styleforge.web.tabs.result import ResultTab, download_buttons, downloads
 
 
 def build(panel: InputPanel) -> ResultTab:
@@ -27,21 +29,23 @@ def build(panel: InputPanel) -> ResultTab:
         with gr.Row(elem_classes="actions"):
             toggle = panel.toggle("backend")
             again = gr.Button("Paint", variant="primary", elem_id="paint")
-            download = gr.DownloadButton("Download PNG", interactive=False, elem_id="download")
+            buttons = download_buttons("download")
         timer = gr.HTML(readouts.TIMER_HINT, padding=False, elem_id="timer")
 
     def blank() -> tuple[Any, ...]:
-        return None, readouts.NOTHING, gr.update(value=None, interactive=False)
+        return None, readouts.NOTHING, *downloads({})
 
-    def render(upload: str, values: Values) -> Iterator[tuple[Any, ...]]:
-        backend = values[toggle]
-        result = service.paint(panel.bar.runner(values), upload, panel.pipeline(values, backend))
-        pair = result.preview(
-            {"photo": result.photo, result.stem: result.comparison.images[backend]}
+    def render(values: Values, afresh: bool) -> Iterator[tuple[Any, ...]]:
+        request, pipeline = panel.request(values), panel.pipeline(values, values[toggle])
+        ahead = panel.in_every_style(values, pipeline.options)
+        result = request.paint(pipeline, list(FORMATS), afresh=afresh, ahead=ahead)
+        files = result.files[pipeline.backend]
+        pair = (
+            photo_preview(request.memo, request.upload, result.photo),
+            publish_preview(result.pictures[pipeline.backend], result.stem, files),
         )
-        yield pair, readouts.timer(result), blank()[2]
-        png = result.save().files[backend]
-        yield gr.skip(), readouts.timer(result), gr.update(value=png, interactive=True)
+        result.watch.lap("preview")
+        yield pair, readouts.timer(result), *downloads(files)
 
-    outputs = [slider, timer, download]
-    return ResultTab(tab, render, blank, outputs, [slider], [toggle], [toggle.input, again.click])
+    outputs = [slider, timer, *buttons]
+    return ResultTab(tab, render, blank, outputs, [slider], [toggle], [toggle.input], again=again)

@@ -7,14 +7,14 @@ from typing import Any
 import gradio as gr
 
 from styleforge.errors import StyleForgeError
+from styleforge.media.picture import Picture
 from styleforge.pipeline.controls import SHEET_SIDE
 from styleforge.pipeline.image import ImagePipeline
-from styleforge.pipeline.sheet import lay_out, paint_tiles
-from styleforge.web import service
+from styleforge.pipeline.sheet import lay_out
 from styleforge.web.events import Values
-from styleforge.web.hosting import durations
 from styleforge.web.input_panel import InputPanel
-from styleforge.web.tabs.result import ResultTab
+from styleforge.web.publishing import FORMATS, photo_stem, publish, publish_preview
+from styleforge.web.tabs.result import ResultTab, download_buttons, downloads
 
 
 def build(panel: InputPanel) -> ResultTab:
@@ -27,27 +27,24 @@ def build(panel: InputPanel) -> ResultTab:
             elem_id="sheet",
         )
         with gr.Row(elem_classes="actions"):
-            download = gr.DownloadButton("Download PNG", interactive=False, elem_id="save-sheet")
+            buttons = download_buttons("save-sheet")
 
     def blank() -> tuple[Any, ...]:
-        return None, gr.update(value=None, interactive=False)
+        return None, *downloads({})
 
-    def render(upload: str, values: Values) -> Iterator[tuple[Any, ...]]:
-        runner = panel.bar.runner(values)
+    def render(values: Values, afresh: bool) -> Iterator[tuple[Any, ...]]:
+        request = panel.request(values)
         options = dataclasses.replace(panel.options(values), max_side=SHEET_SIDE)
         pipelines = [ImagePipeline(style, options) for style in panel.styles(values)]
         if not pipelines:
             raise StyleForgeError("No style has that network.")
-        pixels = len(pipelines) * runner.limits.admit_photo(
-            service.check_kept(upload), pipelines[0]
-        )
-        seconds = durations.painting(pixels, pipelines[0].backend)
         tiles, progress = [], gr.Progress()
-        for tile in runner.stream(seconds, paint_tiles, pipelines[0].read(upload), pipelines):
+        for tile in request.paint_tiles(pipelines):
             tiles.append(tile)
             progress((len(tiles), len(pipelines)), unit="styles")
-        sheet, stem = lay_out(tiles), f"{service.photo_stem(upload)}-styles"
-        yield service.publish_preview(sheet, stem), blank()[1]
-        yield gr.skip(), gr.update(value=service.publish(sheet, f"{stem}.png"), interactive=True)
+        sheet, stem = Picture.of(lay_out(tiles)), f"{photo_stem(request.upload)}-styles"
+        files = {format: publish(sheet, stem, format) for format in FORMATS}
+        yield publish_preview(sheet, stem, files), *downloads(files)
 
-    return ResultTab(tab, render, blank, [picture, download], [picture], follows_style=False)
+    unused = panel.gallery.choice, panel.size
+    return ResultTab(tab, render, blank, [picture, *buttons], [picture], ignores=unused)

@@ -12,7 +12,7 @@ import torch
 from styleforge import networks, paths
 from styleforge.bench import charts, suite
 from styleforge.runtime.backends import unavailable_reason
-from styleforge.web import events, readouts, service
+from styleforge.web import events, publishing, readouts, service
 from styleforge.web.hosting import durations
 from styleforge.web.input_panel import InputPanel
 
@@ -94,7 +94,7 @@ def build(panel: InputPanel) -> gr.Tab:
                 partial = {name: (results, None)}
                 yield readouts.progress(share, 1, doing), *show(name, partial), gr.skip()
         data = json.dumps(results, indent=1).encode()
-        known = {**known, name: (results, service.publish_bytes(data, f"speed-{name}.json"))}
+        known = {**known, name: (results, publishing.publish_bytes(data, f"speed-{name}.json"))}
         yield readouts.note("Measured.", *results["left_out"]), *show(name, known), known
 
     inputs, outputs = [network, with_compile, measured], [board, download]

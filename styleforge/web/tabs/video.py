@@ -12,7 +12,7 @@ import gradio as gr
 
 from styleforge.errors import StyleForgeError
 from styleforge.files import slug
-from styleforge.web import events, readouts, service
+from styleforge.web import events, publishing, readouts, service
 from styleforge.web.input_panel import InputPanel
 
 REPORT_SECONDS = 0.25
@@ -70,7 +70,7 @@ def build(panel: InputPanel) -> gr.Tab:
                     if (spent := time.perf_counter() - began) - shown > REPORT_SECONDS:
                         shown = spent
                         yield readouts.clip_progress(report, spent), gr.skip(), gr.skip()
-            file = service.publish_file(target)
+            file = publishing.publish_file(target)
             remark = None if pipeline.controls.strength else _UNPAINTED
             yield readouts.clip_done(report, spent, remark), *show(file)
 

@@ -38,6 +38,6 @@ def allocations(space, space_cache, scheduler):
     """Lists this test's GPU allocations, and fails if workers compile or the server starts CUDA."""
     before, compiled = len(scheduler.allocations), set(space_cache.glob("sm_*/*"))
     yield lambda: scheduler.allocations[before:]
-    scheduler.quota = math.inf
+    scheduler.quota = scheduler.max_runs = math.inf
     assert set(space_cache.glob("sm_*/*")) == compiled
     assert not space.has_started_cuda()

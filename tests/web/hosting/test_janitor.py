@@ -5,11 +5,15 @@ from pathlib import Path
 
 import gradio as gr
 import pytest
+import torch
 from gradio.state_holder import StateHolder
 
 from styleforge import StyleForgeError, paths
-from styleforge.web import service
+from styleforge.web import publishing
 from styleforge.web.hosting import janitor
+from styleforge.web.memo import Cache
+
+CACHE = Cache(torch.device("cpu"), 1)
 
 
 @pytest.fixture
@@ -28,24 +32,24 @@ def aged(path, seconds):
 
 
 def test_old_files_go_and_then_their_folders(page, tmp_path):
-    old, young = (aged(service.publish_bytes(b"a", "a.png"), age) for age in (3700, 3500))
+    old, young = (aged(publishing.publish_bytes(b"a", "a.png"), age) for age in (3700, 3500))
     (tmp_path / "theirs").touch()
     theirs, example = aged(tmp_path / "theirs", 9999), aged(page.example.value["path"], 9999)
     page.example.temp_files.add(str(old))
-    janitor.Janitor(page, is_public=False).delete_old_files()
+    janitor.Janitor(page, False, CACHE).delete_old_files()
     assert [each.exists() for each in (old, young, theirs, example)] == [False, True, True, True]
     assert str(old) not in page.example.temp_files
     aged(old.parent, 60)
-    janitor.Janitor(page, is_public=False).delete_old_files()
+    janitor.Janitor(page, False, CACHE).delete_old_files()
     assert not old.parent.exists()
     with pytest.raises(StyleForgeError, match="no longer has your photo"):
-        service.check_kept(str(old))
+        publishing.check_kept(str(old))
 
 
 def test_a_public_server_keeps_only_so_much(page, monkeypatch):
     monkeypatch.setattr(janitor, "MAX_PUBLIC_BYTES", 5 * 2**20)
-    files = [aged(service.publish_bytes(bytes(2**21), "a"), age) for age in (30, 20, 10)]
-    janitor.Janitor(page, is_public=True).delete_old_files()
+    files = [aged(publishing.publish_bytes(bytes(2**21), "a"), age) for age in (30, 20, 10)]
+    janitor.Janitor(page, True, CACHE).delete_old_files()
     assert [each.exists() for each in files] == [False, True, True]
 
 
@@ -57,7 +61,7 @@ def test_only_sessions_that_are_over_go(page):
         if "call" not in name:
             session[page.kept._id], session.is_closed = "a style", "closed" in name
         holder.time_last_used[name] -= datetime.timedelta(seconds=idle)
-    janitor.Janitor(page, is_public=True).drop_old_sessions()
+    janitor.Janitor(page, True, CACHE).drop_old_sessions()
     assert set(holder.session_data) == {"new call", "open", "just closed"}
 
 
@@ -67,7 +71,7 @@ def test_the_queue_forgets_a_call_once_its_answer_is_read(page):
         assert not holder[name].state_data
         holder.time_last_used[name] -= datetime.timedelta(seconds=60)
         queue.pending_event_ids_session[name], queue.pending_messages_per_session[name] = owed, []
-    janitor.Janitor(page, is_public=True).drop_old_sessions()
+    janitor.Janitor(page, True, CACHE).drop_old_sessions()
     assert [*queue.pending_event_ids_session] == [*queue.pending_messages_per_session] == ["unread"]
 
 

@@ -5,6 +5,7 @@ import pytest
 import torch
 
 from styleforge import StyleForgeError, stylize
+from styleforge.engine.reference.stock import Stock
 from styleforge.pipeline.image import ImagePipeline, PaintOptions
 from styleforge.runtime.devices import choose_device
 from styleforge.web import service
@@ -12,12 +13,25 @@ from styleforge.web.hosting.isolation import open_isolated
 from styleforge.web.hosting.runner import Runner
 
 
+def paint(runner, file, pipeline):
+    return service.Request(runner, str(file)).paint(pipeline, [])
+
+
+def test_on_a_mig_slice(photo_file, monkeypatch):
+    def fail(*arguments):
+        raise RuntimeError("NVML_SUCCESS == r INTERNAL ASSERT FAILED at CUDACachingAllocator.cpp")
+
+    monkeypatch.setattr(Stock, "forward", fail)
+    with pytest.raises(StyleForgeError, match="not enough memory on cpu to paint 70×45"):
+        stylize(photo_file, "kiss", backend="torch", device="cpu")
+
+
 def test_on_the_host(photo_file):
     runner = Runner(torch.device("cpu"))
     with pytest.raises(gr.Error, match="ran out of memory"), service.as_messages():
         runner.run(1, bytearray, 2**60)
     pipeline = ImagePipeline("kiss", PaintOptions(device="cpu"))
-    assert service.paint(runner, str(photo_file), pipeline).photo.size == (70, 45)
+    assert paint(runner, photo_file, pipeline).photo.size == (70, 45)
 
 
 @pytest.mark.gpu
@@ -30,8 +44,8 @@ def test_on_a_gpu(photo, photo_file, tmp_path):
     torch.cuda.set_per_process_memory_fraction(allowed / torch.cuda.mem_get_info()[1])
     try:
         with pytest.raises(gr.Error, match="not enough memory"), service.as_messages():
-            service.paint(runner, str(large), pipeline)
-        painted = service.paint(runner, str(photo_file), pipeline).comparison.images["torch"]
+            paint(runner, large, pipeline)
+        painted = paint(runner, photo_file, pipeline).pictures["torch"].image()
     finally:
         torch.cuda.set_per_process_memory_fraction(1.0)
     assert painted == stylize(photo_file, "kiss", backend="torch")

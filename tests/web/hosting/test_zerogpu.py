@@ -11,11 +11,12 @@ import pytest
 import torch
 from PIL import Image
 
-from styleforge import paths, stylize, stylize_video
+from styleforge import paths, sheet, stylize, stylize_video
 from styleforge.engine.registry import painting_launches
 from styleforge.media.pixels import psnr, to_batch
 from styleforge.media.reading import read_image
 from styleforge.runtime import cache
+from styleforge.styles.store import bundled_styles
 from tests.clips import read_clip, write_clip
 from tools.hosting.visitor import Refused, Visitor
 
@@ -92,6 +93,42 @@ def test_a_spent_quota_is_explained_and_the_cpu_paints(visitor, allocations, sch
     assert agree(visitor.download(file), stylize(photo_file, "kiss", device="cpu"))
     assert "CPU" in report["device"]
     assert allocations() == []
+
+
+def test_ten_styles_and_the_controls_are_one_allocation_and_the_cap_is_explained(
+    space, allocations, scheduler, photo_file
+):
+    scheduler.max_runs = 2
+    visitor = Visitor(space.url, **{"X-IP-Token": "e30.e30.capped"})
+    visitor.trigger("photo", "input", photo=visitor.upload(photo_file))
+
+    def painted(**choices):
+        *_, last = visitor.job("timer", **choices)
+        return visitor.download(last["download_png"]["value"]), "earlier run" in last["timer"]
+
+    for index, style in enumerate(bundled_styles()[:5:-1]):
+        data, is_repeat = painted(styles=style.name)
+        assert agree(data, stylize(photo_file, style))
+        assert is_repeat == (index > 0)
+    Image.linear_gradient("L").save(mask := photo_file.with_name("mask.png"))
+    visitor.trigger("mask_file", "upload", mask_file=visitor.upload(mask))
+    data, _ = painted(styles="kiss", strength=60, keep_colors=True)
+    assert agree(data, stylize(photo_file, "kiss", strength=0.6, keep_colors=True, mask=mask))
+    assert len(allocations()) == 1
+    assert not painted(presses=1)[1]
+    with pytest.raises(Refused, match=r"runs limit.*paint on the CPU instead"):
+        painted(presses=2)
+    assert painted(presses=2, styles="scream")[1]
+    assert [each.failed for each in allocations()] == [False, False]
+
+
+def test_all_styles_is_one_allocation_whatever_the_strength(visitor, allocations, photo_file):
+    visitor.trigger("photo", "input", photo=visitor.upload(photo_file))
+    for strength in (100, 50):
+        *_, last = visitor.job("sheet", in_view="All styles", strength=strength)
+        data = visitor.download(last["save_sheet_png"]["value"])
+        assert agree(data, sheet(photo_file, strength=strength / 100))
+    assert [each.failed for each in allocations()] == [False]
 
 
 def test_a_clip_is_one_allocation_and_the_librarys_video(visitor, allocations, photo, tmp_path):

@@ -23,7 +23,7 @@ def test_the_page_offers_the_cpu_and_the_way_back(visit, space, allocations, sch
     page.get_by_role("button", name="Use the GPU").click()
     expect(page.locator("#device-bar")).to_contain_text("borrows a GPU")
     open_tab(page, "All styles")
-    expect(page.locator("#save-sheet")).to_be_enabled()
+    expect(page.locator("#save-sheet-png")).to_be_enabled()
     assert allocations()
     open_tab(page, "Speed")
     expect(page.locator("#speed-status")).to_contain_text("torch.compile is not run")
