@@ -10,6 +10,7 @@ T = TypeVar("T")
 
 STAGES = {
     "decode": "Decoding",
+    "recall": "Photo, already decoded",
     "wait": "Waiting for a turn",
     "upload": "To the device",
     "prepare": "Preparing",

@@ -75,7 +75,8 @@ class Gallery:
         updates = {self.offered: style, self._actions: gr.update(visible=style is not None)}
         if style:
             name = f"{slug(style.name, 'style')}.safetensors"
-            updates[self._download] = publish_bytes(encode_style(style), name)
+            # The browser would edit a bare value in place, when the event next yields a skip.
+            updates[self._download] = gr.update(value=publish_bytes(encode_style(style), name))
         return updates
 
     def wire(self, page: gr.Blocks) -> None:

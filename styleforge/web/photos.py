@@ -16,6 +16,8 @@ class Photo(NamedTuple):
     picture: Picture
     ms: float
     """The time that decoding took."""
+    is_repeat: bool = False
+    """Whether it was decoded for an earlier request."""
 
 
 def read_photo(
@@ -29,14 +31,13 @@ def read_photo(
     """Returns the photo on `device`."""
     file, key = check_kept(upload), ("photo", upload, device, max_side)
     if (photo := memo.get(key)) is None:
-        photo = Photo(
-            *wall_clock(lambda: read_picture(file, device, max_side, admit, True).to(device))
-        )
-        memo.put(key, photo, photo.picture.pixels.nbytes)
+        picture, ms = wall_clock(lambda: read_picture(file, device, max_side, admit, True))
+        photo = Photo(picture.to(device), ms)
+        memo.put(key, photo._replace(is_repeat=True), photo.picture.pixels.nbytes)
     elif admit:
         admit(photo.picture.size)
     info = {k: value for k, value in photo.picture.info.items() if keep_metadata or k != "exif"}
-    return Photo(replace(photo.picture, info=info), photo.ms)
+    return photo._replace(picture=replace(photo.picture, info=info))
 
 
 def photo_preview(memo: Memo, upload: str, photo: Picture) -> str:

@@ -61,9 +61,10 @@ def comparison_chart(result: Result) -> str:
     else:
         stock = {name: r for name, r in comparison.speedups.items() if name not in ON_KERNELS}
         figures = [
-            _figure(_ratio(ratio), f"network, than {LABELS[name]}") for name, ratio in stock.items()
+            _figure(_ratio(ratio), f"than {LABELS[name]}, network alone") for name, ratio in stock.items()
         ]
-        figures.append(_figure(_ratio(whole["torch"] / whole["fused"]), "from file to file"))
+        caption = f"than {LABELS['torch']}, from file to file"
+        figures.append(_figure(_ratio(whole["torch"] / whole["fused"]), caption))
         verdict = f'<div class="figures">{"".join(figures)}{_agreement(comparison.psnr)}</div>'
         method += " All get the same weights and pixels, and take turns."
         if "torch-fp16" in comparison.spreads:
@@ -160,7 +161,7 @@ def _method(result: Result, timing: Timing) -> str:
 
 
 def _earlier(result: Result, button: str) -> str:
-    line = f"This time is from an earlier run, whose output was kept. {button} runs it afresh."
+    line = f"This time is from an earlier run, whose output was kept. “{button}” runs it afresh."
     return f'<p class="note earlier">{line}</p>' if result.is_repeat else ""
 
 

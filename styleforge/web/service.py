@@ -58,7 +58,7 @@ class Request:
         watch = Stopwatch()
         lap = partial(watch.lap, device=pipeline.media_device)
         photo, pixels = self._read(pipeline, "torch" if against else None)
-        lap("decode")
+        lap("recall" if photo.is_repeat else "decode")
 
         def compute() -> Result:
             lap("wait")
@@ -85,7 +85,7 @@ class Request:
 
     def paint_tiles(self, pipelines: Sequence[ImagePipeline]) -> Iterator[tuple[str, Image.Image]]:
         """Yields each pipeline's caption and painting, in order. They must share their options."""
-        (photo, _), pixels = self._read(first := pipelines[0])
+        (photo, *_), pixels = self._read(first := pipelines[0])
         kept = {each: self.memo.get(self._key(each)) for each in pipelines}
         missing = [each for each in pipelines if kept[each] is None]
 

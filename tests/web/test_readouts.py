@@ -22,7 +22,7 @@ def test_a_comparison_shows_bars_to_scale_and_a_loss_as_a_loss():
     pipeline, pictures = ImagePipeline("kiss", PaintOptions()), {"fused": photo, "torch": photo}
     result = Result(pipeline, "a.png", photo, comparison, watch, pictures, before_network_ms=2)
     html = readouts.comparison_chart(result)
-    assert '3.0× faster</strong><p class="note">from file to file' in html
+    assert '3.0× faster</strong><p class="note">than PyTorch fp32, from file to file' in html
     for part in ("8.0× faster", "2.0× slower", "61.2 dB", "width:12.5%", "9 runs", "&lt;GPU&gt;"):
         assert part in html
     assert "<b>4.0× faster</b> than PyTorch fp16" in html
