@@ -33,14 +33,16 @@ def atomic_path(path: Path) -> Iterator[Path]:
     """Yields a temporary path, whose file replaces `path` atomically unless the block raises."""
     temporary = path.parent / f"{_OUR_PARTS}{os.getpid()}-{secrets.token_hex(8)}.part"
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
+        if not path.parent.is_dir():
+            path.parent.mkdir(parents=True, exist_ok=True)
         yield temporary
         temporary.replace(path)
-    except OSError as error:
-        raise StyleForgeError(f"Cannot write {path}: {cause(error)}.") from error
-    finally:
+    except BaseException as error:
         with contextlib.suppress(OSError):
             temporary.unlink()
+        if isinstance(error, OSError):
+            raise StyleForgeError(f"Cannot write {path}: {cause(error)}.") from error
+        raise
 
 
 def remove_stale_parts(folder: Path) -> None:

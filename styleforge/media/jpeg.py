@@ -1,5 +1,6 @@
 """What we need of a JPEG's structure: whether it is whole, and whether it is of the plain kind."""
 
+import math
 import re
 import struct
 from collections.abc import Iterator
@@ -20,6 +21,9 @@ _PLAIN_FRAME = re.compile(
 """8-bit Y, Cb and Cr, as 4:4:4, 4:2:2 or 4:2:0."""
 _PLAIN_SCAN = b"\3\1\x00\2\x11\3\x11\0\x3f\0"
 """One scan holds all three, with one pair of Huffman tables for luma and one for chroma."""
+_RESTARTS = bytes(range(0xD0, 0xD8))
+_MARKER = re.compile(rb"[^\0\xff\xd0-\xd7]")
+"""In a scan, any other byte after FF is stuffing, padding or a restart marker."""
 
 
 class Geometry(NamedTuple):
@@ -27,6 +31,12 @@ class Geometry(NamedTuple):
     height: int
     subsampling: tuple[int, int]
     """The rows and the columns of pixels that share a chroma sample."""
+
+    @property
+    def mcus(self) -> int:
+        """The number of minimum coded units, each of which has one block of Cb and one of Cr."""
+        rows, columns = self.subsampling
+        return math.ceil(self.height / (8 * rows)) * math.ceil(self.width / (8 * columns))
 
 
 class Plain(NamedTuple):
@@ -63,14 +73,15 @@ def as_plain(data: bytes) -> Plain | None:
     frame = _PLAIN_FRAME.fullmatch(b"".join(bodies[SOF0]))
     if not frame or bodies[SOS] != [_PLAIN_SCAN] or not _has_plain_tables(bodies):
         return None
-    start = len(START) + sum(len(segment) for _, segment in header)
-    if (end := _end_of_scan(data, start)) is None:
-        return None
-    kept = [segment for marker, segment in header if marker in bodies]
     height, width = struct.unpack(">HH", frame[1])
     columns, rows = divmod(frame[2][0], 16)
-    whole = bytearray().join([START, *kept, memoryview(data)[start:end]])
-    return Plain(whole, Geometry(width, height, (rows, columns)))
+    geometry = Geometry(width, height, (rows, columns))
+    interval = int.from_bytes(b"".join(bodies[DRI][-1:]), "big")
+    start = len(START) + sum(len(segment) for _, segment in header)
+    if not (end := _end_of_scan(data, start, (geometry.mcus - 1) // interval if interval else 0)):
+        return None
+    kept = [segment for marker, segment in header if marker in bodies]
+    return Plain(bytearray().join([START, *kept, memoryview(data)[start:end]]), geometry)
 
 
 def flat(geometry: Geometry) -> bytearray:
@@ -90,7 +101,7 @@ def flat(geometry: Geometry) -> bytearray:
         SOS: _PLAIN_SCAN,
     }
     first = "1001110" + "00" * (rows * columns - 1) + "1011010" + "1001000"
-    blocks = -(-height // (8 * rows)) * -(-width // (8 * columns)) * (rows * columns + 2)
+    blocks = geometry.mcus * (rows * columns + 2)
     scan = int(first.ljust(32, "0"), 2).to_bytes(4, "big") + bytes(blocks // 4)
     parts = (struct.pack(">BBH", 0xFF, m, 2 + len(body)) + body for m, body in header.items())
     return bytearray().join([START, *parts, scan, END])
@@ -131,14 +142,16 @@ def _has_plain_tables(bodies: dict[int, list[bytes]]) -> bool:
     return is_narrow and sorted(names) == [0x00, 0x01, 0x10, 0x11]
 
 
-def _end_of_scan(data: bytes, start: int) -> int | None:
-    """Returns the offset after the end marker, unless any but a restart marker comes before it."""
+def _end_of_scan(data: bytes, start: int, restarts: int) -> int | None:
+    """Returns the offset after the end marker, if just these restart markers precede it in turn."""
     scan = np.frombuffer(data, np.uint8, offset=start)
     escapes = np.flatnonzero(scan[:-1] == 0xFF)
-    codes = scan[escapes + 1]
-    markers = escapes[(codes != 0) & (codes != 0xFF) & (codes >> 3 != 0xD0 >> 3)]
-    is_whole = len(markers) and scan[markers[0] + 1] == END[1]
-    return start + int(markers[0]) + len(END) if is_whole else None
+    codes = scan[1:][escapes].tobytes()
+    if not (marker := _MARKER.search(codes)):
+        return None
+    expected = (_RESTARTS * (restarts // 8 + 1))[:restarts] + END[1:]
+    is_whole = codes[: marker.end()].translate(None, b"\0\xff") == expected
+    return start + int(escapes[marker.start()]) + len(END) if is_whole else None
 
 
 def _has_every_scan(data: bytes) -> bool:

@@ -2,8 +2,8 @@
 
 nvJPEG does not report damage. It leaves the blocks that it could not decode as its scratch memory
 held them, and that is an earlier picture, perhaps another person's. So each batch follows a batch
-of canaries: flat pictures of the same geometries, which overwrite that memory. A block in the
-canary's colour then shows the damage.
+of canaries: flat pictures that overwrite that memory. A block in the canary's colour then shows the
+damage. A batch has one geometry, so that its memory has the same layout in any order of decoding.
 """
 
 import functools
@@ -69,7 +69,7 @@ def decode(
 ) -> Tensor | None:
     """Returns `then` of the uint8 (H, W, 3) pixels, or None if blocks are missing.
 
-    Any thread may call this. Files that arrive together are decoded together.
+    Any thread may call this. Files of one geometry that arrive together are decoded together.
     """
     _waiting.append(request := _Request(file, device, then, Future()))
     try:
@@ -110,14 +110,13 @@ def decoding_launches(arch: int) -> list[Launch]:
 
 
 def _batch_with(first: _Request) -> list[_Request]:
-    batch, room = [], 2 * MAX_PIXELS
-    for request in dict.fromkeys([first, *_waiting]):
-        if request.device == first.device and not request.answer.done():
-            batch.append(request)
-            room -= request.file.geometry.width * request.file.geometry.height
-        if len(batch) == MAX_BATCH or room < MAX_PIXELS:
-            break
-    return batch
+    geometry = first.file.geometry
+    alike = [
+        each
+        for each in dict.fromkeys([first, *_waiting])
+        if (each.device, each.file.geometry) == (first.device, geometry) and not each.answer.done()
+    ]
+    return alike[: min(MAX_BATCH, 2 * MAX_PIXELS // (geometry.width * geometry.height))]
 
 
 def _answer(batch: list[_Request]) -> None:
@@ -141,12 +140,13 @@ def _decode(batch: list[_Request]) -> list[Tensor | None]:
         data = [torch.frombuffer(file, dtype=torch.uint8) for file in files]
         return decode_jpeg(data, device=batch[0].device, mode="RGB")
 
-    canaries = run([jpeg.flat(each.file.geometry) for each in batch])
+    geometry = batch[0].file.geometry
+    canary = run([jpeg.flat(geometry)] * len(batch))[0]
     decoded = run([each.file.data for each in batch])
     gaps = decoded[0].new_zeros(len(batch), dtype=torch.int32)
     pictures = [
-        each.then(_finish_decoding(planes, canary, each.file.geometry.subsampling, gap))
-        for each, planes, canary, gap in zip(batch, decoded, canaries, gaps, strict=True)
+        each.then(_finish_decoding(planes, canary, geometry.subsampling, gap))
+        for each, planes, gap in zip(batch, decoded, gaps, strict=True)
     ]
     # `tolist` waits for the stream, so any other may then read the pictures.
     return [None if gap else each for gap, each in zip(gaps.tolist(), pictures, strict=True)]

@@ -25,15 +25,8 @@ class Picture:
 
     @classmethod
     def of(cls, image: Image.Image, bound_for: torch.device = CPU) -> "Picture":
-        """Copies an RGB or RGBA image to the host's memory. Any thread may call this.
-
-        Pillow stores four bytes a pixel, and would hold the GIL while it packed them into three.
-        """
-        staged = transfers.staging(image.height, image.width, 4, device=bound_for)
-        view = Image.frombuffer("RGBA", image.size, staged.numpy(), "raw", "RGBA", 0, 1)
-        view.readonly = False  # Pillow would otherwise paste into a copy.
-        view.paste(image)
-        return cls(staged, image.mode == "RGBA", image.info)
+        """Copies an RGB or RGBA image to the host's memory. Any thread may call this."""
+        return cls(staged(image, bound_for), image.mode == "RGBA", image.info)
 
     @property
     def size(self) -> tuple[int, int]:
@@ -45,12 +38,12 @@ class Picture:
 
     @property
     def rgb(self) -> Tensor:
-        return self.pixels[..., :3]
+        return self.pixels if self.pixels.shape[2] == 3 else self.pixels[..., :3]
 
     def to(self, device: torch.device) -> "Picture":
         """Returns it on `device`, contiguous and without padding."""
-        pixels = transfers.upload(self.pixels, device)
-        return replace(self, pixels=pixels[..., : 3 + self.has_alpha].contiguous())
+        moved = replace(self, pixels=transfers.upload(self.pixels, device))
+        return replace(self, pixels=(moved.pixels if self.has_alpha else moved.rgb).contiguous())
 
     def on_white(self) -> "Picture":
         """Removes any alpha, so that the colours that are hidden under it have no effect."""
@@ -70,6 +63,19 @@ class Picture:
 
     def image(self) -> Image.Image:
         return self.download()()
+
+
+def staged(image: Image.Image, bound_for: torch.device) -> Tensor:
+    """Copies a grey image to (H, W, 1), and a colour one to (H, W, 4), ready for `upload`.
+
+    Pillow stores four bytes a pixel, and would hold the GIL while it packed them into three.
+    """
+    mode = "L" if image.mode == "L" else "RGBA"
+    pixels = transfers.staging(image.height, image.width, len(mode), device=bound_for)
+    view = Image.frombuffer(mode, image.size, pixels.numpy(), "raw", mode, 0, 1)
+    view.readonly = False  # Pillow would otherwise paste into a copy.
+    view.paste(image)
+    return pixels
 
 
 def _on_white(rgba: Tensor) -> Tensor:

@@ -54,6 +54,8 @@ def in_bands(function: Callable[..., Tensor], *tensors: Tensor, growth: float = 
 
 def resize(pixels: Tensor, size: tuple[int, int], filter: Filter = LANCZOS) -> Tensor:
     """Returns contiguous pixels of this width and height."""
+    if pixels.shape[:2] == size[::-1]:
+        return pixels.contiguous()
     for length in size:
         if length != pixels.shape[1]:
             taps = _taps(pixels.shape[1], length, filter, pixels.device)

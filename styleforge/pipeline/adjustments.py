@@ -8,7 +8,8 @@ from PIL import Image
 from torch import Tensor
 
 from styleforge.errors import StyleForgeError
-from styleforge.media.picture import Picture
+from styleforge.media import transfers
+from styleforge.media.picture import Picture, staged
 from styleforge.media.reading import ImageLike, Size, read_coverage
 from styleforge.media.resampling import BILINEAR, blur, in_bands, resize
 from styleforge.pipeline.controls import Controls
@@ -19,7 +20,7 @@ class Adjustments:
         if controls.mask is None and controls.invert_mask:
             raise StyleForgeError("There is no mask to invert.")
         self._controls = controls
-        self._mask = None if controls.mask is None else np.array(read_mask(controls.mask))
+        self._mask = None if controls.mask is None else read_mask(controls.mask)
         self._feathered: Tensor | None = None
         """The mask at the last picture's size, which every frame of a video needs again."""
 
@@ -53,10 +54,10 @@ class Adjustments:
         weight = strength if mask is None else mask.float().mul_(strength / 255)
         return old.lerp_(new, weight).round_().byte()
 
-    def _feather(self, mask: np.ndarray, photo: Picture) -> Tensor:
+    def _feather(self, mask: Image.Image, photo: Picture) -> Tensor:
         feathered = self._feathered
         if feathered is None or feathered.shape[:2] != photo.pixels.shape[:2]:
-            grey = torch.from_numpy(mask)[..., None].to(photo.device)
+            grey = transfers.upload(staged(mask, photo.device), photo.device)
             grey = resize(255 - grey if self._controls.invert_mask else grey, photo.size, BILINEAR)
             # Most of a blurred edge lies within a standard deviation on either side.
             self._feathered = feathered = blur(grey, self._controls.feather * max(photo.size) / 2)

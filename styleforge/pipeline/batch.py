@@ -51,7 +51,7 @@ def paint_files(
     for folder in {job.target.parent for job in jobs if not job.error}:
         remove_stale_parts(folder)
     _check_folders(waiting)
-    yield from _paint_photos(deque(job for job in waiting if not job.is_video), pipeline)
+    yield from _paint_photos([job for job in waiting if not job.is_video], pipeline)
     for job in waiting:
         if job.is_video:
             yield _paint_clip(job, pipeline, watch)
@@ -69,14 +69,16 @@ def _paint_clip(
     return job.outcome("painted").with_warnings(report.warnings)
 
 
-def _paint_photos(waiting: deque[Job], pipeline: ImagePipeline) -> Generator[Outcome, None, None]:
-    if len(waiting) == 1:  # Nothing could overlap, and starting threads takes a millisecond.
-        yield _paint_photo(waiting[0], pipeline)
+def _paint_photos(jobs: list[Job], pipeline: ImagePipeline) -> Generator[Outcome, None, None]:
+    if len(jobs) == 1:  # Nothing could overlap, and starting threads takes a millisecond.
+        yield _paint_photo(jobs[0], pipeline)
         return
+    # The headers take several times as long once the threads compete for the GIL.
+    waiting = deque((job, area(header.size) if (header := peek(job.source)) else 0) for job in jobs)
     queue = _BatchQueue(pipeline)
     try:
         while waiting or queue.in_flight:
-            while waiting and queue.start(waiting[0]):
+            while waiting and queue.start(*waiting[0]):
                 waiting.popleft()
             if outcome := queue.advance():
                 yield outcome
@@ -128,18 +130,13 @@ class _BatchQueue:
         self._max_pixels = room / BYTES_PER_PIXEL
         self._decoding: deque[tuple[Job, Future[Picture]]] = deque()
         self._encoding: deque[tuple[Job, Future[None]]] = deque()
-        self._next: tuple[Job, int] | None = None
         self.in_flight: dict[Job, int] = {}
         """Maps each job to its number of pixels."""
 
-    def start(self, job: Job) -> bool:
+    def start(self, job: Job, pixels: int) -> bool:
         """Starts to decode, and returns False if the queue is full. An empty one takes any size."""
         if len(self.in_flight) >= FILES_PER_THREAD * self._threads:
             return False
-        if self._next is None or self._next[0] != job:
-            header = peek(job.source)
-            self._next = job, area(header.size) if header else 0
-        pixels = self._next[1]
         if self.in_flight and sum(self.in_flight.values()) + pixels > self._max_pixels:
             return False
         self.in_flight[job] = pixels

@@ -1,9 +1,10 @@
 """Paints a clip. Other threads decode and encode while the calling thread paints."""
 
 import contextlib
+import itertools
 import logging
 from collections import deque
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from fractions import Fraction
 from pathlib import Path
@@ -11,6 +12,7 @@ from typing import Any, TypeVar
 
 from styleforge.files import check_writable, refuse_originals, remove_stale_parts
 from styleforge.media.opening import NO_MEMORY, unreadable
+from styleforge.media.picture import Picture
 from styleforge.media.transfers import Pending
 from styleforge.media.video.clip import Clip, Frame, Staged
 from styleforge.media.video.formats import format_of
@@ -23,6 +25,8 @@ from styleforge.runtime.threads import cores
 log = logging.getLogger(__name__)
 
 T = TypeVar("T")
+_Timed = tuple[T, Fraction, Fraction]
+"""A frame at some stage, with its time and its duration."""
 
 IN_FLIGHT = 4
 """This many frames are on their way to the network, and as many on their way from it."""
@@ -43,9 +47,14 @@ def paint_video(
         log.warning("%s", warning)
     pipeline = FramePipeline(stills)
 
-    def stage(frame: Frame) -> tuple[Staged, Fraction, Fraction]:
+    def stage(frame: Frame) -> _Timed[Staged]:
         with out_of_memory_as(str(unreadable(source, NO_MEMORY))):
             return frame.stage(pipeline.media_device), frame.time, frame.duration
+
+    def prepare(coming: Future[_Timed[Staged]]) -> _Timed[Callable[[], Picture]]:
+        staged, time, duration = coming.result()
+        with painting_errors(source):
+            return pipeline.prepare_frame(staged, time), time, duration
 
     def write(painted: Pending[Any], time: Fraction, duration: Fraction) -> None:
         writer.write(painted(), time, duration)
@@ -61,10 +70,10 @@ def paint_video(
         stylizer = pipeline.stylizer
         report = Progress(0, 0.0, clip.seconds, stylizer.network, stylizer.backend)
         written: deque[Future[None]] = deque()
-        for coming in _prefetch((pool.submit(stage, frame) for frame in clip.frames), decoder):
-            staged, time, duration = coming.result()
+        staged = _prefetch((pool.submit(stage, frame) for frame in clip.frames), decoder)
+        for paint, time, duration in _one_ahead(map(prepare, staged)):
             with painting_errors(source):
-                painted = start_frame(pipeline.next_frame(staged, time))
+                painted = start_frame(paint())
             written.append(encoder.submit(write, painted, time, duration))
             if len(written) > IN_FLIGHT:
                 written.popleft().result()
@@ -93,6 +102,15 @@ def _prefetch(items: Iterator[T], thread: ThreadPoolExecutor) -> Iterator[T]:
     while (item := coming.popleft().result()) is not None:
         coming.append(fetch())
         yield item
+
+
+def _one_ahead(items: Iterator[T]) -> Iterator[T]:
+    """Yields each item only once the next has been made."""
+    held = deque(itertools.islice(items, 1))
+    for item in items:
+        held.append(item)
+        yield held.popleft()
+    yield from held
 
 
 @contextlib.contextmanager

@@ -1,6 +1,7 @@
 """The pipeline for consecutive frames, of a clip or from a camera."""
 
 import dataclasses
+from collections.abc import Callable
 from fractions import Fraction
 from typing import NamedTuple
 
@@ -11,7 +12,7 @@ from styleforge import networks
 from styleforge.engine.frames import FrameStylizer
 from styleforge.media.picture import Picture
 from styleforge.media.video.clip import Staged
-from styleforge.media.video.cuts import CutDetector, thumbnail
+from styleforge.media.video.cuts import CutDetector, start_thumbnail
 from styleforge.pipeline.image import ImagePipeline
 
 
@@ -24,7 +25,7 @@ class FrameTiming(NamedTuple):
     @classmethod
     def of(cls, pixels: Tensor, time: Fraction | float) -> "FrameTiming":
         """Takes the network's input."""
-        return cls(time, thumbnail(pixels[0]))
+        return cls(time, start_thumbnail(pixels[0])())
 
 
 class FramePipeline(ImagePipeline):
@@ -43,12 +44,24 @@ class FramePipeline(ImagePipeline):
 
     def next_frame(self, staged: Staged, time: Fraction | float) -> Picture:
         """Queues all the work on a frame, including `advance`."""
+        return self.prepare_frame(staged, time)()
+
+    def prepare_frame(self, staged: Staged, time: Fraction | float) -> Callable[[], Picture]:
+        """Queues the work before the network, and returns a function that queues the rest.
+
+        That waits for the frame's thumbnail. A GPU stays busy if frames are prepared one ahead.
+        """
         photo = staged.to(self.media_device)
         if self.controls.strength == 0:
-            return photo
+            return lambda: photo
         pixels = self.adjustments.before_network(photo)
-        self.advance(FrameTiming.of(pixels, time))
-        return self.adjustments.after_network(self.paint(pixels), photo)
+        thumbnail = start_thumbnail(pixels[0])
+
+        def paint() -> Picture:
+            self.advance(FrameTiming(time, thumbnail()))
+            return self.adjustments.after_network(self.paint(pixels), photo)
+
+        return paint
 
     def advance(self, timing: FrameTiming) -> None:
         seconds, self._last_time = float(timing.time - self._last_time), timing.time

@@ -61,7 +61,8 @@ def comparison_chart(result: Result) -> str:
     else:
         stock = {name: r for name, r in comparison.speedups.items() if name not in ON_KERNELS}
         figures = [
-            _figure(_ratio(ratio), f"than {LABELS[name]}, network alone") for name, ratio in stock.items()
+            _figure(_ratio(ratio), f"than {LABELS[name]}, network alone")
+            for name, ratio in stock.items()
         ]
         caption = f"than {LABELS['torch']}, from file to file"
         figures.append(_figure(_ratio(whole["torch"] / whole["fused"]), caption))

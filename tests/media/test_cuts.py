@@ -6,14 +6,14 @@ from PIL import ImageOps
 from styleforge import paths
 from styleforge.media.finding import find_images
 from styleforge.media.reading import read_image
-from styleforge.media.video.cuts import CutDetector, thumbnail
+from styleforge.media.video.cuts import CutDetector, start_thumbnail
 
 SCENES = [ImageOps.fit(read_image(file), (160, 90)) for file in find_images(paths.PHOTOS)]
 
 
 def cuts(pictures):
     watch = CutDetector()
-    thumbnails = (thumbnail(torch.tensor(np.asarray(each, np.uint8))) for each in pictures)
+    thumbnails = (start_thumbnail(torch.tensor(np.asarray(each, np.uint8)))() for each in pictures)
     found = [watch.is_cut(each, 0.04) for each in thumbnails]
     return np.flatnonzero(found).tolist()
 

@@ -42,6 +42,15 @@ def test_other_kinds_and_damaged_markers_are_not_plain(photo):
     assert not any(map(jpeg.as_plain, others))
 
 
+@pytest.mark.parametrize("subsampling", SUBSAMPLINGS)
+@pytest.mark.parametrize("interval", [1, 2, 5])
+def test_every_restart_marker_must_be_there_in_its_turn(photo, subsampling, interval):
+    data = saved(photo(70, 45), subsampling=subsampling, restart_marker_blocks=interval)
+    assert jpeg.as_plain(data)
+    for other in (b"", b"\xff\xd2", b"\xff\xd1\xff\xd1"):
+        assert not jpeg.as_plain(data.replace(b"\xff\xd1", other, 1))
+
+
 @pytest.mark.parametrize("subsampling", SUBSAMPLINGS.values())
 @pytest.mark.parametrize("size", [(1, 1), (64, 64), (1001, 333)])
 def test_a_flat_file_is_whole_and_of_one_colour(subsampling, size):

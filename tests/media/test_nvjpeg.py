@@ -47,7 +47,6 @@ def test_a_plain_file_is_decoded_on_the_gpu(photo, subsampling, options):
 @pytest.mark.parametrize("file", find_images(paths.PHOTOS), ids=lambda file: file.stem)
 def test_clipped_colours_differ_little(file):
     data = saved(read_image(file).resize(SIZE), quality=90)
-    print(file.stem, agreement(read(data), data))
     assert agreement(read(data), data) > 50
 
 
@@ -89,7 +88,8 @@ def test_an_encoded_file_is_pillows_but_for_rounding(photo):
 def damaged(data, rng):
     """Returns a copy that is damaged in one of many ways, and still ends in its marker."""
     start = data.index(b"\xff\xda") + 14
-    at = rng.choice([rng.randrange(start, len(data) - 2), start, len(data) - rng.randrange(3, 99)])
+    near_end = [len(data) - rng.randrange(3, most) for most in (12, 99)]
+    at = rng.choice([rng.randrange(start, len(data) - 2), start, *near_end])
     length, table = rng.choice([1, 9, 300, 9000]), rng.randrange(data.index(b"\xff\xdb"), start)
     return rng.choice(
         [
@@ -102,6 +102,11 @@ def damaged(data, rng):
             data[:table] + rng.randbytes(1) + data[table + 1 :],
         ]
     )
+
+
+def _noisy(size, colour, rng):
+    noise = np.frombuffer(rng.randbytes(3 * size[0] * size[1]), np.uint8) // 4
+    return Image.fromarray(noise.reshape(*size[::-1], 3) + np.uint8(colour))
 
 
 def test_the_decoder_alone_would_show_the_picture_before():
@@ -124,9 +129,10 @@ def test_a_damaged_file_never_depends_on_what_was_decoded_before(photo, at_once)
         for interval in (0, 5)
     ]
     own = [saved(photo(*size), **options) for size, options in kinds]
+    # The secrets are the longer files, so that a read past a file's end would find them too.
     secrets = [
-        [saved(Image.new("RGB", size, colour), **options) for size, options in kinds]
-        for colour in ((250, 10, 10), (10, 250, 10))
+        [saved(_noisy(size, colour, rng), **options) for size, options in kinds]
+        for colour in ((190, 0, 0), (0, 190, 0))
     ]
 
     def outcome(data):
@@ -139,7 +145,7 @@ def test_a_damaged_file_never_depends_on_what_was_decoded_before(photo, at_once)
     seen = set()
     with ThreadPoolExecutor(at_once) as pool:
         for _ in range(280 // at_once):
-            chosen = rng.choices(range(len(kinds)), k=at_once)
+            chosen = rng.choices(rng.sample(range(len(kinds)), rng.choice([1, 3])), k=at_once)
             before = rng.choice([chosen, rng.choices(range(len(kinds)), k=at_once)])
             files, outcomes = [damaged(own[kind], rng) for kind in chosen], []
             for secret in secrets:

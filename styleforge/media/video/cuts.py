@@ -5,7 +5,7 @@ import math
 import numpy as np
 from torch import Tensor
 
-from styleforge.media import resampling
+from styleforge.media import resampling, transfers
 
 GRID = (16, 12)
 BLACK = 20
@@ -28,9 +28,10 @@ FADING_SECONDS = 12
 as blank only once its running moments have followed."""
 
 
-def thumbnail(rgb: Tensor) -> np.ndarray:
+def start_thumbnail(rgb: Tensor) -> transfers.Pending[np.ndarray]:
     """Shrinks a uint8 (H, W, 3) frame to the grid of cells that `CutDetector` compares."""
-    return resampling.resize(rgb, GRID, resampling.BOX).cpu().numpy().astype(np.int16)
+    cells = transfers.download(resampling.resize(rgb, GRID, resampling.BOX))
+    return lambda: cells().numpy().astype(np.int16)
 
 
 class CutDetector:
@@ -39,7 +40,7 @@ class CutDetector:
         self._change = self._contrast = 0.0
 
     def is_cut(self, cells: np.ndarray, seconds: float) -> bool:
-        """Takes each frame's `thumbnail` in order, and the seconds since the previous frame."""
+        """Takes each frame's thumbnail in order, and the seconds since the previous frame."""
         is_cut = self._is_sudden(cells) or self._contrast < MIN_CONTRAST
         kept = 0 if is_cut else self._contrast * math.exp(-seconds / FADING_SECONDS)
         self._contrast = max(kept, float(cells.std((0, 1)).max()))

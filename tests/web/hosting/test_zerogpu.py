@@ -11,10 +11,13 @@ import pytest
 import torch
 from PIL import Image
 
-from styleforge import paths, sheet, stylize, stylize_video
+from styleforge import paths, sheet, stylize
 from styleforge.engine.registry import painting_launches
 from styleforge.media.pixels import psnr, to_batch
 from styleforge.media.reading import read_image
+from styleforge.pipeline.clip import paint_video
+from styleforge.pipeline.controls import Controls
+from styleforge.pipeline.image import ImagePipeline, PaintOptions
 from styleforge.runtime import cache
 from styleforge.styles.store import bundled_styles
 from tests.clips import read_clip, write_clip
@@ -137,7 +140,9 @@ def test_a_clip_is_one_allocation_and_the_librarys_video(visitor, allocations, p
     clip = write_clip(tmp_path / "clip.mp4", shots, sounds=["aac"])
     *_, last = visitor.job("film_status", clip=visitor.upload(clip), strength=80, stroke=1.5)
     (tmp_path / "got.mp4").write_bytes(visitor.download(last["save_film"]["value"]))
-    stylize_video(clip, tmp_path / "wanted.mp4", "starry-night", strength=0.8, stroke=1.5)
+    # A GPU would round the frames otherwise than the Space's CPU, and H.264 would magnify that.
+    options = PaintOptions(controls=Controls(strength=0.8, stroke=1.5), is_borrowed=True)
+    list(paint_video(clip, tmp_path / "wanted.mp4", ImagePipeline("starry-night", options)))
     got, wanted = read_clip(tmp_path / "got.mp4"), read_clip(tmp_path / "wanted.mp4")
     assert (got.times, got.sounds) == (wanted.times, ["aac"])
     assert psnr(torch.tensor(got.pictures), torch.tensor(wanted.pictures)) > 35
