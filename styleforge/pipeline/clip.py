@@ -30,6 +30,8 @@ _Timed = tuple[T, Fraction, Fraction]
 
 IN_FLIGHT = 4
 """This many frames are on their way to the network, and as many on their way from it."""
+IN_FLIGHT_ON_GPU = 12
+"""The encoder takes frames in bursts, and a GPU would wait for it behind a shorter queue."""
 
 
 def paint_video(
@@ -46,6 +48,7 @@ def paint_video(
     if warning := shimmer_warning(stills):
         log.warning("%s", warning)
     pipeline = FramePipeline(stills)
+    in_flight = IN_FLIGHT_ON_GPU if pipeline.media_device.type == "cuda" else IN_FLIGHT
 
     def stage(frame: Frame) -> _Timed[Staged]:
         with out_of_memory_as(str(unreadable(source, NO_MEMORY))):
@@ -70,12 +73,12 @@ def paint_video(
         stylizer = pipeline.stylizer
         report = Progress(0, 0.0, clip.seconds, stylizer.network, stylizer.backend)
         written: deque[Future[None]] = deque()
-        staged = _prefetch((pool.submit(stage, frame) for frame in clip.frames), decoder)
+        staged = _prefetch((pool.submit(stage, f) for f in clip.frames), decoder, in_flight)
         for paint, time, duration in _one_ahead(map(prepare, staged)):
             with painting_errors(source):
                 painted = start_frame(paint())
             written.append(encoder.submit(write, painted, time, duration))
-            if len(written) > IN_FLIGHT:
+            if len(written) > in_flight:
                 written.popleft().result()
             report = report._replace(frames=report.frames + 1, seconds=float(time + duration))
             yield report
@@ -92,13 +95,13 @@ def last_report(report: Progress, clip: Clip, stills: ImagePipeline) -> Progress
     return report._replace(total_seconds=report.seconds).with_warnings(warnings)
 
 
-def _prefetch(items: Iterator[T], thread: ThreadPoolExecutor) -> Iterator[T]:
-    """Yields the same items, while `thread` fetches the next few."""
+def _prefetch(items: Iterator[T], thread: ThreadPoolExecutor, count: int) -> Iterator[T]:
+    """Yields the same items, while `thread` fetches the next `count`."""
 
     def fetch() -> Future[T | None]:
         return thread.submit(lambda: next(items, None))
 
-    coming = deque(fetch() for _ in range(IN_FLIGHT))
+    coming = deque(fetch() for _ in range(count))
     while (item := coming.popleft().result()) is not None:
         coming.append(fetch())
         yield item

@@ -8,27 +8,32 @@ from styleforge.timing.contenders import LABELS
 
 
 def job_tables(jobs: dict[str, Any]) -> list[str]:
-    learning = jobs["learning"]
+    tables = {"learning": _learning, "folder": _folder}
+    return [tables[job](results) for job, results in jobs.items()]
+
+
+def _learning(learning: dict[str, Any]) -> str:
     times = [
         [f"`{backend}` backend, {state}", f"{seconds:.1f}"]
         for key, state in (("first_s", "first in the process"), ("warm_s", "warm"))
         for backend, seconds in learning[key].items()
     ]
     title = "Learning a style: {steps} steps of {batch}×{crop}×{crop}".format(**learning)
-    parts = [table([title, "Seconds"], times)]
-    if folder := jobs.get("folder"):
-        medians = {name: statistics.median(rates) for name, rates in folder["rates"].items()}
-        rows = (
-            [
-                "A plain PyTorch loop" if name == "loop" else f"`apply --backend {name}`",
-                f"{medians[name]:.1f} ({min(rates):.1f}–{max(rates):.1f})",
-                f"{medians[name] / medians['loop']:.1f}×",
-            ]
-            for name, rates in folder["rates"].items()
-        )
-        title = "{files} JPEGs of {width}×{height}, {cores} cores".format(**folder)
-        parts.append(table([title, "Pictures a second (least–most)", "Speed-up"], rows))
-    return parts
+    return table([title, "Seconds"], times)
+
+
+def _folder(folder: dict[str, Any]) -> str:
+    medians = {name: statistics.median(rates) for name, rates in folder["rates"].items()}
+    rows = (
+        [
+            "A plain PyTorch loop" if name == "loop" else f"`apply --backend {name}`",
+            f"{medians[name]:.1f} ({min(rates):.1f}–{max(rates):.1f})",
+            f"{medians[name] / medians['loop']:.1f}×",
+        ]
+        for name, rates in folder["rates"].items()
+    )
+    title = "{files} JPEGs of {width}×{height}, {cores} cores".format(**folder)
+    return table([title, "Pictures a second (least–most)", "Speed-up"], rows)
 
 
 def video_tables(video: dict[str, Any]) -> list[str]:

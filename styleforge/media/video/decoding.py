@@ -15,10 +15,12 @@ from styleforge.media.colour import UNSPECIFIED
 from styleforge.media.headers import DAMAGED
 from styleforge.media.opening import unreadable
 from styleforge.media.video.container import fraction
-from styleforge.runtime.threads import quota
+from styleforge.runtime.threads import cores
 
 MAX_SHORTFALL = 0.25
 """The seconds by which an intact file may end before the time that it states."""
+MAX_THREADS = 4
+"""Decoding is far cheaper than encoding, which needs the other cores."""
 _WITH_ALPHA = {"vp8": "libvpx", "vp9": "libvpx-vp9"}
 """FFmpeg's own decoders for these ignore the alpha plane."""
 _COLOUR_TAGS = ("colorspace", "color_primaries", "color_trc")
@@ -108,7 +110,7 @@ def _decoder(stream: av.VideoStream) -> av.VideoCodecContext:
         decoder = created
     # Later frames may be larger than the header says.
     decoder.options = {"max_pixels": str(limits.max_pixels)}
-    decoder.thread_type, decoder.thread_count = "AUTO", quota() or 0
+    decoder.thread_type, decoder.thread_count = "AUTO", min(MAX_THREADS, cores())
     return decoder
 
 
