@@ -31,7 +31,7 @@ _Timed = tuple[T, Fraction, Fraction]
 IN_FLIGHT = 4
 """This many frames are on their way to the network, and as many on their way from it."""
 IN_FLIGHT_ON_GPU = 12
-"""The encoder takes frames in bursts, and a GPU would wait for it behind a shorter queue."""
+"""The encoder takes frames in bursts, and a GPU paints several during each of its pauses."""
 
 
 def paint_video(

@@ -21,15 +21,23 @@ def readme(root):
 
 
 @pytest.mark.parametrize(
-    "name", ["h100", "h200-operators", "h100-steady", "h100-video", "h100-jobs", "cpu-jobs"]
+    "name",
+    ["h100", "h200-operators", "h100-steady", "h200-files", "h200-video", "h100-jobs", "cpu-jobs"],
 )
 def test_the_manuals_tables(root, recorded, name):
     assert markdown(recorded(name)) in (root / "docs/performance.md").read_text("utf-8")
 
 
-@pytest.mark.parametrize("name", ["cpu", "cpu-steady"])
+@pytest.mark.parametrize("name", ["cpu", "cpu-steady", "cpu-files"])
 def test_the_cpus_tables(root, recorded, name):
     assert markdown(recorded(name)) in (root / "docs/performance-cpu.md").read_text("utf-8")
+
+
+def test_the_clicks(root, recorded):
+    page = (root / "docs/performance-cpu.md").read_text("utf-8")
+    for name, row in recorded("cpu-clicks")["clicks"].items():
+        beyond = "{median} ({most})".format(**row["beyond_ms"])
+        assert f"| {name.capitalize()} | {row['network_ms']} | {beyond} |" in page
 
 
 @pytest.fixture
@@ -80,12 +88,13 @@ def test_the_readmes_whole_jobs(readme, recorded):
     gpu, cpu = (recorded(f"{name}-jobs")["jobs"] for name in ("h100", "cpu"))
     warm, slow = gpu["learning"]["warm_s"]["fused"], cpu["learning"]["first_s"]["torch"]
     assert f"in {warm:.1f} s once warm ({slow:.0f} s on two CPU cores)" in readme
-    fused, loop = (median(gpu["folder"]["rates"][name]) for name in ("fused", "loop"))
+    rates = recorded("h200-files")["jobs"]["folder"]["rates"]
+    fused, loop = (median(rates[name]) for name in ("fused", "loop"))
     assert f"{fused:.0f} pictures a second, {fused / loop:.1f}× a plain" in readme
 
 
 def test_the_readmes_video(readme, recorded):
-    video = recorded("h100-video")["video"]
+    video = recorded("h200-video")["video"]
     steady, classic = (video["steadiness"][name]["shift_db"] for name in ("steady", "classic"))
     assert f"is {steady} dB, against {classic} for" in readme
     assert f"a clip goes at {video['clips'][1]['frames_a_second']:.0f} frames a second." in readme
@@ -109,6 +118,18 @@ def test_the_readmes_headline(readme, recorded):
         ("compile-reindexed", "behind"),
     ):
         assert f"{rows[name]['median_ms'] / fused:.1f}× {words}" in readme
+
+
+def test_the_readmes_headline_from_file_to_file(readme, recorded):
+    formats = recorded("h200-files")["files"]["sizes"][0]["formats"]
+
+    def speed_ups(name):
+        return [ways["plain"]["median_ms"] / ways[name]["median_ms"] for ways in formats.values()]
+
+    assert f"painted in {formats['.jpg']['fused']['median_ms']:.1f} ms" in readme
+    words = "{:.1f}× faster than a plain PyTorch script**, and {:.1f}× into a PNG"
+    assert words.format(*speed_ups("fused")) in readme
+    assert "give stock PyTorch {:.1f}× and {:.1f}×".format(*speed_ups("torch")) in readme
 
 
 def test_the_chart(root, recorded):
