@@ -5,17 +5,13 @@ It prints JSON. docs/performance-cpu.md gives the method.
 
 import datetime
 import json
-import os
-import shutil
 import statistics
-import tempfile
-from pathlib import Path
 from typing import Any
 
-from playwright.sync_api import Page, sync_playwright
+from playwright.sync_api import Page
 
 from styleforge.runtime.threads import cores
-from tools.hosting.server import serving
+from tools.browser import painted_page
 
 CLICKS = 9
 _TIME = """async ([selector, value]) => {
@@ -64,8 +60,6 @@ def measure(page: Page, actions: list[tuple[str, int | None]]) -> dict[str, Any]
 def time_clicks(page: Page) -> dict[str, Any]:
     styles = [(f"#styles label:nth-of-type({2 + index}) input", None) for index in range(CLICKS)]
     strengths = [("#strength input[type=range]", 90 - 5 * index) for index in range(CLICKS)]
-    page.locator("#paint").click()
-    page.locator("#download-png:enabled").wait_for(timeout=120_000)
     found = {"new style": measure(page, [*styles]), "same style": measure(page, [*styles])}
     page.get_by_role("tab", name="Adjust").click()
     page.wait_for_timeout(1000)
@@ -73,16 +67,9 @@ def time_clicks(page: Page) -> dict[str, Any]:
 
 
 if __name__ == "__main__":
-    chromium = shutil.which(os.environ.get("CHROMIUM", "chromium"))
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        serving(Path(folder), {"STYLEFORGE_HOME": folder}) as server,
-        sync_playwright() as playwright,
-    ):
-        # Emulating a GPU costs more than drawing without one.
-        flags = ["--disable-gpu", "--disable-software-rasterizer"]
-        browser = playwright.chromium.launch(executable_path=chromium, args=flags)
-        page = browser.new_page(viewport={"width": 1366, "height": 768})
-        page.goto(server.url)
-        facts = {"date": str(datetime.date.today()), "cores": cores(), "chromium": browser.version}
+    # Emulating a GPU costs more than drawing without one.
+    with painted_page(1366, 768, ["--disable-gpu", "--disable-software-rasterizer"]) as page:
+        assert page.context.browser
+        version = page.context.browser.version
+        facts = {"date": str(datetime.date.today()), "cores": cores(), "chromium": version}
         print(json.dumps(facts | {"clicks": time_clicks(page)}, indent=1))
