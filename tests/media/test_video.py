@@ -114,6 +114,29 @@ def test_an_odd_side_gains_a_copy_of_its_last_line(through, photo, tmp_path, siz
     assert differ(after.pictures[0], padded) < 4
 
 
+@pytest.mark.slow
+def test_a_cancelled_clip_is_freed_while_ffmpeg_logs_to_python(python, tmp_path):
+    noise = np.random.default_rng(0).integers(0, 256, (30, 240, 320, 3), np.uint8)
+    source = write_clip(tmp_path / "in.mp4", [x // (1 + i // 3 % 3) for i, x in enumerate(noise)])
+    code = f"""
+import av, faulthandler, gc, styleforge
+av.logging.set_level(av.logging.ERROR)
+faulthandler.dump_traceback_later(300, exit=True)  # This ends a deadlock.
+def cancel(report):
+    if report.frames == last:
+        raise InterruptedError
+for last in (8, 14, 20, 26):
+    try:
+        styleforge.stylize_video(
+            {str(source)!r}, {str(tmp_path / "out.mp4")!r}, "kiss", strength=0, progress=cancel
+        )
+    except InterruptedError:
+        print(last)
+    gc.collect()
+"""
+    assert python(code).split() == ["8", "14", "20", "26"]
+
+
 @pytest.mark.parametrize("mirrored", [False, True])
 @pytest.mark.parametrize("quarters", [0, 1, 2, 3])
 def test_a_phones_rotation_is_applied_once(through, pictures, tmp_path, quarters, mirrored):

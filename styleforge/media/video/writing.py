@@ -30,7 +30,10 @@ def start_frame(picture: Picture) -> transfers.Pending[av.VideoFrame]:
     planes = transfers.download(to_yuv420(picture.rgb))
 
     def finish() -> av.VideoFrame:
-        frame = av.VideoFrame.from_numpy_buffer(planes().numpy(), PIXEL_FORMAT)
+        array = planes().numpy()
+        # PyAV 17 can share the memory only if the frame's height is a multiple of four.
+        make = av.VideoFrame.from_ndarray if len(array) % 6 else av.VideoFrame.from_numpy_buffer
+        frame = make(array, PIXEL_FORMAT)
         frame.colorspace, frame.color_range = Colorspace.ITU709, ColorRange.MPEG
         return frame
 
@@ -73,6 +76,16 @@ class Writer:
         if self.sound:
             self.sound.write_until(math.inf)
 
+    def discard(self) -> None:
+        """Drops the frames that the encoder still holds, so that its threads are idle.
+
+        PyAV 17 frees an encoder while it holds the GIL. That deadlocks with a thread that logs, if
+        FFmpeg's log goes to Python, as it does once torchvision 0.25 has been imported.
+        """
+        if (codec := self._stream.codec_context).is_open:
+            with contextlib.suppress(av.FFmpegError):
+                codec.encode(None)
+
     def _encode(self, frame: av.VideoFrame | None) -> None:
         for packet in self._stream.encode(frame):
             # The last packet's duration sets the clip's end.
@@ -95,8 +108,11 @@ def writing(path: Path, clip: Clip, keep_metadata: bool = False) -> Iterator[Wri
                 if clip.sound:
                     source = stack.enter_context(opened(clip.sound))
                     writer.sound = Sound(clip.sound, source, output, format, clip.warnings)
-                yield writer
-                writer.finish()
+                try:
+                    yield writer
+                    writer.finish()
+                finally:
+                    writer.discard()
         except av.FFmpegError as error:
             why = (error.strerror or "").lower()
             raise StyleForgeError(f"Cannot write {path}: {why}.") from error
