@@ -6,6 +6,7 @@ from email import message_from_bytes
 import pytest
 import yaml
 from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
 
 from styleforge.training import settings
 
@@ -52,8 +53,12 @@ def needs(site):
 
 
 def by_name(lines):
-    parsed = [Requirement(line.replace("_", "-")) for line in lines if not line.startswith("#")]
-    return {each.name: each.specifier for each in parsed if each.marker is None}
+    parsed = [Requirement(line) for line in lines if not line.startswith("#")]
+    return {
+        canonicalize_name(each.name): each.specifier
+        for each in parsed
+        if "extra" not in str(each.marker)
+    }
 
 
 def test_requirements_txt_is_the_packages_dependencies_with_zerogpus_torch(needs, root):

@@ -34,7 +34,7 @@ def test_without_the_kernels_there_are_only_stock_pytorchs_figures(network, no_c
     assert set(layers) <= set(words(charts.layers(results)))
     assert {"40×32", "72×48"} <= set(words(charts.by_size(results)))
     assert "PyTorch fp32" in words(charts.contenders(results))
-    assert "| Decoding |" in markdown(results)
+    assert results["why_not_fused"] in markdown(results)
 
 
 @pytest.mark.slow
