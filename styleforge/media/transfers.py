@@ -24,7 +24,7 @@ def staging(*shape: int, device: torch.device) -> Tensor:
 def upload(pixels: Tensor, device: torch.device) -> Tensor:
     if pixels.is_cuda:  # A decoder's stream must not reuse the memory while ours reads it.
         pixels.record_stream(torch.cuda.current_stream(pixels.device))
-    is_there = pixels.device == device
+    is_there = pixels.device == device  # `to` would release the GIL even with nothing to do.
     return pixels if is_there else pixels.to(device, non_blocking=device.type == "cuda")
 
 

@@ -11,6 +11,7 @@ from torch import Tensor
 from styleforge import networks
 from styleforge.engine.frames import FrameStylizer
 from styleforge.media.picture import Picture
+from styleforge.media.transfers import Pending
 from styleforge.media.video.clip import Staged
 from styleforge.media.video.cuts import CutDetector, start_thumbnail
 from styleforge.pipeline.image import ImagePipeline
@@ -23,9 +24,10 @@ class FrameTiming(NamedTuple):
     thumbnail: np.ndarray
 
     @classmethod
-    def of(cls, pixels: Tensor, time: Fraction | float) -> "FrameTiming":
+    def start(cls, pixels: Tensor, time: Fraction | float) -> Pending["FrameTiming"]:
         """Takes the network's input."""
-        return cls(time, start_thumbnail(pixels[0])())
+        thumbnail = start_thumbnail(pixels[0])
+        return lambda: cls(time, thumbnail())
 
 
 class FramePipeline(ImagePipeline):
@@ -55,10 +57,10 @@ class FramePipeline(ImagePipeline):
         if self.controls.strength == 0:
             return lambda: photo
         pixels = self.adjustments.before_network(photo)
-        thumbnail = start_thumbnail(pixels[0])
+        timing = FrameTiming.start(pixels, time)
 
         def paint() -> Picture:
-            self.advance(FrameTiming(time, thumbnail()))
+            self.advance(timing())
             return self.adjustments.after_network(self.paint(pixels), photo)
 
         return paint

@@ -69,7 +69,7 @@ def paint_video(
         with open_clip(source, max_side) as clip:
             for frame in clip.frames:
                 spool.add(pixels := adjust.before_network(frame.stage(CPU).to(CPU)))
-                spool.timings.append(FrameTiming.of(pixels, frame.time))
+                spool.timings.append(FrameTiming.start(pixels, frame.time)())
         ran = in_worker(_paint_frames, spool, pipeline)
         report = Progress(0, 0.0, float(frame.time + frame.duration), *ran)
         keep_metadata = stills.controls.keep_metadata
