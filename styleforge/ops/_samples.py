@@ -22,6 +22,7 @@ VARIANTS = [
     (torch.bfloat16, torch.channels_last),
     (torch.float32, torch.contiguous_format),
     (torch.float64, torch.channels_last),
+    (torch.float32, torch.channels_last),
 ]
 
 

@@ -4,6 +4,7 @@ from torch import Tensor
 
 from styleforge.errors import StyleForgeError
 from styleforge.ops._common import checks
+from styleforge.ops._common.activations import NEGATIVE_SLOPE, Activation
 from styleforge.ops._common.tensors import empty_result
 from styleforge.ops._norm import cpu, cuda_group, reference
 from styleforge.runtime.backends import runs_fused
@@ -17,6 +18,7 @@ def group_norm(
     eps: float = 1e-5,
     *,
     activation: str = "identity",
+    negative_slope: float = NEGATIVE_SLOPE,
     backend: str = "auto",
 ) -> Tensor:
     """Normalises each group of adjacent channels, then scales, shifts and activates it.
@@ -31,7 +33,8 @@ def group_norm(
         weight: The scale, (C) or (N, C) for one per sample. None means 1.
         bias: The shift, (C) or (N, C). None means 0.
         eps: A number that is added to the variance.
-        activation: "identity", "relu", "silu", "gelu" or "gelu_tanh".
+        activation: "identity", "relu", "leaky_relu", "silu", "gelu" or "gelu_tanh".
+        negative_slope: The slope of "leaky_relu" below zero, 0.01 by default.
         backend: "fused" for our kernels, "torch" for stock PyTorch, or "auto".
 
     Returns:
@@ -46,9 +49,10 @@ def group_norm(
             f"num_groups must divide x's {x.shape[1]} channels, not {num_groups}."
         )
     checks.check_affine(x, weight, bias, eps)
-    checks.check_activation(activation)
+    checks.check_activation(activation, negative_slope)
     fused = cpu.group_norm if x.is_cpu else cuda_group.group_norm
     run = fused if runs_fused(backend, x, weight, bias) else reference.group_norm
     if x.numel() == 0:
         return empty_result(x.shape, x, weight, bias)
-    return run(x, int(num_groups), weight, bias, float(eps), activation)
+    function = Activation(activation, float(negative_slope))
+    return run(x, int(num_groups), weight, bias, float(eps), function)

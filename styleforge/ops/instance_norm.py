@@ -3,6 +3,7 @@
 from torch import Tensor
 
 from styleforge.ops._common import checks
+from styleforge.ops._common.activations import NEGATIVE_SLOPE, Activation
 from styleforge.ops._common.tensors import empty_result
 from styleforge.ops._norm import cpu, cuda_group, reference
 from styleforge.runtime.backends import runs_fused
@@ -15,6 +16,7 @@ def instance_norm(
     eps: float = 1e-5,
     *,
     activation: str = "identity",
+    negative_slope: float = NEGATIVE_SLOPE,
     backend: str = "auto",
 ) -> Tensor:
     """Normalises each plane, then scales, shifts and activates it.
@@ -29,7 +31,8 @@ def instance_norm(
         weight: The scale, (C) or (N, C) for one per sample. None means 1.
         bias: The shift, (C) or (N, C). None means 0.
         eps: A number that is added to the variance.
-        activation: "identity", "relu", "silu", "gelu" or "gelu_tanh".
+        activation: "identity", "relu", "leaky_relu", "silu", "gelu" or "gelu_tanh".
+        negative_slope: The slope of "leaky_relu" below zero, 0.01 by default.
         backend: "fused" for our kernels, "torch" for stock PyTorch, or "auto".
 
     Returns:
@@ -38,11 +41,12 @@ def instance_norm(
     checks.check_input(x, 3, 4, 5)
     checks.check_planes(x)
     checks.check_affine(x, weight, bias, eps)
-    checks.check_activation(activation)
+    checks.check_activation(activation, negative_slope)
     on_kernels = runs_fused(backend, x, weight, bias)
     if x.numel() == 0:
         return empty_result(x.shape, x, weight, bias)
+    function = Activation(activation, float(negative_slope))
     if not on_kernels:
-        return reference.instance_norm(x, weight, bias, eps, activation)
+        return reference.instance_norm(x, weight, bias, float(eps), function)
     fused = cpu.group_norm if x.is_cpu else cuda_group.group_norm
-    return fused(x, x.shape[1], weight, bias, eps, activation)
+    return fused(x, x.shape[1], weight, bias, float(eps), function)

@@ -87,7 +87,7 @@ class Signature:
 
 
 def has_tensor_map(argument: Argument) -> bool:
-    return isinstance(argument, tuple) and isinstance(argument[0], TensorMap)
+    return isinstance(argument, tuple) and bool(argument) and isinstance(argument[0], TensorMap)
 
 
 def pack(arguments: tuple[Argument, ...], device: torch.device) -> bytes:
@@ -104,6 +104,8 @@ def _formats(fields: tuple[Argument, ...], device: torch.device, values: list[An
         elif isinstance(field, Divisor):
             code = "iII"
             values.extend(field.fields())
+        elif isinstance(field, tuple) and not field:
+            code = "x"  # An empty struct takes one byte.
         elif isinstance(field, tuple):
             code = "".join(_formats(field, device, values))
             if code.strip("iIf"):  # A struct begins and ends on its widest member's boundary.

@@ -13,6 +13,7 @@ from styleforge.ops._common.tensors import dense
 ACTIVATIONS = {
     "identity": lambda z: z,
     "relu": lambda z: z.clamp(min=0),
+    "leaky_relu": lambda z: z.clamp(min=0) + 0.01 * z.clamp(max=0),
     "silu": lambda z: z * z.sigmoid(),
     "gelu": lambda z: z * (1 + (z / 2**0.5).erf()) / 2,
     "gelu_tanh": lambda z: z * (1 + ((2 / torch.pi) ** 0.5 * (z + 0.044715 * z**3)).tanh()) / 2,
@@ -60,6 +61,26 @@ def test_every_activation(fused, activation, size, channels_last):
     z = group_norm(**inputs, num_groups=2, backend="torch")
     dy = torch.randn_like(x) * (z.abs() > 1e-4)  # at ReLU's kink, rounding picks the side
     fused.check(group_norm, inputs, dy, num_groups=2, activation=activation)
+
+
+@pytest.mark.parametrize("slope", [0, 0.2, 1.5, -0.5])
+def test_a_leaky_relu_takes_any_slope(backend, slope, dtype):
+    inputs = {"x": backend.randn(2, 6, 5, 7, dtype=dtype), **style(backend, 6)}
+    options = {"activation": "leaky_relu", "negative_slope": slope}
+    z = F.instance_norm(inputs["x"].double(), **{n: inputs[n].double() for n in ("weight", "bias")})
+    y = instance_norm(**inputs, **options, backend=backend.name)
+    torch.testing.assert_close(
+        y,
+        F.leaky_relu(z, slope).to(dtype),
+        **({"rtol": 0.02, "atol": 1e-3} if dtype.itemsize == 2 else {}),
+    )
+    backend.check(group_norm, inputs, num_groups=2, **options)
+
+
+@pytest.mark.parametrize("slope", [None, "0.1", torch.nan, torch.inf])
+def test_a_slope_must_be_a_finite_number(slope):
+    with pytest.raises(StyleForgeError, match="negative_slope must be a finite number"):
+        instance_norm(torch.ones(1, 2, 3), activation="leaky_relu", negative_slope=slope)
 
 
 @given(

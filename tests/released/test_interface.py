@@ -36,8 +36,14 @@ def test_flags(command):
     assert not any(required for flag, (_, required, *_) in current.items() if flag not in released)
 
 
-def test_operator_schemas():
-    assert interface.operator_schemas().items() >= RELEASED["operators"].items()
+@pytest.mark.parametrize("name", RELEASED["operators"])
+def test_operator_schemas(name):
+    schemas = RELEASED["operators"][name], interface.operator_schemas()[name]
+    released, current = map(torch._C.parse_schema, schemas)
+    count = len(released.arguments)
+    assert current.arguments[:count] == released.arguments
+    assert all(each.has_default_value() for each in current.arguments[count:])
+    assert current.returns == released.returns
 
 
 def test_routes():

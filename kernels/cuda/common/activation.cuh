@@ -1,4 +1,4 @@
-// The activations that a norm can fuse, as template arguments. `forward` is the function, and
+// The activations that a norm can fuse, as function objects. `forward` is the function, and
 // `backward` maps the gradient of its output to the gradient of its input z.
 #pragma once
 
@@ -17,6 +17,14 @@ struct Identity {
 struct Relu {
   template <typename R> __device__ static R forward(R z) { return clamp_min_zero(z); }
   template <typename R> __device__ static R backward(R z, R dy) { return z <= 0 ? 0 : dy; }
+};
+
+template <typename R>
+struct LeakyRelu {
+  R negative_slope;
+
+  __device__ R forward(R z) const { return z > 0 ? z : z * negative_slope; }
+  __device__ R backward(R z, R dy) const { return z > 0 ? dy : dy * negative_slope; }
 };
 
 struct Silu {

@@ -12,9 +12,9 @@
 template <typename T, int V, bool kChannelsLast, typename P, typename Activation>
 __global__ void __launch_bounds__(THREADS, 4)
     normalise(LaunchConfig config, const T* x, const Moments<Real<T>>* moments, Divisor group_size,
-              AffineParams<Real<T>, P> params, T* y) {
+              AffineParams<Real<T>, P> params, Activation activation, T* y) {
   const ThreadMap<V, kChannelsLast> threads(config);
-  write_output<Activation>(threads, x, y, [&](int c) {
+  write_output(threads, x, y, activation, [&](int c) {
     pdl_wait();
     return params.affine(threads.sample, c, moments[threads.group(c, group_size)]);
   });
@@ -32,7 +32,8 @@ __global__ void __launch_bounds__(THREADS, 4)
 template <typename T, int V, bool kChannelsLast, typename P, typename Activation>
 __global__ void __launch_bounds__(THREADS, kChannelsLast ? 3 : 4)
     normalise_single_pass(LaunchConfig config, const T* x, Moments<Real<T>>* moments,
-                          Divisor group_size, AffineParams<Real<T>, P> params, T* y) {
+                          Divisor group_size, AffineParams<Real<T>, P> params,
+                          Activation activation, T* y) {
   using R = Real<T>;
   const ThreadMap<V, kChannelsLast> threads(config);
   const Cluster cluster{config.parts};
@@ -65,7 +66,7 @@ __global__ void __launch_bounds__(THREADS, kChannelsLast ? 3 : 4)
   cluster.arrive();
   threads.for_each_forward(in_registers, fetch, [&](int step, Vector<T, V> values) {
     store<V>(y + threads.offset(step),
-             [&](int i) { return Activation::forward(affine[threads.channel_of(i)](values[i])); });
+             [&](int i) { return activation.forward(affine[threads.channel_of(i)](values[i])); });
   });
   cluster.wait();  // A block must not exit while others may still be reading its shared memory.
 }
@@ -118,11 +119,11 @@ __global__ void __launch_bounds__(THREADS)
 template <typename T, int V, bool kChannelsLast, typename P, typename Activation>
 __global__ void __launch_bounds__(THREADS, 2)
     input_gradient(LaunchConfig config, const T* x, const T* dy, const Moments<Real<T>>* moments,
-                   Divisor group_size, AffineParams<Real<T>, P> params, const Sums<Real<T>>* pooled,
-                   T* dx) {
+                   Divisor group_size, AffineParams<Real<T>, P> params, Activation activation,
+                   const Sums<Real<T>>* pooled, T* dx) {
   using R = Real<T>;
   const ThreadMap<V, kChannelsLast> threads(config);
-  write_input_gradient<Activation>(threads, x, dy, dx, [&](int c) {
+  write_input_gradient(threads, x, dy, dx, activation, [&](int c) {
     pdl_wait();
     const Moments<R> m = moments[threads.group(c, group_size)];
     const Sums<R> sums = pooled[threads.group(c, group_size)];

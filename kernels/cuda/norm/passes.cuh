@@ -28,14 +28,14 @@ struct VectorPair {
 // Writes y = activation(affine_of(channel)(x)).
 template <typename Activation, typename T, int V, bool kChannelsLast, typename AffineOf>
 __device__ void write_output(const ThreadMap<V, kChannelsLast>& threads, const T* __restrict__ x,
-                             T* __restrict__ y, AffineOf affine_of) {
+                             T* __restrict__ y, Activation activation, AffineOf affine_of) {
   const auto fetch = [&](int step) { return load<V>(x + threads.offset(step)); };
   const auto first = threads.template fetch_steps<kInFlight>(0, fetch);
   pdl_launch_dependents();
   const auto affine = threads.per_channel(affine_of);
   threads.for_each_forward(first, fetch, [&](int step, Vector<T, V> values) {
     store<V>(y + threads.offset(step),
-             [&](int i) { return Activation::forward(affine[threads.channel_of(i)](values[i])); });
+             [&](int i) { return activation.forward(affine[threads.channel_of(i)](values[i])); });
   });
 }
 
@@ -43,7 +43,8 @@ __device__ void write_output(const ThreadMap<V, kChannelsLast>& threads, const T
 template <typename Activation, typename T, int V, bool kChannelsLast, typename CoefficientsOf>
 __device__ void write_input_gradient(const ThreadMap<V, kChannelsLast>& threads,
                                      const T* __restrict__ x, const T* __restrict__ dy,
-                                     T* __restrict__ dx, CoefficientsOf coefficients_of) {
+                                     T* __restrict__ dx, Activation activation,
+                                     CoefficientsOf coefficients_of) {
   const auto fetch = [&](int step) {
     return VectorPair<T, V>{load<V>(x + threads.offset(step)), load<V>(dy + threads.offset(step))};
   };
@@ -52,7 +53,7 @@ __device__ void write_input_gradient(const ThreadMap<V, kChannelsLast>& threads,
   threads.for_each_forward(first, fetch, [&](int step, VectorPair<T, V> pair) {
     store<V>(dx + threads.offset(step), [&](int i) {
       const auto [z, slope, offset] = coefficients[threads.channel_of(i)];
-      const auto g = Activation::backward(z(pair.x[i]), pair.other[i]);
+      const auto g = activation.backward(z(pair.x[i]), pair.other[i]);
       return z.scale * g + (slope * (pair.x[i] - z.mean) + offset);
     });
   });

@@ -25,7 +25,8 @@ template <typename T, int V, bool kChannelsLast, typename P, typename Activation
 __global__ void __launch_bounds__(THREADS, 2)
     reduce_grad_sums(LaunchConfig config, const T* __restrict__ x, const T* __restrict__ dy,
                      const Moments<Real<T>>* moments, Divisor group_size,
-                     AffineParams<Real<T>, P> params, Sums<Real<T>>* partials) {
+                     AffineParams<Real<T>, P> params, Activation activation,
+                     Sums<Real<T>>* partials) {
   pdl_launch_dependents();
   const ThreadMap<V, kChannelsLast> threads(config);
   const auto affine = threads.per_channel([&](int c) {
@@ -42,7 +43,7 @@ __global__ void __launch_bounds__(THREADS, 2)
 #pragma unroll
         for (int i = 0; i < V; ++i) {
           const auto z = affine[threads.channel_of(i)];
-          const auto g = Activation::backward(z(pair.x[i]), pair.other[i]);
+          const auto g = activation.backward(z(pair.x[i]), pair.other[i]);
           sums[threads.channel_of(i)].merge({g, g * (pair.x[i] - z.mean)});
         }
       });

@@ -85,7 +85,7 @@ __global__ void __launch_bounds__(THREADS, 4)
                      MixParams<P> mix_params, AffineParams<Real<T>, P> params, T* y) {
   const ThreadMap<V, kChannelsLast> threads(config);
   const int n = threads.sample;
-  write_output<Identity>(threads, x, y, [&](int c) {
+  write_output(threads, x, y, Identity{}, [&](int c) {
     const MixWeights<kAbs, Real<T>> mix(mix_params, c);
     pdl_wait();
     return params.affine(n, c, stats.blend(mix, n, c).moments());
@@ -197,7 +197,7 @@ __global__ void __launch_bounds__(THREADS, 2)
   using R = Real<T>;
   const ThreadMap<V, kChannelsLast> threads(config);
   const int n = threads.sample;
-  write_input_gradient<Identity>(threads, x, dy, dx, [&](int c) {
+  write_input_gradient(threads, x, dy, dx, Identity{}, [&](int c) {
     const auto blend = stats.blend(MixWeights<kAbs, R>(mix_params, c), n, c);
     pdl_wait();
     const PlaneGradient<R> d(blend, partials[threads.plane(c)], params, n, c);

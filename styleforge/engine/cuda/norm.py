@@ -48,7 +48,7 @@ def normalise(source: DeferredNorm, layout: Layout) -> FeatureMap:
     """The skip may have a border, but must not be stored in blocks."""
     x, skip = source.x, source.skip.as_map() if source.skip else None
     y = empty_map((x.samples, x.channels, x.height, x.width), layout, x.data.dtype, x.data.device)
-    batch, activation = _batch(y, x.data, (skip or x).data), ACTIVATIONS[source.activation].struct
+    batch, activation = _batch(y, x.data, (skip or x).data), ACTIVATIONS[source.activation]
     variant = batch.dtype, batch.width, activation, x.layout.block, layout.block, skip is not None
     group = Divisor(x.channels // source.moments.shape[1])
     affine = core.AffineParams(x.data, source.weight, source.bias, source.eps)

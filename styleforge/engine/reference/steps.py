@@ -14,7 +14,7 @@ from styleforge.engine.reference import moments
 from styleforge.engine.reference.stock import to_pixels, to_planes
 from styleforge.engine.reference.unrolled import unrolled_filter
 from styleforge.networks.layers import Aggregate, Filter, add_grain
-from styleforge.ops._common.activations import ACTIVATIONS
+from styleforge.ops._common.activations import Activation
 from styleforge.ops._norm.moments import merge_moments
 from styleforge.ops._norm.reference import instance_norm
 
@@ -55,7 +55,7 @@ class ReferenceSteps:
 
     def _activated(self, norm: DeferredNorm) -> Tensor:
         y = moments.normalise(unpack(norm.x), norm.moments, norm.weight, norm.bias, norm.eps)
-        return ACTIVATIONS[norm.activation].reference(y)
+        return Activation(norm.activation).reference(y)
 
 
 class InstanceNormSteps(ReferenceSteps):
@@ -68,4 +68,5 @@ class InstanceNormSteps(ReferenceSteps):
         return x.data.new_empty(0)
 
     def _activated(self, norm: DeferredNorm) -> Tensor:
-        return instance_norm(unpack(norm.x), norm.weight, norm.bias, norm.eps, norm.activation)
+        activation = Activation(norm.activation)
+        return instance_norm(unpack(norm.x), norm.weight, norm.bias, norm.eps, activation)

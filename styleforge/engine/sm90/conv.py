@@ -172,7 +172,7 @@ def _loader(source: Source, tiling: Tiling, saved: ChunkedSkip | None) -> tuple[
         return name, (patches, patches, None, None, Divisor(1), no_norm.struct, 0, 0)
     x, moments, weight, bias, eps, activation, skip = source
     assert skip is None or isinstance(skip, ChunkedSkip)
-    function = ACTIVATIONS[activation].struct
+    function = ACTIVATIONS[activation]
     name = template("MapLoader", True, function, skip is not None, saved is not None)
     patches = _patches(x.inside, tiling)
     tensors = patches, _chunks(saved, tiling) if saved else patches, skip.data if skip else None

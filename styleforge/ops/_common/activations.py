@@ -1,22 +1,51 @@
 """The activations that can be fused into a norm."""
 
-from collections.abc import Callable
 from typing import NamedTuple
 
+import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from styleforge.ops._common.tensors import compute_dtype, scalar, template
+from styleforge.runtime.arguments import Argument
 
-class Activation(NamedTuple):
-    struct: str
-    """Its name in kernels/cuda/common/activation.cuh."""
-    reference: Callable[[Tensor], Tensor]
-
+NEGATIVE_SLOPE = 0.01
+"""The default of `torch.nn.LeakyReLU`."""
 
 ACTIVATIONS = {
-    "identity": Activation("Identity", lambda z: z),
-    "relu": Activation("Relu", F.relu),
-    "silu": Activation("Silu", F.silu),
-    "gelu": Activation("Gelu", F.gelu),
-    "gelu_tanh": Activation("GeluTanh", lambda z: F.gelu(z, approximate="tanh")),
+    "identity": "Identity",
+    "relu": "Relu",
+    "silu": "Silu",
+    "gelu": "Gelu",
+    "gelu_tanh": "GeluTanh",
+    "leaky_relu": "LeakyRelu",
 }
+"""Maps each name to its struct in kernels/cuda/common/activation.cuh."""
+
+
+class Activation(NamedTuple):
+    name: str = "identity"
+    negative_slope: float = NEGATIVE_SLOPE
+    """Only "leaky_relu" uses it."""
+
+    def reference(self, z: Tensor) -> Tensor:
+        match self.name:
+            case "relu":
+                return F.relu(z)
+            case "leaky_relu":
+                return F.leaky_relu(z, self.negative_slope)
+            case "silu":
+                return F.silu(z)
+            case "gelu":
+                return F.gelu(z)
+            case "gelu_tanh":
+                return F.gelu(z, approximate="tanh")
+        return z
+
+    def struct_name(self, dtype: torch.dtype) -> str:
+        """Returns its C++ type, for values that are stored as `dtype`."""
+        name = ACTIVATIONS[self.name]
+        return template(name, compute_dtype(dtype)) if self.name == "leaky_relu" else name
+
+    def struct(self, dtype: torch.dtype) -> Argument:
+        return (scalar(self.negative_slope, dtype),) if self.name == "leaky_relu" else ()

@@ -1,12 +1,13 @@
 """Checks of the operators' arguments. Each failure names the argument."""
 
+import math
 from collections.abc import Sequence
 from numbers import Integral, Real
 
 from torch import Tensor
 
 from styleforge.errors import StyleForgeError
-from styleforge.ops._common.activations import ACTIVATIONS
+from styleforge.ops._common.activations import ACTIVATIONS, NEGATIVE_SLOPE
 from styleforge.ops._common.tensors import C_TYPES
 
 
@@ -61,8 +62,10 @@ def check_count(name: str, value: object) -> None:
         raise StyleForgeError(f"{name} must be a whole number of at least 1, not {value!r}.")
 
 
-def check_activation(activation: str) -> None:
+def check_activation(activation: str, negative_slope: float = NEGATIVE_SLOPE) -> None:
     if not isinstance(activation, str) or activation not in ACTIVATIONS:
         raise StyleForgeError(
             f"activation must be one of {', '.join(ACTIVATIONS)}, not {activation!r}."
         )
+    if not isinstance(negative_slope, Real) or not abs(float(negative_slope)) < math.inf:
+        raise StyleForgeError(f"negative_slope must be a finite number, not {negative_slope!r}.")

@@ -13,7 +13,7 @@ from styleforge.runtime.arguments import Argument, Long
 MAX_PARTS = 128
 """A sample's work is cut into at most this many jobs: enough for many cores, and cheap to merge."""
 PART_ELEMENTS = 2**15
-_KINDS = [*ACTIVATIONS, "leaky"]
+_KINDS = list(ACTIVATIONS)
 
 
 class LeakyRelu(NamedTuple):
@@ -45,7 +45,8 @@ def source(
     skip: Tensor | None = None,
 ) -> Argument:
     """Returns the kernels' `DeferredNorm`: activation((x − mean) × scale + shift) + skip."""
-    kind, leak = (activation, (0, 0, 0)) if isinstance(activation, str) else ("leaky", activation)
+    is_named = isinstance(activation, str)
+    kind, leak = (activation, (0, 0, 0)) if is_named else ("leaky_relu", activation)
     function = _KINDS.index(kind), *(scalar(each, x.dtype) for each in leak)
     return view(x), view(skip), coefficients, function
 

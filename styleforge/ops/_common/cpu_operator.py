@@ -1,5 +1,6 @@
 """Registers a forward pass on the CPU's kernels as an operator with its reference's gradients."""
 
+import itertools
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
@@ -26,7 +27,7 @@ def cpu_operator(
                 option if tensor is None else tensor.view_as(tensor)
                 for tensor, option in zip(ctx.saved_tensors, ctx.options, strict=True)
             ]
-            leaves = [each for each, is_wanted in zip(inputs, wanted, strict=True) if is_wanted]
+            leaves = list(itertools.compress(inputs, wanted))
             found = torch.autograd.grad(reference(*inputs), leaves, dy, create_graph=again)
         laid_out = map(_laid_out, found, leaves)
         return tuple(next(laid_out) if is_wanted else None for is_wanted in wanted)

@@ -1,10 +1,12 @@
 """The norms on kernels/cpu/norm.cpp: a kernel for each pass, and PyTorch for the moments."""
 
+import math
+
 import torch
 from torch import Tensor
 
 from styleforge.ops._common import cpu
-from styleforge.ops._common.activations import ACTIVATIONS
+from styleforge.ops._common.activations import NEGATIVE_SLOPE, Activation
 from styleforge.ops._common.cpu_operator import cpu_operator
 from styleforge.ops._common.tensors import compute_dtype, dense, empty, is_channels_last
 from styleforge.ops._norm import reference_switch
@@ -16,7 +18,12 @@ update_running_stats = reference_switch.update_running_stats
 
 
 def group_norm(
-    x: Tensor, groups: int, weight: Tensor | None, bias: Tensor | None, eps: float, activation: str
+    x: Tensor,
+    groups: int,
+    weight: Tensor | None,
+    bias: Tensor | None,
+    eps: float,
+    activation: Activation,
 ) -> Tensor:
     wide = _widened(x)
     variance, mean = _statistics(wide, groups).repeat_interleave(x.shape[1] // groups, 2)
@@ -36,7 +43,7 @@ def switch_norm(
     variance, mean = _statistics(wide, x.shape[1])
     unbiased = variance * (pixels / (pixels - 1))
     centre, spread, batch = reference_switch.blend(mean, unbiased, pixels, mixing, running)
-    return _normalise(wide, centre, spread + eps, weight, bias, "identity").to(x.dtype), batch
+    return _normalise(wide, centre, spread + eps, weight, bias, Activation()).to(x.dtype), batch
 
 
 def partial_moments(x: Tensor) -> Tensor:
@@ -62,10 +69,10 @@ def _normalise(
     variance: Tensor,
     weight: Tensor | None,
     bias: Tensor | None,
-    activation: str,
+    activation: Activation,
 ) -> Tensor:
     scale = variance.rsqrt() if weight is None else variance.rsqrt() * weight.to(x.dtype)
-    return _affine(x, mean, scale, None if bias is None else bias.to(x.dtype), activation)
+    return _affine(x, mean, scale, None if bias is None else bias.to(x.dtype), *activation)
 
 
 def _reference_statistics(x: Tensor, groups: int) -> Tensor:
@@ -82,19 +89,32 @@ def _statistics(x: Tensor, groups: int) -> Tensor:
 
 
 def _reference_affine(
-    x: Tensor, mean: Tensor, scale: Tensor, shift: Tensor | None, activation: str
+    x: Tensor,
+    mean: Tensor,
+    scale: Tensor,
+    shift: Tensor | None,
+    activation: str,
+    negative_slope: float = NEGATIVE_SLOPE,
 ) -> Tensor:
     planes = (..., *[None] * (x.ndim - 2))
     z = (x - mean[planes]) * scale[planes]
-    y = ACTIVATIONS[activation].reference(z if shift is None else z + shift[planes])
+    y = Activation(activation, negative_slope).reference(z if shift is None else z + shift[planes])
     return dense(y, is_channels_last(x))
 
 
 @cpu_operator("styleforge::cpu_affine", _reference_affine)
 def _affine(
-    x: Tensor, mean: Tensor, scale: Tensor, shift: Tensor | None, activation: str
+    x: Tensor,
+    mean: Tensor,
+    scale: Tensor,
+    shift: Tensor | None,
+    activation: str,
+    negative_slope: float = NEGATIVE_SLOPE,
 ) -> Tensor:
     last = is_channels_last(x)
     y, table = empty(x, last), cpu.coefficients(x, mean, scale, shift)
-    cpu.write(cpu.source(cpu.flat(dense(x, last), last), table, activation), cpu.flat(y, last))
+    function = (
+        cpu.LeakyRelu(1, negative_slope, math.inf) if activation == "leaky_relu" else activation
+    )
+    cpu.write(cpu.source(cpu.flat(dense(x, last), last), table, function), cpu.flat(y, last))
     return y

@@ -12,7 +12,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from styleforge.ops._common.activations import ACTIVATIONS
+from styleforge.ops._common.activations import Activation
 from styleforge.ops._common.tensors import compute_dtype, scalar, template
 from styleforge.ops._norm import launch_config
 from styleforge.ops._norm.launch_config import MAX_PARTS, REGISTER_STEPS, THREADS, Batch
@@ -66,12 +66,18 @@ def reduce_moments(x: Tensor, batch: Batch) -> Tensor:
 
 
 def reduce_grad_sums(
-    x: Tensor, dy: Tensor, batch: Batch, moments: Tensor, affine: AffineParams, activation: str
+    x: Tensor,
+    dy: Tensor,
+    batch: Batch,
+    moments: Tensor,
+    affine: AffineParams,
+    activation: Activation,
 ) -> Tensor:
-    arguments = (*batch.template_arguments, affine.dtype, ACTIVATIONS[activation].struct)
+    arguments = (*batch.template_arguments, affine.dtype, activation.struct_name(x.dtype))
     group = Divisor(batch.channels // moments.shape[1])
     reduce = kernel("reduce", "reduce_grad_sums", *arguments)
-    return first_pass(reduce, batch, SUMS, x, dy, moments, group, affine.struct)
+    parameters = affine.struct, activation.struct(x.dtype)
+    return first_pass(reduce, batch, SUMS, x, dy, moments, group, *parameters)
 
 
 def merge_partials(partials: Tensor, groups: int) -> Tensor:

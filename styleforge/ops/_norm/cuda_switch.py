@@ -10,6 +10,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from styleforge.ops._common.activations import Activation
 from styleforge.ops._common.tensors import dense, empty, is_channels_last, scalar
 from styleforge.ops._norm import cuda_core as core
 from styleforge.ops._norm import reference_switch
@@ -82,7 +83,7 @@ def launch_backward(
     batch, affine = Batch.of(x, channels_last, dy), AffineParams(x, weight, bias, eps)
     is_abs, dtype = len(mixing) == SCOPES, mixing[0].dtype
 
-    partials = _few_partials(core.reduce_grad_sums(x, dy, batch, planes, affine, "identity"))
+    partials = _few_partials(core.reduce_grad_sums(x, dy, batch, planes, affine, Activation()))
     inputs = partials, (planes, pooled, *x.shape[:2]), _mixing(mixing), affine.struct
     dpooled = torch.empty_like(pooled)
     outputs = dpooled, parameter(dweight), parameter(dbias), dmixing
