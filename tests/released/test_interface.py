@@ -40,10 +40,7 @@ def test_flags(command):
 def test_operator_schemas(name):
     schemas = RELEASED["operators"][name], interface.operator_schemas()[name]
     released, current = map(torch._C.parse_schema, schemas)
-    count = len(released.arguments)
-    assert current.arguments[:count] == released.arguments
-    assert all(each.has_default_value() for each in current.arguments[count:])
-    assert current.returns == released.returns
+    assert current.is_backward_compatible_with(released)
 
 
 def test_routes():
