@@ -8,9 +8,11 @@ import torch
 from torch import nn
 
 from styleforge.errors import StyleForgeError
+from styleforge.nn.calls import Call, find_calls
 from styleforge.nn.copying import copy_modules
-from styleforge.nn.merging import find_merges, merge
+from styleforge.nn.merging import merge
 from styleforge.nn.norms import REPLACEMENTS, FusedNorm
+from styleforge.nn.timm_norms import TIMM_REPLACEMENTS
 from styleforge.runtime.backends import check_backend
 
 log = logging.getLogger(__name__)
@@ -18,6 +20,7 @@ log = logging.getLogger(__name__)
 Model = TypeVar("Model", bound=nn.Module)
 
 _NOT_COPYABLE = "a closure or a wrapper would not follow it into a copy; pass inplace=True"
+_NO_CALL = "no call of it was found in a Sequential, or by its name in code that forward runs"
 
 
 @dataclass(frozen=True)
@@ -28,10 +31,15 @@ class FuseReport:
         swapped: Maps each fused norm's name in the model to the activation that is merged into it,
             or to "identity" if none is.
         left: Maps each other norm's name to the reason that it was not swapped.
+        unmerged: Maps each norm in which `fuse` leaves "identity" to the reason.
+        conditions: Maps each norm whose activation is merged in only some of its calls, or in a
+            call that may not happen, to a clause that says when it is merged.
     """
 
     swapped: dict[str, str] = field(default_factory=dict)
     left: dict[str, str] = field(default_factory=dict)
+    unmerged: dict[str, str] = field(default_factory=dict, kw_only=True)
+    conditions: dict[str, str] = field(default_factory=dict, kw_only=True)
 
     def __str__(self) -> str:
         merged = {name: each for name, each in self.swapped.items() if each != "identity"}
@@ -40,7 +48,12 @@ class FuseReport:
             f"{len(self.left)} left"
         ]
         for name in self.swapped:
-            lines.append(f"{name}: swapped" + (f", with {merged[name]}" if name in merged else ""))
+            lines.append(
+                f"{name}: swapped"
+                + (f", with {merged[name]}" if name in merged else "")
+                + (f" only when {self.conditions[name]}" if name in self.conditions else "")
+                + (f"; {self.unmerged[name]}" if name in self.unmerged else "")
+            )
         lines += [f"{name}: left, since {reason}" for name, reason in self.left.items()]
         return "\n".join(lines)
 
@@ -48,8 +61,8 @@ class FuseReport:
 def fuse(model: Model, *, backend: str = "auto", inplace: bool = False) -> Model:
     """Swaps a model's GroupNorms and InstanceNorms for the fused modules.
 
-    A ReLU, SiLU or GELU is merged into the norm before it where nothing else can see the value
-    between them. `fuse_report` tells which norms were swapped, and why any were not.
+    A ReLU, LeakyReLU, SiLU or GELU is merged into the norm before it where nothing else can see the
+    value between them. `fuse_report` tells what was swapped and merged, and why the rest was not.
 
     Args:
         model: Any module. Move and load it first, since a copy's buffers do not follow its `.to()`.
@@ -66,11 +79,12 @@ def fuse(model: Model, *, backend: str = "auto", inplace: bool = False) -> Model
     check_backend(backend)
     modules = {id(each): each for each in model.modules()} if inplace else copy_modules(model)
     for module in modules.values():
-        if _can_swap(module):
-            module.__class__ = REPLACEMENTS[type(module)]
+        if _can_swap(module) and (replacement := _replacement(type(module))):
+            module.__class__ = replacement
             vars(module).update(activation="identity", backend=backend)
-        elif isinstance(module, FusedNorm) and backend != "auto":
-            module.backend = backend
+        if isinstance(module, FusedNorm):
+            module._seen_by_fuse = True
+            module.backend = module.backend if backend == "auto" else backend
     for module in modules.values():
         merge(module)
     fused = modules.get(id(model), model)
@@ -89,19 +103,43 @@ def fuse_report(fused: nn.Module) -> FuseReport:
         A `FuseReport` of the model as it is now.
     """
     _check(fused)
-    merged = {id(norm): name for module in fused.modules() for norm, name in find_merges(module)}
-    report = FuseReport()
+    calls, report = find_calls(fused), FuseReport()
     for name, module in fused.named_modules():
         if isinstance(module, FusedNorm):
-            report.swapped[name] = merged.get(id(module), module.activation)
+            report.swapped[name] = module.activation
+            if module.activation == "identity":
+                _describe_merge(report, name, calls.get(id(module), []), module._seen_by_fuse)
         elif reason := _why_left(module):
             report.left[name] = reason
     return report
 
 
+def _describe_merge(report: FuseReport, name: str, calls: list[Call], explain: bool) -> None:
+    """Names an activation if a call is certain to merge it, or if every call does."""
+    calls = [call for call in calls if call.expected] or calls
+    merging = sorted((call for call in calls if call.activation), key=lambda call: not call.certain)
+    reasons = [call.reason for call in calls if call.reason]
+    if merging:
+        first = merging[0]
+        alike = [call.when for call in merging if call.activation == first.activation]
+        when, always = " or ".join(dict.fromkeys(alike)), len(alike) == len(calls)
+        if first.certain or (always and first.expected):
+            report.swapped[name] = first.activation
+            if not (first.certain and always):
+                report.conditions[name] = when
+            return
+        reasons = [f"{first.activation} would be merged only when {when}"]
+    if explain:
+        report.unmerged[name] = "; ".join(dict.fromkeys(reasons)) or _NO_CALL
+
+
+def _replacement(kind: type) -> type[FusedNorm] | None:
+    return REPLACEMENTS.get(kind) or TIMM_REPLACEMENTS.get(f"{kind.__module__}.{kind.__name__}")
+
+
 def _can_swap(module: nn.Module) -> bool:
     plain = not getattr(module, "track_running_stats", False) and "forward" not in vars(module)
-    return type(module) in REPLACEMENTS and plain
+    return plain and _replacement(type(module)) is not None
 
 
 def _why_left(module: nn.Module) -> str | None:
@@ -111,7 +149,7 @@ def _why_left(module: nn.Module) -> str | None:
         return "it is TorchScript" if is_norm else None
     if not isinstance(module, nn.GroupNorm | nn.modules.instancenorm._InstanceNorm):
         return None
-    if kind not in REPLACEMENTS:
+    if not _replacement(kind):
         return f"{kind.__module__}.{kind.__name__} is a subclass, which may do something else"
     if "forward" in vars(module):
         return "its forward has been patched"

@@ -13,37 +13,56 @@ import types
 from collections.abc import Iterator
 from typing import Any
 
-import torch
 from torch import Tensor, nn
-from torch.nn import functional as F
-from torch.nn.modules import module as hooks
 from torch.nn.utils.parametrize import is_parametrized
 
+from styleforge.nn.activations import Merged, is_watched, of_function, of_module
 from styleforge.nn.norms import REPLACEMENTS
 from styleforge.nn.rewrite import JOINED, Pair, find_pairs, rewrite
 
 _FUSED = tuple(REPLACEMENTS.values())
-_GELUS = {"none": "gelu", "tanh": "gelu_tanh"}
 
 
 def merge(module: nn.Module) -> None:
     """Gives `module` a subclass that merges its norms and activations, if it has any to merge."""
-    base = vars(type(module)).get("_unmerged", type(module))
-    # Only a plain class is subclassed. Subclassing another would run its metaclass or its
-    # `__init_subclass__`, such as a registry's, or keep a parametrization from being removed.
-    is_plain = (
+    base = _base(module)
+    if can_subclass(module) and (found := list(_candidates(module, base))):
+        module.__class__ = _subclass(base, frozenset(pair for pair in found if pair))
+
+
+def can_subclass(module: nn.Module) -> bool:
+    """Returns whether the module's class is a plain one.
+
+    Subclassing another would run its metaclass or its `__init_subclass__`, such as a registry's, or
+    keep a parametrization from being removed.
+    """
+    base = _base(module)
+    return (
         type(base) in (type, abc.ABCMeta)
         and not any("__init_subclass__" in vars(each) for each in base.__mro__[:-1])
         and not is_parametrized(module)
     )
-    if is_plain and (found := list(_candidates(module, base))):
-        module.__class__ = _subclass(base, frozenset(pair for _, _, pair in found if pair))
 
 
-def find_merges(module: nn.Module) -> list[tuple[nn.Module, str]]:
-    """Returns the norms that `module` merges, each with its activation."""
-    base = vars(type(module)).get("_unmerged")
-    return [(norm, name) for norm, name, _ in _candidates(module, base)] if base else []
+def merged_activation(
+    outer: Any, norm: Any, args: tuple[Any, ...], keywords: dict[str, Any]
+) -> Merged | None:
+    """Returns the activation with which `norm` alone gives outer(norm(x), ...), or else None."""
+    if type(norm) not in _FUSED or norm.activation != "identity":
+        return None
+    if isinstance(outer, nn.Module):
+        return None if args or keywords or is_watched(norm, outer) else of_module(outer)
+    return None if is_watched(norm, norm) else of_function(outer, args, keywords)
+
+
+def look_up(dotted: str, scope: dict[str, Any], default: Any = None) -> Any:
+    """Resolves a dotted name in `scope`, without running any property."""
+    first, *rest = dotted.split(".")
+    found = scope.get(first, default)
+    for name in rest:
+        children = found._modules if isinstance(found, nn.Module) else {}
+        found = inspect.getattr_static(found, name, children.get(name, default))
+    return found
 
 
 def blank(base: Any, pairs: list[tuple[Any, ...]]) -> nn.Module:
@@ -51,19 +70,23 @@ def blank(base: Any, pairs: list[tuple[Any, ...]]) -> nn.Module:
     return object.__new__(_subclass(base, frozenset(Pair(*pair) for pair in pairs)))
 
 
-def _candidates(module: nn.Module, base: Any) -> Iterator[tuple[Any, str, Pair | None]]:
-    """Yields each norm, its activation, and their `Pair` in a method, or None in a Sequential."""
+def _base(module: nn.Module) -> Any:
+    return vars(type(module)).get("_unmerged", type(module))
+
+
+def _candidates(module: nn.Module, base: Any) -> Iterator[Pair | None]:
+    """Yields a `Pair` for each merge in a method, and None for each one in a Sequential."""
     if base.forward is nn.Sequential.forward:
         for norm, outer in itertools.pairwise(module._modules.values()):
-            if name := _merged_activation(outer, norm):
-                yield norm, name, None
+            if merged_activation(outer, norm, (), {}):
+                yield None
     norms = {path.split(".")[-1] for path, m in module.named_modules() if type(m) in _FUSED}
     for method in _methods_that_use(norms, base).values():
         scope = method.__globals__ | {"self": module}
         for pair in find_pairs(method):
-            outer, norm = _look_up(pair.outer, scope), _look_up(pair.inner, scope)
-            if name := _merged_activation(outer, norm, *pair.args, **dict(pair.keywords)):
-                yield norm, name, pair
+            outer, norm = look_up(pair.outer, scope), look_up(pair.inner, scope)
+            if merged_activation(outer, norm, pair.args, dict(pair.keywords)):
+                yield pair
 
 
 @functools.cache
@@ -79,58 +102,31 @@ def _subclass(base: type[nn.Module], pairs: frozenset[Pair]) -> type[nn.Module]:
     }
     if base.forward is nn.Sequential.forward:
         members["forward"] = _run_in_order
-    members |= {JOINED: staticmethod(_joined_call), "__reduce_ex__": reduce, "_unmerged": base}
+    members |= {JOINED: staticmethod(_joined_call), "__reduce_ex__": reduce}
+    members |= {"_unmerged": base, "_pairs": pairs}
     members |= {name: getattr(base, name) for name in ("__module__", "__qualname__", "__doc__")}
     return types.new_class(base.__name__, (base,), exec_body=lambda body: body.update(members))
 
 
 def _joined_call(outer: Any, norm: Any, x: Tensor, /, *args: Any, **keywords: Any) -> Any:
-    name = _merged_activation(outer, norm, *args, **keywords)
-    return norm.normalise(x, name) if name else outer(norm(x), *args, **keywords)
+    if merged := merged_activation(outer, norm, args, keywords):
+        return norm.normalise(x, merged[0], merged[1])
+    return outer(norm(x), *args, **keywords)
 
 
 def _run_in_order(self: nn.Sequential, input: Any) -> Any:
-    layers = list(self)
-    while layers:
-        layer = layers.pop(0)
-        if layers and (name := _merged_activation(layers[0], layer)):
-            input = layer.normalise(input, name)  # type: ignore[operator]
-            layers.pop(0)
+    norm: Any = None  # A norm waits here until the layer after it is known.
+    for layer in self:
+        if norm is not None:
+            if merged := merged_activation(layer, norm, (), {}):
+                input, norm = norm.normalise(input, merged[0], merged[1]), None
+                continue
+            input, norm = norm(input), None
+        if type(layer) in _FUSED:
+            norm = layer
         else:
             input = layer(input)
-    return input
-
-
-def _merged_activation(outer: Any, norm: Any, /, *args: Any, **keywords: Any) -> str | None:
-    """Returns the activation with which `norm` alone gives outer(norm(x), ...), or else None."""
-    if type(norm) not in _FUSED or norm.activation != "identity" or _is_watched(norm):
-        return None
-    if isinstance(outer, nn.Module):
-        if args or keywords or _is_watched(outer):
-            return None
-        if type(outer) is nn.GELU:
-            return _GELUS.get(outer.approximate)
-        return "relu" if type(outer) is nn.ReLU else "silu" if type(outer) is nn.SiLU else None
-    if outer is F.gelu:
-        return _GELUS.get(keywords.get("approximate", "none"))
-    if outer is F.relu or outer is torch.relu or outer is torch.relu_:
-        return "relu"
-    return "silu" if outer is F.silu else None
-
-
-def _is_watched(module: nn.Module) -> bool:
-    """Returns whether calling `module` does more than its class's `forward`."""
-    return bool(
-        module._forward_hooks
-        or module._forward_pre_hooks
-        or module._backward_hooks
-        or module._backward_pre_hooks
-        or hooks._global_forward_hooks
-        or hooks._global_forward_pre_hooks
-        or hooks._global_backward_hooks
-        or hooks._global_backward_pre_hooks
-        or "forward" in module.__dict__
-    )
+    return input if norm is None else norm(input)
 
 
 def _methods_that_use(names: set[str], cls: type) -> dict[str, types.FunctionType]:
@@ -140,13 +136,3 @@ def _methods_that_use(names: set[str], cls: type) -> dict[str, types.FunctionTyp
         for name, each in members.items()
         if inspect.isfunction(each) and names.intersection(each.__code__.co_names)
     }
-
-
-def _look_up(dotted: str, scope: dict[str, Any]) -> Any:
-    """Resolves a dotted name in `scope`, without running any property."""
-    first, *rest = dotted.split(".")
-    found = scope.get(first)
-    for name in rest:
-        children = found._modules if isinstance(found, nn.Module) else {}
-        found = inspect.getattr_static(found, name, children.get(name))
-    return found

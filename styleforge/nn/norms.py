@@ -8,28 +8,48 @@ from torch import Tensor, nn
 from styleforge import ops
 from styleforge.errors import StyleForgeError
 from styleforge.ops._common import checks
+from styleforge.ops._common.activations import NEGATIVE_SLOPE
 from styleforge.runtime.backends import check_backend
 
 
 class FusedNorm(nn.Module):
-    """The fused norms' base. It adds the keywords `activation` and `backend` to PyTorch's own."""
+    """The fused norms' base. It adds three keywords to PyTorch's own."""
+
+    weight: Any
+    bias: Any
+    # A norm that was pickled by an earlier release has only these defaults.
+    negative_slope = NEGATIVE_SLOPE
+    _seen_by_fuse = False
 
     def __init__(
-        self, *args: Any, activation: str = "identity", backend: str = "auto", **kwargs: Any
+        self,
+        *args: Any,
+        activation: str = "identity",
+        negative_slope: float = NEGATIVE_SLOPE,
+        backend: str = "auto",
+        **kwargs: Any,
     ) -> None:
-        checks.check_activation(activation)
+        checks.check_activation(activation, negative_slope)
         check_backend(backend)
         super().__init__(*args, **kwargs)
-        self.activation, self.backend = activation, backend
+        self.activation, self.negative_slope, self.backend = activation, negative_slope, backend
 
     def forward(self, input: Tensor) -> Tensor:
-        return self.normalise(input, self.activation)
+        return self.normalise(input, self.activation, self.negative_slope)
 
-    def normalise(self, x: Tensor, activation: str) -> Tensor:
+    def normalise(self, x: Tensor, activation: str, slope: float = NEGATIVE_SLOPE) -> Tensor:
         raise NotImplementedError
 
     def extra_repr(self) -> str:
-        return f"{super().extra_repr()}, activation={self.activation}"
+        slope = f", negative_slope={self.negative_slope}" if self.activation == "leaky_relu" else ""
+        return f"{super().extra_repr()}, activation={self.activation}{slope}"
+
+    def _affine(self) -> tuple[Tensor | None, Tensor | None]:
+        """Returns the weight and the bias, if possible without the slow `Module.__getattr__`."""
+        parameters = self._parameters
+        if "weight" in parameters and "bias" in parameters:
+            return parameters["weight"], parameters["bias"]
+        return self.weight, self.bias  # Parametrizations and pruning keep them elsewhere.
 
 
 class FusedGroupNorm(FusedNorm, nn.GroupNorm):
@@ -45,16 +65,27 @@ class FusedGroupNorm(FusedNorm, nn.GroupNorm):
         device: The parameters' device.
         dtype: The parameters' type.
         bias: Whether `affine` includes the bias, where PyTorch's module takes this keyword.
-        activation: "identity", "relu", "silu", "gelu" or "gelu_tanh". It is keyword-only.
+        activation: "identity", "relu", "leaky_relu", "silu", "gelu" or "gelu_tanh". It is
+            keyword-only.
+        negative_slope: The slope of "leaky_relu" below zero, 0.01 by default. It is keyword-only.
         backend: "fused" for our kernels, "torch" for stock PyTorch, or "auto". It is keyword-only.
 
     Shape:
         x is (N, C, …). The result has the shape, type and layout of x.
     """
 
-    def normalise(self, x: Tensor, activation: str) -> Tensor:
-        options = {"activation": activation, "backend": self.backend}
-        return ops.group_norm(x, self.num_groups, self.weight, self.bias, self.eps, **options)
+    def normalise(self, x: Tensor, activation: str, slope: float = NEGATIVE_SLOPE) -> Tensor:
+        weight, bias = self._affine()
+        return ops.group_norm(
+            x,
+            self.num_groups,
+            weight,
+            bias,
+            self.eps,
+            activation=activation,
+            negative_slope=slope,
+            backend=self.backend,
+        )
 
 
 class _FusedInstanceNorm(FusedNorm, nn.modules.instancenorm._InstanceNorm):
@@ -63,17 +94,25 @@ class _FusedInstanceNorm(FusedNorm, nn.modules.instancenorm._InstanceNorm):
         if self.track_running_stats:
             raise StyleForgeError("track_running_stats is not supported; use PyTorch's module.")
 
-    def normalise(self, x: Tensor, activation: str) -> Tensor:
+    def normalise(self, x: Tensor, activation: str, slope: float = NEGATIVE_SLOPE) -> Tensor:
         unbatched = self._get_no_batch_dim()
-        checks.check_tensor("x", x)
-        if x.ndim == unbatched:
-            return self.normalise(x[None], activation)[0]
-        if x.ndim != unbatched + 1:
+        if not isinstance(x, Tensor) or x.ndim != unbatched + 1:
+            checks.check_tensor("x", x)
+            if x.ndim == unbatched:
+                return self.normalise(x[None], activation, slope)[0]
             raise StyleForgeError(
                 f"x must have {unbatched + 1} axes, or {unbatched} for one sample, not {x.ndim}."
             )
-        options = {"activation": activation, "backend": self.backend}
-        return ops.instance_norm(x, self.weight, self.bias, self.eps, **options)
+        weight, bias = self._affine()
+        return ops.instance_norm(
+            x,
+            weight,
+            bias,
+            self.eps,
+            activation=activation,
+            negative_slope=slope,
+            backend=self.backend,
+        )
 
     def _load_from_state_dict(self, state: dict[str, Tensor], prefix: str, *rest: Any) -> None:
         """Also loads the keys `gamma` and `beta`, and those of a nested `_pytorch_norm`.
@@ -108,7 +147,9 @@ class FusedInstanceNorm1d(_FusedInstanceNorm, nn.InstanceNorm1d):
         device: The parameters' device.
         dtype: The parameters' type.
         bias: Whether `affine` includes the bias, where PyTorch's module takes this keyword.
-        activation: "identity", "relu", "silu", "gelu" or "gelu_tanh". It is keyword-only.
+        activation: "identity", "relu", "leaky_relu", "silu", "gelu" or "gelu_tanh". It is
+            keyword-only.
+        negative_slope: The slope of "leaky_relu" below zero, 0.01 by default. It is keyword-only.
         backend: "fused" for our kernels, "torch" for stock PyTorch, or "auto". It is keyword-only.
 
     Shape:
@@ -130,7 +171,9 @@ class FusedInstanceNorm2d(_FusedInstanceNorm, nn.InstanceNorm2d):
         device: The parameters' device.
         dtype: The parameters' type.
         bias: Whether `affine` includes the bias, where PyTorch's module takes this keyword.
-        activation: "identity", "relu", "silu", "gelu" or "gelu_tanh". It is keyword-only.
+        activation: "identity", "relu", "leaky_relu", "silu", "gelu" or "gelu_tanh". It is
+            keyword-only.
+        negative_slope: The slope of "leaky_relu" below zero, 0.01 by default. It is keyword-only.
         backend: "fused" for our kernels, "torch" for stock PyTorch, or "auto". It is keyword-only.
 
     Shape:
@@ -152,7 +195,9 @@ class FusedInstanceNorm3d(_FusedInstanceNorm, nn.InstanceNorm3d):
         device: The parameters' device.
         dtype: The parameters' type.
         bias: Whether `affine` includes the bias, where PyTorch's module takes this keyword.
-        activation: "identity", "relu", "silu", "gelu" or "gelu_tanh". It is keyword-only.
+        activation: "identity", "relu", "leaky_relu", "silu", "gelu" or "gelu_tanh". It is
+            keyword-only.
+        negative_slope: The slope of "leaky_relu" below zero, 0.01 by default. It is keyword-only.
         backend: "fused" for our kernels, "torch" for stock PyTorch, or "auto". It is keyword-only.
 
     Shape:

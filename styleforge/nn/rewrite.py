@@ -6,6 +6,7 @@ arguments, `with` blocks. Rewriting changes the two calls and leaves every other
 
 import ast
 import contextlib
+import copy
 import functools
 import linecache
 from collections.abc import Collection, Iterator
@@ -27,10 +28,20 @@ class Pair(NamedTuple):
     keywords: tuple[tuple[str, Any], ...]
 
 
+Pairs = dict[tuple[int, int], Pair]
+"""Maps the line and the column of an inner call to its pair."""
+
+
 @functools.lru_cache(maxsize=1024)
-def find_pairs(method: FunctionType) -> list[Pair]:
-    """Returns the pairs that `rewrite` could join, or none if the source is unavailable."""
-    return _join_in_source(method, ())[1]
+def parse(method: FunctionType) -> tuple[ast.FunctionDef | None, Pairs]:
+    """Returns the method's AST and its pairs, or None and none if the source is unavailable."""
+    tree, pairs = _join_in_source(method, ())
+    return next(_definitions(tree, method.__code__), None), pairs
+
+
+def find_pairs(method: FunctionType) -> Collection[Pair]:
+    """Returns the pairs that `rewrite` could join."""
+    return parse(method)[1].values()
 
 
 def rewrite(method: FunctionType, pairs: Collection[Pair]) -> FunctionType:
@@ -43,7 +54,7 @@ def rewrite(method: FunctionType, pairs: Collection[Pair]) -> FunctionType:
     return new
 
 
-def _join_in_source(method: FunctionType, pairs: Collection[Pair]) -> tuple[ast.Module, list[Pair]]:
+def _join_in_source(method: FunctionType, pairs: Collection[Pair]) -> tuple[ast.Module, Pairs]:
     """Returns the AST of the method's file with `pairs` joined, and all of the method's pairs."""
     code = method.__code__
     with contextlib.suppress(SyntaxError):
@@ -52,7 +63,7 @@ def _join_in_source(method: FunctionType, pairs: Collection[Pair]) -> tuple[ast.
         if code.co_argcount and _compile(tree, code) == code:
             for definition in _definitions(tree, code):
                 return tree, _Joiner(definition, code, pairs).join()
-    return ast.parse(""), []
+    return ast.parse(""), {}
 
 
 def _compile(tree: ast.Module, like: CodeType) -> CodeType | None:
@@ -82,12 +93,12 @@ class _Joiner(ast.NodeTransformer):
     ) -> None:
         self._definition, self._code, self._wanted = definition, code, wanted
         self._self = code.co_varnames[0]
-        self._found: list[Pair] = []
+        self._found: Pairs = {}
         nodes = list(ast.walk(definition))
         self._names = [node for node in nodes if isinstance(node, ast.Name)]
         self._has_try = any(hasattr(node, "finalbody") for node in nodes)
 
-    def join(self) -> list[Pair]:
+    def join(self) -> Pairs:
         if all(isinstance(n.ctx, ast.Load) for n in self._names if n.id == self._self):
             self._rewrite(self._definition)
         return self._found
@@ -111,15 +122,31 @@ class _Joiner(ast.NodeTransformer):
     def _join_statements(self, block: list[ast.stmt]) -> None:
         """Joins `h = self.inner(x)` with a next statement that assigns or returns `outer(h)`."""
         for i in reversed(range(len(block) - 1)):
-            match block[i : i + 2]:
-                case [
-                    ast.Assign(targets=[ast.Name(id=name)], value=inner),
-                    ast.Assign(value=ast.Call(args=[ast.Name(id=used), *_]) as outer)
-                    | ast.Return(value=ast.Call(args=[ast.Name(id=used), *_]) as outer) as second,
-                ] if used == name and self._is_dead_after(second, name):
-                    if joined := self._join(outer, inner):
-                        second.value = joined
-                        del block[i]
+            if joined := self._join_last(block[i : i + 1], block[i + 1]):
+                block[i : i + 2] = joined
+
+    def _join_last(self, block: list[ast.stmt], second: ast.stmt) -> list[ast.stmt] | None:
+        """Returns `block` with `second` joined to its last statement, or None if it cannot be.
+
+        After an `if`, each branch gets its own copy of `second`.
+        """
+        match [*block[-1:], second]:
+            case [ast.If() as fork, ast.Assign() | ast.Return()]:
+                body, orelse = (self._join_last(each, second) for each in (fork.body, fork.orelse))
+                if body or orelse:
+                    fork.body = body or [*fork.body, copy.deepcopy(second)]
+                    fork.orelse = orelse or [*fork.orelse, copy.deepcopy(second)]
+                    return block
+            case [
+                ast.Assign(targets=[ast.Name(id=name)], value=inner),
+                ast.Assign(value=ast.Call(args=[ast.Name(id=used), *_]) as outer)
+                | ast.Return(value=ast.Call(args=[ast.Name(id=used), *_]) as outer) as last,
+            ] if used == name and self._is_dead_after(last, name):
+                if joined := self._join(outer, inner):
+                    last = copy.copy(last)
+                    last.value = joined
+                    return [*block[:-1], last]
+        return None
 
     def _is_dead_after(self, statement: ast.Assign | ast.Return, name: str) -> bool:
         """Returns whether nothing later can read the value that `name` had before the statement."""
@@ -151,8 +178,9 @@ class _Joiner(ast.NodeTransformer):
             and (len(args), len(keywords)) == (len(outer.args) - 1, len(outer.keywords))
         ):
             return None
-        self._found.append(Pair(outer_name, inner_name, tuple(args), tuple(keywords)))
-        if self._found[-1] not in self._wanted:
+        pair = Pair(outer_name, inner_name, tuple(args), tuple(keywords))
+        self._found[inner.lineno, inner.col_offset] = pair
+        if pair not in self._wanted:
             return None
         method = ast.Attribute(ast.Name(self._self, ast.Load()), JOINED, ast.Load())
         call = ast.Call(method, [outer.func, inner.func, x, *outer.args[1:]], outer.keywords)

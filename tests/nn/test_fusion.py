@@ -95,8 +95,8 @@ def test_the_report_says_what_was_left_and_why():
     )
     assert str(fuse_report(fuse(model))).splitlines() == [
         "2 swapped, 1 of them with an activation; 4 left",
-        "plain.0: swapped, with gelu_tanh",
-        "plain.2: swapped",
+        "plain.0: swapped, with gelu_tanh only when its Sequential is called whole",
+        "plain.2: swapped; it ends its Sequential",
         "tracks: left, since it tracks running statistics",
         f"subclass: left, since {__name__}.Wider is a subclass, which may do something else",
         "script: left, since it is TorchScript",

@@ -8,7 +8,7 @@ from torch import nn
 from torch.nn import functional as F
 
 from styleforge import fuse
-from styleforge.nn import FusedGroupNorm
+from styleforge.nn import FusedGroupNorm, fuse_report
 
 NONE = "identity"
 
@@ -68,7 +68,7 @@ class ChangedBetween(Base):
         h = self.norm(x)
         h += x
         h = self.act(h)
-        return F.leaky_relu(self.norm(h))
+        return F.elu(self.norm(h))
 
 
 class Untraceable(Base):
@@ -110,6 +110,29 @@ class ShadowsTheFunction(Base):
         return F.relu(self.norm(x))
 
 
+class Forks(Base):
+    def forward(self, x):
+        for turn in range(4):
+            if turn == 0:
+                x = self.norm(x)
+            elif turn == 1:
+                x = self.norm(x)
+                x = x - 1
+            elif turn == 2:
+                x = self.norm(x + 1)
+            x = F.silu(x)
+        return x
+
+
+class ReadAfterAFork(Base):
+    def forward(self, x):
+        h = x
+        if self.calls == 0:
+            h = self.norm(x)
+        y = F.relu(h)
+        return y + h
+
+
 @pytest.mark.parametrize(
     ("make", "expected"),
     [
@@ -126,6 +149,8 @@ class ShadowsTheFunction(Base):
         (WatchesItsSubclasses, [NONE]),
         (HasAProperty, [NONE]),
         (ShadowsTheFunction, [NONE]),
+        (Forks, ["silu", NONE, "silu"]),
+        (ReadAfterAFork, [NONE]),
     ],
 )
 def test_the_model_does_what_it_did(make, expected, activations):
@@ -135,6 +160,7 @@ def test_the_model_does_what_it_did(make, expected, activations):
     torch.testing.assert_close(found, wanted)
     assert (found.requires_grad, fused.calls) == (wanted.requires_grad, pytest.approx(model.calls))
     assert activations == expected
+    assert fuse_report(fused).swapped["norm"] in activations
     assert isinstance(fused, make)
     torch.testing.assert_close(fused.eval()(x), model.eval()(x))
 
@@ -155,6 +181,70 @@ class TestLaterChanges:
         fused = fuse(make())
         setattr(fused, list(fused._modules)[1], nn.Tanh())
         assert fused(torch.randn(2, 4, 5, 6)).min() < 0
+
+
+class Leaky(Base):
+    def forward(self, x):
+        x = F.leaky_relu(self.norm(x))
+        x = F.leaky_relu(self.norm(x), 0.2, True)
+        x = F.leaky_relu(self.norm(x), inplace=True, negative_slope=3)
+        return F.leaky_relu_(self.norm(x), 0.4)
+
+
+def patch_gan():
+    def stage(channels):
+        conv = nn.Conv2d(channels, 2 * channels, 4, 2, 1)
+        return conv, nn.InstanceNorm2d(2 * channels), nn.LeakyReLU(0.2, True)
+
+    first = nn.Conv2d(4, 4, 4, 2, 1), nn.LeakyReLU(0.2, True)
+    return nn.Sequential(*first, *stage(4), *stage(8), nn.Conv2d(16, 1, 4, 1, 1))
+
+
+class DynUNetBlock(nn.Module):
+    """Has the form of MONAI's basic block, whose two norms share one activation."""
+
+    def __init__(self):
+        super().__init__()
+        self.norms = nn.Module()
+        self.norms.first, self.norms.second = (nn.InstanceNorm3d(2, affine=True) for _ in "12")
+        self.conv, self.act = nn.Conv3d(2, 2, 1), nn.LeakyReLU(0.1, inplace=True)
+
+    def forward(self, x):
+        y = self.norms.first(x[None])
+        y = self.act(y)
+        y = self.conv(y)
+        y = self.norms.second(y)
+        return self.act(y)
+
+
+@pytest.mark.parametrize(("make", "merges"), [(Leaky, 4), (patch_gan, 2), (DynUNetBlock, 2)])
+def test_a_leaky_relu_is_merged_with_its_slope(backend, make, merges, activations):
+    model = make().to(backend.device, torch.float64)
+    x = backend.randn(2, 4, 32, 32, dtype=torch.float64).requires_grad_()
+    fused = fuse(model, backend=backend.name)
+    found, expected = ([y := m(x), *torch.autograd.grad(y.sin().sum(), x)] for m in (fused, model))
+    torch.testing.assert_close(found, expected)
+    assert activations == ["leaky_relu"] * merges
+    report = fuse_report(fused)
+    assert (set(report.swapped.values()), report.conditions) == ({"leaky_relu"}, {})
+
+
+@pytest.mark.parametrize("dynamic", [False, True])
+def test_a_slope_is_read_on_every_call(dynamic, activations):
+    fused, x = fuse(nn.Sequential(nn.GroupNorm(2, 4), nn.LeakyReLU())), torch.randn(2, 4, 5)
+    compiled = torch.compile(fused, fullgraph=True, dynamic=dynamic, backend="eager")
+    for slope in (0.3, -2.0, float("inf")):
+        fused[1].negative_slope = slope
+        expected = F.leaky_relu(F.group_norm(x, 2), slope)
+        torch.testing.assert_close([fused(x), compiled(x)], [expected] * 2)
+    assert activations == ["leaky_relu"] * 4 + [NONE] * 2
+
+
+def test_norms_in_a_row_run_in_order(activations):
+    norms = [nn.GroupNorm(groups, 4) for groups in (1, 2, 4)]
+    model, x = nn.Sequential(*norms[:2], nn.ReLU(), norms[2]), torch.randn(2, 4, 5)
+    torch.testing.assert_close(fuse(model)(x), model(x))
+    assert activations == [NONE, "relu", NONE]
 
 
 def test_a_slice_of_a_sequential_ends_where_it_did():
@@ -182,3 +272,4 @@ def test_without_its_true_source_a_model_is_only_swapped(source, tmp_path, activ
         file.unlink()
     torch.testing.assert_close(fuse(model)(x), model(x))
     assert activations == [NONE]
+    assert "source of Model.forward is missing" in fuse_report(fuse(model)).unmerged["norm"]

@@ -1,8 +1,11 @@
+from functools import partial
+
 import numpy as np
 import pytest
 import torch
 from torch import nn
 from torch.nn import functional as F
+from torch.nn.utils import parametrize, prune
 
 from styleforge import StyleForgeError, ops
 from styleforge import nn as snn
@@ -29,6 +32,29 @@ def test_a_norm_stands_in_for_pytorchs(backend, ours, theirs, arguments, shape):
     assert isinstance(fused, theirs)
     assert "activation=silu" in repr(fused)
     torch.testing.assert_close(fused(x), F.silu(stock(x)))
+
+
+@pytest.mark.parametrize(("ours", "theirs", "arguments", "shape"), STOCK[2:5])
+def test_a_norm_takes_a_slope(backend, ours, theirs, arguments, shape):
+    options = {"activation": "leaky_relu", "negative_slope": 0.3, "backend": backend.name}
+    fused, x = ours(*arguments, device=backend.device, **options), backend.randn(*shape)
+    expected = F.leaky_relu(theirs(*arguments, device=backend.device)(x), 0.3)
+    torch.testing.assert_close(fused(x), expected)
+    assert "negative_slope=0.3" in repr(fused)
+
+
+@pytest.mark.parametrize("way", ["functional_call", "parametrize", "prune"])
+def test_a_norm_finds_a_weight_that_was_replaced(way):
+    norm, x = snn.FusedGroupNorm(2, 4), torch.randn(2, 4, 5)
+    weight, call = torch.tensor([1.0, 0, 0, 1]), norm
+    if way == "functional_call":
+        call = partial(torch.func.functional_call, norm, {"weight": weight})
+    elif way == "parametrize":
+        parametrize.register_parametrization(norm, "weight", nn.Tanh())
+        weight = torch.ones(4).tanh()
+    else:
+        prune.custom_from_mask(norm, "weight", weight)
+    torch.testing.assert_close(call(x), F.group_norm(x, 2, weight))
 
 
 ONES, ZEROS, TRAINED = torch.ones(2), torch.zeros(2), torch.tensor([2.0, 3.0])
@@ -66,6 +92,7 @@ def test_instance_norm_does_not_guess_between_two_trained_weights():
         (lambda: snn.FusedInstanceNorm2d(2)(torch.zeros(2, 2)), "x must have 4 axes"),
         (lambda: snn.FusedGroupNorm(1, 2, activation="tanh"), "activation"),
         (lambda: snn.FusedGroupNorm(1, 2)(torch.zeros(1, 3, 4)), "weight must have shape"),
+        (lambda: snn.FusedGroupNorm(1, 2, negative_slope=None), "negative_slope"),
         (lambda: snn.SKA(backend="cuda"), "backend"),
         (lambda: snn.SwitchNorm2d(0), "num_features"),
         (lambda: snn.FilteredLeakyReLU(fu=[1, 2]), "fu must be"),
