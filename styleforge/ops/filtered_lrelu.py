@@ -13,12 +13,14 @@ from torch import Tensor
 
 from styleforge.errors import StyleForgeError
 from styleforge.ops._common import checks
-from styleforge.ops._common.tensors import empty_result
+from styleforge.ops._common.tensors import cast, empty_result
 from styleforge.ops._filtered_lrelu import cpu, cuda_autograd, reference
 from styleforge.ops._filtered_lrelu.geometry import GAIN, Options, axes, output_shape
 from styleforge.runtime.backends import runs_fused
+from styleforge.runtime.plans import planned
 
 
+@planned
 def filtered_lrelu(
     x: Tensor,
     fu: Tensor | None = None,
@@ -32,6 +34,7 @@ def filtered_lrelu(
     clamp: float | None = None,
     flip_filter: bool = False,
     *,
+    impl: str = "cuda",
     backend: str = "auto",
 ) -> Tensor:
     """Applies a leaky ReLU between an upsampling filter and a downsampling filter.
@@ -54,6 +57,7 @@ def filtered_lrelu(
         slope: The slope below zero, at least 0.
         clamp: The largest magnitude after the activation. None means no limit.
         flip_filter: Whether to correlate with the filters instead of convolving.
+        impl: StyleGAN3's keyword. "ref" means backend="torch", and "cuda" leaves it to `backend`.
         backend: "fused" for our kernels, "torch" for stock PyTorch, or "auto".
 
     Returns:
@@ -72,10 +76,18 @@ def filtered_lrelu(
     options = Options(int(up), int(down), sides, gain, slope, limit, bool(flip_filter))
     shape = _checked_output_shape(x, fu, fd, options)
     fused = cpu.filtered_lrelu if x.is_cpu else cuda_autograd.filtered_lrelu
-    run = fused if runs_fused(backend, x, b) else reference.filtered_lrelu
+    run = fused if runs_fused(_backend(impl, backend), x, b) else reference.filtered_lrelu
     if x.numel() == 0:
         return empty_result(shape, x, b)
-    return run(x, fu, fd, None if b is None else b.to(x.dtype), options)
+    return run(x, fu, fd, None if b is None else cast(b, x.dtype), options)
+
+
+def _backend(impl: str, backend: str) -> str:
+    if impl not in ("cuda", "ref"):
+        raise StyleForgeError(f"impl must be cuda or ref, not {impl!r}.")
+    if impl == "ref" and backend == "fused":
+        raise StyleForgeError("impl is ref, which rules out the fused backend.")
+    return "torch" if impl == "ref" and backend == "auto" else backend
 
 
 def _four_sides(padding: int | Sequence[int]) -> list[int]:

@@ -8,8 +8,10 @@ from styleforge.ops._common.activations import NEGATIVE_SLOPE, Activation
 from styleforge.ops._common.tensors import empty_result
 from styleforge.ops._norm import cpu, cuda_group, reference
 from styleforge.runtime.backends import runs_fused
+from styleforge.runtime.plans import planned
 
 
+@planned
 def group_norm(
     x: Tensor,
     num_groups: int,

@@ -4,11 +4,13 @@ from torch import Tensor
 
 from styleforge.errors import StyleForgeError
 from styleforge.ops._common import checks
-from styleforge.ops._common.tensors import empty_result
+from styleforge.ops._common.tensors import cast, empty_result
 from styleforge.ops._ska import cpu, cuda, reference
 from styleforge.runtime.backends import runs_fused
+from styleforge.runtime.plans import planned
 
 
+@planned
 def ska(x: Tensor, w: Tensor, *, backend: str = "auto") -> Tensor:
     """Sums each pixel's k×k neighbourhood with weights that belong to that pixel.
 
@@ -29,7 +31,7 @@ def ska(x: Tensor, w: Tensor, *, backend: str = "auto") -> Tensor:
     run = fused if runs_fused(backend, x, w) else reference.ska
     if x.numel() == 0:
         return empty_result(x.shape, x, w)
-    return run(x, w.to(x.dtype))
+    return run(x, cast(w, x.dtype))
 
 
 def _check(x: Tensor, w: Tensor) -> None:

@@ -14,8 +14,10 @@ from styleforge.ops._common import checks
 from styleforge.ops._common.tensors import empty_result
 from styleforge.ops._norm import cpu, cuda_switch, reference_switch
 from styleforge.runtime.backends import runs_fused
+from styleforge.runtime.plans import planned, step
 
 
+@planned
 def switch_norm(
     x: Tensor,
     weight: Tensor | None,
@@ -73,6 +75,7 @@ def switch_norm(
     return y
 
 
+@planned
 def switch_norm_abs(
     x: Tensor,
     weight: Tensor | None,
@@ -139,7 +142,7 @@ def _check(
     checks.check_input(x, 4)
     checks.check_planes(x)
     weight, bias = (
-        p.flatten() if isinstance(p, Tensor) and p.shape == (1, x.shape[1], 1, 1) else p
+        step(Tensor.flatten, p) if isinstance(p, Tensor) and p.shape == (1, x.shape[1], 1, 1) else p
         for p in (weight, bias)
     )
     checks.check_affine(x, weight, bias, eps)
@@ -154,5 +157,9 @@ def _running(x: Tensor, mean: Tensor | None, variance: Tensor | None) -> list[Te
         if each is None:
             raise StyleForgeError(f"{name} is needed for the batch scope, but is None.")
         checks.check_parameter(name, each, x, x.shape[1:2], (1, x.shape[1], 1))
-        running.append(each.detach().view(-1))
+        running.append(step(_flat_view, each))
     return running
+
+
+def _flat_view(statistic: Tensor) -> Tensor:
+    return statistic.detach().view(-1)

@@ -3,7 +3,7 @@
 import ctypes
 import functools
 import struct
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -93,6 +93,26 @@ def has_tensor_map(argument: Argument) -> bool:
 def pack(arguments: tuple[Argument, ...], device: torch.device) -> bytes:
     values: list[Any] = []
     return _pack("".join(_formats(arguments, device, values)), values)
+
+
+def pointers(
+    arguments: tuple[Argument, ...], device: torch.device
+) -> list[tuple[int, torch.Tensor]]:
+    """Returns each tensor among `arguments`, after the offset at which `pack` puts its address."""
+    if any(map(has_tensor_map, arguments)):
+        raise TypeError("A tensor map has no plain address")
+    layout = "".join(_formats(arguments, device, []))
+    offsets = [struct.calcsize(layout[:at] + "0P") for at, code in enumerate(layout) if code == "P"]
+    fields = zip(offsets, _pointer_fields(arguments), strict=True)
+    return [(offset, field) for offset, field in fields if field is not None]
+
+
+def _pointer_fields(fields: tuple[Argument, ...]) -> Iterator[torch.Tensor | None]:
+    for field in fields:
+        if isinstance(field, tuple):
+            yield from _pointer_fields(field)
+        elif field is None or isinstance(field, torch.Tensor):
+            yield field
 
 
 def _formats(fields: tuple[Argument, ...], device: torch.device, values: list[Any]) -> list[str]:

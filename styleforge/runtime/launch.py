@@ -2,18 +2,38 @@
 
 import ctypes
 import functools
+import threading
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import torch
 
-from styleforge.runtime import cache, dry_run
-from styleforge.runtime.arguments import Argument, Signature, has_tensor_map
+from styleforge.runtime import cache, dry_run, plans
+from styleforge.runtime.arguments import Argument, Signature, has_tensor_map, pointers
 from styleforge.runtime.compiler import Kernel
 from styleforge.runtime.devices import Limits, architecture, gpu_limits
 
 _BUFFER, _BUFFER_SIZE = 1, 2
 """The driver's keys for passing all of a kernel's arguments as one run of bytes."""
-_Extra: Any = ctypes.c_char_p * 5
+_Extra: Any = ctypes.c_void_p * 5
+
+
+class _ArgumentBuffer:
+    """A kernel's packed arguments. Each slot is a pointer's offset and its tensor's index."""
+
+    def __init__(self, packed: bytes, slots: Iterable[tuple[int, int]] = ()) -> None:
+        self._words = (ctypes.c_uint64 * -(-len(packed) // 8))()
+        ctypes.memmove(self._words, packed, len(packed))
+        self._slots = [(offset // 8, index) for offset, index in slots]
+        self._size = ctypes.c_size_t(len(packed))
+        words, size = map(ctypes.addressof, (self._words, self._size))
+        self._extra = _Extra(_BUFFER, words, _BUFFER_SIZE, size, None)
+        self.extra = ctypes.addressof(self._extra)
+        """The argument of this name for `cuLaunchKernelEx`."""
+
+    def point_at(self, tensors: list[torch.Tensor]) -> None:
+        for word, index in self._slots:
+            self._words[word] = tensors[index].data_ptr()
 
 
 class Function:
@@ -51,20 +71,37 @@ class Function:
         `cluster` is the number of blocks in a thread block cluster. `pdl` asks for programmatic
         dependent launch where the GPU has it; kernels/cuda/common/hopper.cuh gives its rules.
         """
-        stream = torch.cuda.current_stream(self._device).cuda_stream
-        configuration = self._configure(grid, block, cluster, pdl, stream)
+        configuration = self._configure(grid, block, cluster, pdl, _stream(self._device.index))
         self._call_in_context(self._launch, configuration, arguments)
+        if recording := plans.recorder():
+            configure = functools.partial(self._configuration, grid, block, cluster, pdl)
+            slots = [(at, recording.index(x)) for at, x in pointers(arguments, self._device)]
+            buffer = _ArgumentBuffer(self._signature.pack(arguments, self._device), slots)
+            recording.add(self._relaunch(configure, buffer))
+
+    def _relaunch(
+        self, configure: Callable[[int], Any], buffer: _ArgumentBuffer
+    ) -> Callable[[list[torch.Tensor]], None]:
+        """Returns a plan's step, which launches with the same bytes except for the pointers."""
+        launch, configuration = self._driver.cuLaunchKernelEx, functools.lru_cache(8)(configure)
+        lock, index = threading.Lock(), self._device.index
+
+        def relaunch(tensors: list[torch.Tensor]) -> None:
+            with lock:  # The driver reads the buffer without the GIL.
+                buffer.point_at(tensors)
+                config = configuration(_stream(index))
+                self._call_in_context(launch, config, self._handle, 0, buffer.extra)
+
+        return relaunch
 
     def _launch(self, configuration: Any, arguments: tuple[Argument, ...]) -> Any:
         launch = self._driver.cuLaunchKernelEx
         if any(map(has_tensor_map, arguments)):  # Only the driver knows where it aligns those.
             each = self._signature.pack_each(arguments, self._device)
-            pointers = (ctypes.c_char_p * len(each))(*each)
-            return launch(configuration, self._handle, ctypes.addressof(pointers), 0)
-        packed = self._signature.pack(arguments, self._device)
-        size = ctypes.c_size_t(len(packed))
-        extra = _Extra(_BUFFER, packed, _BUFFER_SIZE, ctypes.addressof(size), None)
-        return launch(configuration, self._handle, 0, ctypes.addressof(extra))
+            addresses = (ctypes.c_char_p * len(each))(*each)
+            return launch(configuration, self._handle, ctypes.addressof(addresses), 0)
+        buffer = _ArgumentBuffer(self._signature.pack(arguments, self._device))
+        return launch(configuration, self._handle, 0, buffer.extra)
 
     def _resident_blocks(self, threads: int) -> int:
         """Returns how many blocks of this size the whole GPU runs at once."""
@@ -108,6 +145,11 @@ class Function:
             what = function.__name__.lstrip("_")
             raise RuntimeError(f"{what} failed for {self._name}: {status.name}")
         return results[0] if results else None
+
+
+def _stream(device_index: int) -> int:
+    """Returns the current stream's handle. The public way builds an object, for microseconds."""
+    return torch._C._cuda_getCurrentRawStream(device_index)
 
 
 @functools.cache

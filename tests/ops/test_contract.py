@@ -1,5 +1,6 @@
 """What holds for every operator."""
 
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 import pytest
@@ -7,11 +8,13 @@ import torch
 from torch._subclasses import FakeTensorMode
 from torch.autograd import forward_ad
 from torch.nn import functional as F
+from torch.testing._internal.two_tensor import TwoTensor
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_map_only
 
 from styleforge import StyleForgeError, ops
-from styleforge.runtime import backends
+from styleforge.ops._common import checks
+from styleforge.runtime import backends, launch, plans
 
 NORMS = ["instance_norm", "group_norm", "switch_norm", "switch_norm_abs"]
 every_operator = pytest.mark.parametrize("name", [*NORMS, "ska", "filtered_lrelu", "activation"])
@@ -99,6 +102,75 @@ def test_any_strides(backend, name, view, channels_last):
         }[view]
 
     backend.check(*case(name, make()), dy=make(), error=1e-4)
+
+
+@every_operator
+@pytest.mark.parametrize("view", ["whole", "cropped", "wider parameters"])
+def test_a_repeated_call_replays_a_plan(gpu, name, view, channels_last, monkeypatch):
+    def run(seed):
+        torch.manual_seed(seed)
+        x = gpu.randn(2, 8, 12, 16, dtype=torch.float16, channels_last=channels_last)
+        x = x[:, :, 1:] if view == "cropped" else x
+        operator, inputs = case(name, x, torch.float32 if view == "wider parameters" else None)
+        with torch.no_grad():
+            y = operator(**inputs, backend="fused")
+        return y, gpu.run(operator, inputs, torch.randn_like(x))
+
+    with monkeypatch.context() as patch:
+        patch.setattr(plans, "_PLAIN_KEYS", set())
+        in_full = run(1)
+    run(0)
+    monkeypatch.setattr(launch.Function, "launch", None)
+    monkeypatch.setattr(checks, "check_tensor", None)
+    torch.testing.assert_close(run(1), in_full, rtol=0, atol=0)
+
+
+@every_operator
+def test_threads_and_streams_share_plans(gpu, name):
+    def run(arguments):
+        with torch.cuda.stream(torch.cuda.Stream()):
+            torch.cuda._sleep(5_000_000)  # A launch on another stream would overtake the copy.
+            operator, inputs, dy = arguments
+            inputs = {n: each.clone() for n, each in inputs.items()}
+            results = [gpu.run(operator, inputs, dy) for _ in range(20)]
+            torch.cuda.current_stream().synchronize()
+        return results
+
+    images = [gpu.randn(2, 8, 12, 16) for _ in range(4)]
+    calls = [(*case(name, x), torch.randn_like(x)) for x in images]
+    expected = [[gpu.run(*each)] * 20 for each in calls]
+    torch.cuda.synchronize()
+    with ThreadPoolExecutor(len(calls)) as pool:
+        torch.testing.assert_close(list(pool.map(run, calls)), expected, rtol=0, atol=0)
+
+
+@every_operator
+def test_modes_and_subclasses_see_the_operator_after_a_plan_is_made(gpu, name):
+    operator, inputs = case(name, gpu.randn(2, 8, 12, 16))
+    expected = operator(**inputs, backend="fused")
+    with Calls() as calls:
+        assert torch.equal(operator(**inputs, backend="fused"), expected)
+    assert calls.seen
+
+    class Tagged(torch.Tensor):
+        pass
+
+    y = operator(**inputs | {"x": inputs["x"].as_subclass(Tagged)}, backend="fused")
+    assert type(y) is Tagged and torch.equal(y, expected)
+    pair = TwoTensor(inputs["x"].flip(0), inputs["x"])
+    assert torch.equal(operator(**inputs | {"x": pair}, backend="fused").b, expected)
+
+
+@every_operator
+def test_lazily_negated_inputs_and_batched_gradients(gpu, name):
+    x = gpu.randn(2, 8, 12, 16)
+    operator, inputs = case(name, x)
+    operator = partial(operator, **inputs, backend="fused")
+    expected = operator(x=-x)
+    assert torch.equal(operator(x=torch._neg_view(x)), expected)
+    y, dy = operator(x=x.requires_grad_()), torch.randn(3, *x.shape, device=x.device)
+    each = [torch.autograd.grad(y, x, one, retain_graph=True)[0] for one in dy]
+    assert torch.equal(torch.autograd.grad(y, x, dy, is_grads_batched=True)[0], torch.stack(each))
 
 
 @every_operator

@@ -1,9 +1,10 @@
+import numpy as np
 import pytest
 import torch
 from hypothesis import assume, given
 from hypothesis import strategies as st
 
-from styleforge import StyleForgeError
+from styleforge import StyleForgeError, ops
 from styleforge.ops import filtered_lrelu
 from styleforge.ops._common.tensors import compute_dtype
 from styleforge.ops._filtered_lrelu.geometry import Options, axes
@@ -161,3 +162,16 @@ def test_a_bad_argument_is_named(arguments, named):
 def test_padding_far_wider_than_the_picture(fused, channels_last):
     x = coarse(fused, (1, 16, 2, 3), torch.float32, channels_last)
     check(fused, x, 2, (4,), 1, (3,), [90, 70, 80, 60])
+
+
+def test_a_call_as_stylegan3_makes_it(device):
+    x, b, taps = (torch.randn(shape, device=device) for shape in ((2, 4, 9, 9), (4,), (12,)))
+    arguments = {"x": x, "fu": taps, "fd": taps, "b": b, "up": 2, "down": 2, "clamp": 256}
+    arguments |= {"padding": [9, 8, 9, 8], "gain": np.sqrt(2), "slope": 0.2}
+    expected = filtered_lrelu(**arguments, backend="torch")
+    assert torch.equal(ops.filtered_lrelu(**arguments, impl="ref"), expected)
+    assert torch.equal(ops.filtered_lrelu(**arguments, impl="cuda"), filtered_lrelu(**arguments))
+    with pytest.raises(StyleForgeError, match="impl must be cuda or ref"):
+        filtered_lrelu(**arguments, impl="triton")
+    with pytest.raises(StyleForgeError, match="rules out the fused backend"):
+        filtered_lrelu(**arguments, impl="ref", backend="fused")

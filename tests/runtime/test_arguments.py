@@ -7,7 +7,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from styleforge.runtime import cpu
-from styleforge.runtime.arguments import Divisor, Double, Long, Signature, pack
+from styleforge.runtime.arguments import Divisor, Double, Long, Signature, pack, pointers
 
 CPU = torch.device("cpu")
 
@@ -27,6 +27,14 @@ def test_arguments_lie_where_a_c_compiler_puts_them():
     expected = whole(1, narrow(2, 0.5), wide(3, tensor.data_ptr(), 4), 1, 0.25, None, 2**40)
     arguments = 1, (2, 0.5), (3, tensor, 4), True, Double(0.25), None, Long(2**40)
     assert pack(arguments, CPU) == bytes(expected)
+
+
+def test_each_pointers_offset_is_known():
+    a, b = torch.zeros(2)
+    arguments = 1, a, (), (Divisor(3), None, (0.5, b), 2), Double(1), a
+    packed, found = pack(arguments, CPU), pointers(arguments, CPU)
+    assert [(at, id(x)) for at, x in found] == [(8, id(a)), (56, id(b)), (80, id(a))]
+    assert all(struct.unpack_from("P", packed, at) == (x.data_ptr(),) for at, x in found)
 
 
 @pytest.mark.parametrize(

@@ -45,8 +45,8 @@ def source(
     skip: Tensor | None = None,
 ) -> Argument:
     """Returns the kernels' `DeferredNorm`: activation((x − mean) × scale + shift) + skip."""
-    is_named = isinstance(activation, str)
-    kind, leak = (activation, (0, 0, 0)) if is_named else ("leaky_relu", activation)
+    kind = activation if isinstance(activation, str) else "leaky_relu"
+    leak = (0, 0, 0) if isinstance(activation, str) else activation
     function = _KINDS.index(kind), *(scalar(each, x.dtype) for each in leak)
     return view(x), view(skip), coefficients, function
 

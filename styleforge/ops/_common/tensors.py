@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from styleforge.runtime.arguments import Double
+from styleforge.runtime.plans import allocated, step
 
 C_TYPES = {
     torch.float16: "__half",
@@ -50,6 +51,15 @@ def is_channels_last(x: Tensor) -> bool:
 
 def dense(x: Tensor, channels_last: bool) -> Tensor:
     """Returns x in that layout, and copies only if it is not so already."""
+    is_dense = x.movedim(1, -1).is_contiguous() if channels_last else x.is_contiguous()
+    return x if is_dense else step(_copy, x, channels_last)
+
+
+def cast(x: Tensor, dtype: torch.dtype) -> Tensor:
+    return x if x.dtype == dtype else step(Tensor.to, x, dtype)
+
+
+def _copy(x: Tensor, channels_last: bool) -> Tensor:
     if not channels_last:
         return x.contiguous()
     if x.ndim == 4:
@@ -59,7 +69,8 @@ def dense(x: Tensor, channels_last: bool) -> Tensor:
 
 def empty(like: Tensor, channels_last: bool, shape: Sequence[int] | None = None) -> Tensor:
     order = [0, *range(2, like.ndim), 1] if channels_last else list(range(like.ndim))
-    return torch.empty_permuted(shape or like.shape, order, dtype=like.dtype, device=like.device)
+    shape = shape or like.shape
+    return allocated(torch.empty_permuted(shape, order, dtype=like.dtype, device=like.device))
 
 
 def vector_width(run: int, *tensors: Tensor) -> int:

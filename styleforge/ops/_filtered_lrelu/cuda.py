@@ -18,6 +18,7 @@ from styleforge.ops._filtered_lrelu.tiling import SIGNS_PER_WORD, Variant, choos
 from styleforge.runtime.arguments import Argument, Long
 from styleforge.runtime.compiler import Kernel
 from styleforge.runtime.launch import limits, load
+from styleforge.runtime.plans import allocated
 
 THREADS = 256
 """The block size of the pointwise and the direct kernel, whose threads share nothing."""
@@ -42,14 +43,14 @@ class Call(NamedTuple):
 
     def empty_signs(self, wanted: bool) -> Tensor:
         if not wanted:
-            return self.x.new_empty((0, 0, 0), dtype=torch.int32)
+            return allocated(self.x.new_empty((0, 0, 0), dtype=torch.int32))
         samples, channels, height, width = self.x.shape
         vertical, horizontal = axes(self.fu, self.fd, self.options)
         if self.is_pointwise:
             shape = 1, _words(self.x.numel()), 1
         else:
             shape = samples * channels, _words(horizontal.used_z(width)), vertical.used_z(height)
-        return self.x.new_empty(shape, dtype=torch.int32)
+        return allocated(self.x.new_empty(shape, dtype=torch.int32))
 
 
 class _Signs(NamedTuple):
@@ -75,7 +76,7 @@ def launch_replay(call: Call, signs: Tensor, corner: list[int]) -> Tensor:
 def _launch(call: Call, b: Tensor | None, signs: _Signs) -> Tensor:
     x, y, options = dense(call.x, call.channels_last), call.empty_output(), call.options
     samples, channels, height, width = y.shape
-    b = None if b is None else b.contiguous()
+    b = None if b is None else dense(b, False)
     activation = tuple(scalar(v, x.dtype) for v in (options.gain, options.slope, options.clamp))
     if call.is_pointwise:
         count, channel_run = Long(x.numel()), Long(1 if call.channels_last else height * width)
@@ -120,7 +121,8 @@ def _words(signs: int) -> int:
 def _filter(taps: Tensor | None, flip: bool) -> Argument:
     if taps is None:
         return None, 0, 0
-    return (taps.contiguous(), 0, 1) if flip else (taps.contiguous(), taps.numel() - 1, -1)
+    taps = dense(taps, False)
+    return (taps, 0, 1) if flip else (taps, taps.numel() - 1, -1)
 
 
 def _image(x: Tensor) -> Argument:

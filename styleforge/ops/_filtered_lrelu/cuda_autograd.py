@@ -10,6 +10,7 @@ from torch import Tensor
 from styleforge.ops._common.tensors import is_channels_last
 from styleforge.ops._filtered_lrelu.cuda import Call, launch_forward, launch_replay
 from styleforge.ops._filtered_lrelu.geometry import Options, axes
+from styleforge.runtime.operators import Derivative, cuda_operator
 
 _SHARED = (
     "Tensor x, Tensor? fu, Tensor? fd, SymInt up, SymInt down, SymInt[] padding, float gain, "
@@ -38,22 +39,12 @@ def _unflatten(shared: Sequence[Any], clamp: float = math.inf) -> Call:
     return Call(x, fu, fd, Options(up, down, padding, gain, slope, clamp, flip), channels_last)
 
 
-@torch.library.custom_op(
-    "styleforge::filtered_lrelu",
-    mutates_args=(),
-    schema=f"({_SHARED}, Tensor? b, float clamp, bool record) -> (Tensor, Tensor)",
-)
-def _forward(*arguments: Any) -> tuple[Tensor, Tensor]:
+def _launch_forward(*arguments: Any) -> tuple[Tensor, Tensor]:
     *shared, b, clamp, write_signs = arguments
     return launch_forward(_unflatten(shared, clamp), b, write_signs)
 
 
-@torch.library.custom_op(
-    "styleforge::filtered_lrelu_replay",
-    mutates_args=(),
-    schema=f"({_SHARED}, Tensor signs, SymInt[] corner) -> Tensor",
-)
-def _replay(*arguments: Any) -> Tensor:
+def _launch_replay(*arguments: Any) -> Tensor:
     *shared, signs, corner = arguments
     return launch_replay(_unflatten(shared), signs, corner)
 
@@ -106,7 +97,17 @@ def _replay_gradients(ctx: Any, dy: Tensor) -> tuple[Tensor | None, ...]:
     return _transpose(ctx, dy), *[None] * 11
 
 
-_forward.register_fake(_forward_outputs)
-_replay.register_fake(_replay_output)
-_forward.register_autograd(_forward_gradients, setup_context=_save_forward)
-_replay.register_autograd(_replay_gradients, setup_context=_save_replay)
+_forward = cuda_operator(
+    "filtered_lrelu",
+    _launch_forward,
+    _forward_outputs,
+    Derivative(_save_forward, _forward_gradients),
+    schema=f"({_SHARED}, Tensor? b, float clamp, bool record) -> (Tensor, Tensor)",
+)
+_replay = cuda_operator(
+    "filtered_lrelu_replay",
+    _launch_replay,
+    _replay_output,
+    Derivative(_save_replay, _replay_gradients),
+    schema=f"({_SHARED}, Tensor signs, SymInt[] corner) -> Tensor",
+)

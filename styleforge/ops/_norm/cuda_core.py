@@ -13,13 +13,14 @@ import torch
 from torch import Tensor
 
 from styleforge.ops._common.activations import Activation
-from styleforge.ops._common.tensors import compute_dtype, scalar, template
+from styleforge.ops._common.tensors import cast, compute_dtype, scalar, template
 from styleforge.ops._norm import launch_config
 from styleforge.ops._norm.launch_config import MAX_PARTS, REGISTER_STEPS, THREADS, Batch
 from styleforge.ops._norm.moments import MOMENTS
 from styleforge.runtime.arguments import Argument, Divisor, Long
 from styleforge.runtime.compiler import Kernel
 from styleforge.runtime.launch import load
+from styleforge.runtime.plans import allocated, step
 
 SUMS = 2
 """The backward pass's state is Σg and Σg·(x − mean): `Sums` in kernels/cuda/norm/states.cuh."""
@@ -83,7 +84,7 @@ def reduce_grad_sums(
 def merge_partials(partials: Tensor, groups: int) -> Tensor:
     """Merges (N, C, parts, size) over the parts and each group's channels, to (N, groups, size)."""
     samples, channels, parts, size = partials.shape
-    merged = partials.new_empty((samples, groups, size))
+    merged = empty_states(partials, samples, groups, size)
     reductions, length = samples * groups, channels // groups * parts
     threads, blocks = launch_config.reduce_groups(reductions, length)
     state = template("Moments" if size == MOMENTS else "Sums", partials.dtype)
@@ -94,7 +95,7 @@ def merge_partials(partials: Tensor, groups: int) -> Tensor:
 
 
 def empty_states(x: Tensor, *shape: int) -> Tensor:
-    return x.new_empty(shape, dtype=compute_dtype(x.dtype))
+    return allocated(x.new_empty(shape, dtype=compute_dtype(x.dtype)))
 
 
 def parameter(tensor: Tensor | None) -> Argument:
@@ -106,7 +107,7 @@ def parameter(tensor: Tensor | None) -> Argument:
 
 def gradient_like(tensor: Tensor | None, x: Tensor) -> Tensor:
     """An operator cannot return None, so an absent parameter gets an empty gradient."""
-    return x.new_empty(0) if tensor is None else tensor.new_empty(tensor.shape)
+    return allocated(x.new_empty(0) if tensor is None else tensor.new_empty(tensor.shape))
 
 
 def none_if_empty(gradients: Sequence[Tensor]) -> list[Tensor | None]:
@@ -123,9 +124,10 @@ def unify_parameters(x: Tensor, *parameters: Tensor | None) -> list[Tensor | Non
     unlike = weight is not None and bias is not None and weight.ndim != bias.ndim
     if not unlike and all(each.dtype == given[0].dtype for each in given):
         return list(parameters)
-    weight, bias, *others = [p if p is None else p.to(compute_dtype(x.dtype)) for p in parameters]
+    wide = compute_dtype(x.dtype)
+    weight, bias, *others = [p if p is None else cast(p, wide) for p in parameters]
     if weight is not None and bias is not None:
-        weight, bias = torch.broadcast_tensors(weight, bias)
+        weight, bias = step(torch.broadcast_tensors, weight, bias)
     return [weight, bias, *others]
 
 

@@ -14,6 +14,7 @@ from styleforge.ops._norm.launch_config import THREADS, Batch, reduce_groups, si
 from styleforge.ops._norm.moments import MOMENTS
 from styleforge.runtime.arguments import Divisor
 from styleforge.runtime.launch import limits, load
+from styleforge.runtime.operators import Derivative, cuda_operator
 
 
 def group_norm(
@@ -128,10 +129,7 @@ def _gradients(ctx: Any, dy: Tensor | None, _: None) -> tuple[Tensor | None, ...
     return dx, None, dweight, dbias, None, None, None
 
 
-_forward = torch.library.custom_op("styleforge::group_norm", launch_forward, mutates_args=())
-_backward = torch.library.custom_op(
-    "styleforge::group_norm_backward", launch_backward, mutates_args=()
+_forward = cuda_operator(
+    "group_norm", launch_forward, _forward_outputs, Derivative(_save, _gradients)
 )
-_forward.register_fake(_forward_outputs)
-_backward.register_fake(_backward_outputs)
-_forward.register_autograd(_gradients, setup_context=_save)
+_backward = cuda_operator("group_norm_backward", launch_backward, _backward_outputs)

@@ -19,6 +19,7 @@ from styleforge.ops._norm.launch_config import MAX_PARTS, THREADS, Batch
 from styleforge.ops._norm.moments import MOMENTS
 from styleforge.runtime.arguments import Argument
 from styleforge.runtime.launch import load
+from styleforge.runtime.operators import Derivative, cuda_operator
 
 SCOPES = 3
 
@@ -85,7 +86,7 @@ def launch_backward(
 
     partials = _few_partials(core.reduce_grad_sums(x, dy, batch, planes, affine, Activation()))
     inputs = partials, (planes, pooled, *x.shape[:2]), _mixing(mixing), affine.struct
-    dpooled = torch.empty_like(pooled)
+    dpooled = core.empty_states(pooled, *pooled.shape)
     outputs = dpooled, parameter(dweight), parameter(dbias), dmixing
     load(core.kernel("switch", "pool_gradients", is_abs, pooled.dtype, dtype), x.device).launch(
         len(pooled), THREADS, *inputs, own_batch, affine.per_sample, *outputs, pdl=True
@@ -161,18 +162,17 @@ def _gradients(ctx: Any, dy: Tensor | None, *_: None) -> tuple[Any, ...]:
     return *core.none_if_empty(gradients), list(dmixing.to(mixing[0].dtype)), None, None, None
 
 
-_forward = torch.library.custom_op("styleforge::switch_norm", launch_forward, mutates_args=())
-_backward = torch.library.custom_op(
-    "styleforge::switch_norm_backward",
+_forward = cuda_operator(
+    "switch_norm", launch_forward, _forward_outputs, Derivative(_save, _gradients)
+)
+_backward = cuda_operator(
+    "switch_norm_backward",
     launch_backward,
-    mutates_args=(),
+    _backward_outputs,
     # The schema is released, and calls `pooled` by the name `lines`.
     schema="(Tensor dy, Tensor x, Tensor? weight, Tensor? bias, Tensor planes, Tensor lines, "
     "Tensor[] mixing, bool own_batch, float eps) -> (Tensor, Tensor, Tensor, Tensor)",
 )
-update_running_stats = torch.library.custom_op(
-    "styleforge::switch_norm_track", launch_update, mutates_args=("mean", "variance")
+update_running_stats = cuda_operator(
+    "switch_norm_track", launch_update, None, mutates=("mean", "variance")
 )
-_forward.register_fake(_forward_outputs)
-_backward.register_fake(_backward_outputs)
-_forward.register_autograd(_gradients, setup_context=_save)

@@ -23,6 +23,8 @@ from styleforge.ops._ska.reference import kernel_size
 from styleforge.runtime.arguments import Argument, Divisor, Long
 from styleforge.runtime.compiler import Kernel
 from styleforge.runtime.launch import load
+from styleforge.runtime.operators import Derivative, cuda_operator
+from styleforge.runtime.plans import allocated
 
 THREADS = 128
 MAX_BLOCK_WIDTH = 64
@@ -52,7 +54,8 @@ def launch_aggregate(x: Tensor, w: Tensor, channels_last: bool, transposed: bool
 
 def launch_correlate(x: Tensor, dy: Tensor, like: Tensor, channels_last: bool) -> Tensor:
     """Returns dw, with the shape and strides of `like`."""
-    x, dy, dw = dense(x, channels_last), dense(dy, channels_last), torch.empty_like(like)
+    x, dy = dense(x, channels_last), dense(dy, channels_last)
+    dw = allocated(torch.empty_like(like))
     width, packed = _vectorisation(dw, channels_last, x, dy)
     blocks, block, grid = _launch_config(x.shape, dw.shape[1], dw.shape[1], width, channels_last)
     kernel = _kernel("correlate", x.dtype, width, channels_last, kernel_size(dw), packed)
@@ -117,11 +120,15 @@ def _correlate_gradients(ctx: Any, ddw: Tensor) -> tuple[Tensor | None, ...]:
     return dx, ddy, None, None
 
 
-_aggregate = torch.library.custom_op("styleforge::ska", launch_aggregate, mutates_args=())
-_correlate = torch.library.custom_op(
-    "styleforge::ska_weight_gradient", launch_correlate, mutates_args=()
+_aggregate = cuda_operator(
+    "ska",
+    launch_aggregate,
+    lambda x, w, channels_last, transposed: empty(x, channels_last),
+    Derivative(_save, _aggregate_gradients),
 )
-_aggregate.register_fake(lambda x, w, channels_last, transposed: empty(x, channels_last))
-_correlate.register_fake(lambda x, dy, like, channels_last: torch.empty_like(like))
-_aggregate.register_autograd(_aggregate_gradients, setup_context=_save)
-_correlate.register_autograd(_correlate_gradients, setup_context=_save)
+_correlate = cuda_operator(
+    "ska_weight_gradient",
+    launch_correlate,
+    lambda x, dy, like, channels_last: torch.empty_like(like),
+    Derivative(_save, _correlate_gradients),
+)
