@@ -37,6 +37,9 @@ def bench(
         bool | None,
         typer.Option(help="Time each operator by itself.", show_default="unless --size is given"),
     ] = None,
+    swap: Annotated[
+        bool, typer.Option("--swap", help="Time stock models beside their fuse(), too.")
+    ] = False,
     files: Annotated[
         bool, typer.Option("--files", help="Time one photo from file to file, too.")
     ] = False,
@@ -58,6 +61,9 @@ def bench(
     from styleforge.bench.files import time_files
     from styleforge.bench.jobs import time_jobs
     from styleforge.bench.operator_cases import cases_for
+    from styleforge.bench.report.swap import swap_line
+    from styleforge.bench.swap import time_swap
+    from styleforge.bench.swap_cases import swap_cases_for
     from styleforge.bench.video import time_video
     from styleforge.runtime.devices import choose_device
 
@@ -67,7 +73,7 @@ def bench(
     default_sizes = suite.SIZES if chosen.type == "cuda" else suite.SIZES[:1]
     sizes = [_parse_size(text) for text in size] if size else default_sizes
     with_operators = not (size and engine) if operators is None else operators
-    if not (engine or with_operators or files or jobs or video or big):
+    if not (engine or with_operators or swap or files or jobs or video or big):
         raise StyleForgeError("With --no-engine and --no-operators there is nothing to time.")
     sizes = sizes if engine else []
     cases = cases_for(chosen) if with_operators else []
@@ -83,6 +89,10 @@ def bench(
     for doing in run:
         say(doing)
     results = run.results
+    for case in swap_cases_for(chosen).values() if swap else ():
+        row = time_swap(case, chosen)
+        results.setdefault("swap", []).append(row)
+        say(swap_line(row))
     if files:
         results["files"] = time_files(chosen, say)
     if jobs:

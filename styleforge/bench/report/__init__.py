@@ -6,6 +6,7 @@ from styleforge.bench.report.engine import big_table, engine_tables, photos_tabl
 from styleforge.bench.report.files import file_tables
 from styleforge.bench.report.jobs import job_tables, video_tables
 from styleforge.bench.report.operators import operator_tables
+from styleforge.bench.report.swap import swap_tables
 
 
 def markdown(results: dict[str, Any]) -> str:
@@ -15,6 +16,7 @@ def markdown(results: dict[str, Any]) -> str:
     parts += [big_table(results["big"])] if "big" in results else []
     parts += [photos_table(results["photos"])] if "photos" in results else []
     parts += operator_tables(results) if "operators" in results else []
+    parts += swap_tables(results["swap"]) if "swap" in results else []
     parts += file_tables(results["files"]) if "files" in results else []
     parts += job_tables(results["jobs"]) if "jobs" in results else []
     parts += video_tables(results["video"]) if "video" in results else []
