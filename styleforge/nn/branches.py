@@ -15,7 +15,8 @@ _COMPARISONS = {
     ast.Is: operator.is_,
     ast.IsNot: operator.is_not,
 }
-_MAY_SKIP = (ast.For, ast.While, ast.Match, ast.ExceptHandler, ast.BoolOp, ast.Lambda)
+_LOOPS = (ast.For, ast.While, ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
+_MAY_SKIP = (*_LOOPS, ast.Match, ast.Try, ast.BoolOp, ast.Lambda, ast.FunctionDef)
 _JUMPS = (ast.Return, ast.Raise, ast.Break, ast.Continue)
 
 Nodes = list[tuple[ast.AST, bool]]
@@ -62,7 +63,7 @@ class LiveCode:
             if (truth := self._truth(node.test)) is not None:
                 return self._block(body if truth else orelse, True)
             return self._node(node.test) + self._block(body, False) + self._block(orelse, False)
-        certain = not isinstance(node, (*_MAY_SKIP, ast.FunctionDef))
+        certain = not isinstance(node, _MAY_SKIP)
         found: Nodes = [(node, True)]
         for _, field in ast.iter_fields(node):
             children = field if isinstance(field, list) else [field]
@@ -70,7 +71,7 @@ class LiveCode:
         return found
 
     def _truth(self, test: ast.expr) -> bool | None:
-        """Evaluates a condition without running any of the model's code. None means unknown."""
+        """Evaluates a condition on the module's plain attributes. None means unknown."""
         match test:
             case ast.UnaryOp(op=ast.Not(), operand=operand):
                 return None if (truth := self._truth(operand)) is None else not truth

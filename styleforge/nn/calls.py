@@ -11,11 +11,12 @@ from torch import nn
 
 from styleforge.nn import activations
 from styleforge.nn.branches import LiveCode
-from styleforge.nn.merging import can_subclass, look_up, merged_activation
+from styleforge.nn.merging import can_subclass, look_up, merged_activation, unmerged_class
 from styleforge.nn.norms import FusedNorm
-from styleforge.nn.rewrite import JOINED, Pair, parse
+from styleforge.nn.rewrite import JOINED, Pair, names_in, parse
 from styleforge.nn.timm_norms import FusedGroupNormAct, passes_through
 
+_NO_PAIR = "its result does not go straight to an activation, in a form that fuse can rewrite"
 _HOOKED = "a hook or a patched forward needs the value before the activation"
 
 
@@ -42,6 +43,7 @@ class _Finder:
         self.calls: dict[int, list[Call]] = defaultdict(list)
         self._seen: set[tuple[int, FunctionType, bool]] = set()
         self._named: set[int] = set()
+        """The ids of all that the methods refer to, whether they call it or not."""
         self._called = {id(model): True}
         """Maps the id of each module that is seen to be called to whether that is certain."""
         owners = [m for m in model.modules() if any(isinstance(n, FusedNorm) for n in m.modules())]
@@ -49,11 +51,11 @@ class _Finder:
         for module in owners:
             self._follow(module, inspect.getattr_static(module, "forward"), True)
         for module in owners:
-            if getattr(module, "_unmerged", type(module)).forward is nn.Sequential.forward:
+            if unmerged_class(module).forward is nn.Sequential.forward:
                 self._read_sequential(module)
             for method in filter(inspect.isfunction, vars(type(module)).values()):
                 seen = any((id(module), method, sure) in self._seen for sure in (True, False))
-                if not seen and JOINED in method.__code__.co_names:
+                if not seen and JOINED in names_in(method.__code__):
                     self._read_method(module, method, certain=False, expected=False)
         for module in owners:
             if isinstance(module, FusedGroupNormAct):
@@ -88,14 +90,13 @@ class _Finder:
     def _read_method(
         self, module: nn.Module, method: FunctionType, certain: bool, expected: bool
     ) -> None:
-        original = inspect.unwrap(method)
+        original = _unwrap(method)
         name = original.__qualname__.rpartition("<locals>.")[2]
-        definition, pairs = parse(original) if inspect.isfunction(original) else (None, {})
+        definition, pairs = parse(original)
         if definition is None:
             reason = f"the source of {name} is missing, or was edited after its import"
             for path, norm in module.named_modules():
-                if path.split(".")[-1] in method.__code__.co_names:
-                    self._named.add(id(norm))
+                if path.split(".")[-1] in names_in(method.__code__):
                     self.calls[id(norm)].append(Call(f"{name} runs", reason=reason))
             return
         code = LiveCode(definition, module)
@@ -123,11 +124,8 @@ def _in_method(
     call: Call, norm: FusedNorm, module: nn.Module, method: FunctionType, pair: Pair | None
 ) -> Call:
     if pair is None:
-        return call._replace(
-            reason="its result does not go straight, and only, to an activation with constant "
-            "arguments"
-        )
-    is_rewritten = JOINED in method.__code__.co_names
+        return call._replace(reason=_NO_PAIR)
+    is_rewritten = JOINED in names_in(method.__code__)
     if is_rewritten and pair in getattr(module, "_pairs", ()):
         obstacle = ""
     elif not is_rewritten and hasattr(method, "__wrapped__"):
@@ -136,7 +134,7 @@ def _in_method(
         obstacle = "the method that calls it is reached by super()"
     else:
         obstacle = _why_not_rewritten(module)
-    outer = look_up(pair.outer, inspect.unwrap(method).__globals__ | {"self": module})
+    outer = look_up(pair.outer, _unwrap(method).__globals__ | {"self": module})
     return _judge(call, norm, outer, pair, obstacle)
 
 
@@ -173,6 +171,12 @@ def _why_not_rewritten(module: nn.Module) -> str:
     if can_subclass(module):
         return "the activation could not be merged when fuse ran; fuse the model again"
     return f"{type(module).__name__} has a metaclass, an __init_subclass__ or a parametrization"
+
+
+def _unwrap(method: FunctionType) -> FunctionType:
+    """Returns the function as it was written, before any decorator or rewriting."""
+    inner = getattr(method, "__wrapped__", None)
+    return _unwrap(inner) if inspect.isfunction(inner) else method
 
 
 def _inherited(method: FunctionType, module: nn.Module, name: str) -> object:

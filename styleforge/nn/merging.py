@@ -18,16 +18,21 @@ from torch.nn.utils.parametrize import is_parametrized
 
 from styleforge.nn.activations import Merged, is_watched, of_function, of_module
 from styleforge.nn.norms import REPLACEMENTS
-from styleforge.nn.rewrite import JOINED, Pair, find_pairs, rewrite
+from styleforge.nn.rewrite import JOINED, Pair, find_pairs, names_in, rewrite
 
 _FUSED = tuple(REPLACEMENTS.values())
 
 
 def merge(module: nn.Module) -> None:
     """Gives `module` a subclass that merges its norms and activations, if it has any to merge."""
-    base = _base(module)
+    base = unmerged_class(module)
     if can_subclass(module) and (found := list(_candidates(module, base))):
         module.__class__ = _subclass(base, frozenset(pair for pair in found if pair))
+
+
+def unmerged_class(module: nn.Module) -> Any:
+    """Returns the class that `module` had before `merge`."""
+    return vars(type(module)).get("_unmerged", type(module))
 
 
 def can_subclass(module: nn.Module) -> bool:
@@ -36,7 +41,7 @@ def can_subclass(module: nn.Module) -> bool:
     Subclassing another would run its metaclass or its `__init_subclass__`, such as a registry's, or
     keep a parametrization from being removed.
     """
-    base = _base(module)
+    base = unmerged_class(module)
     return (
         type(base) in (type, abc.ABCMeta)
         and not any("__init_subclass__" in vars(each) for each in base.__mro__[:-1])
@@ -68,10 +73,6 @@ def look_up(dotted: str, scope: dict[str, Any], default: Any = None) -> Any:
 def blank(base: Any, pairs: list[tuple[Any, ...]]) -> nn.Module:
     """Returns an empty merging module. Pickles call this, so its signature must not change."""
     return object.__new__(_subclass(base, frozenset(Pair(*pair) for pair in pairs)))
-
-
-def _base(module: nn.Module) -> Any:
-    return vars(type(module)).get("_unmerged", type(module))
 
 
 def _candidates(module: nn.Module, base: Any) -> Iterator[Pair | None]:
@@ -134,5 +135,5 @@ def _methods_that_use(names: set[str], cls: type) -> dict[str, types.FunctionTyp
     return {
         name: each
         for name, each in members.items()
-        if inspect.isfunction(each) and names.intersection(each.__code__.co_names)
+        if inspect.isfunction(each) and names & names_in(each.__code__)
     }

@@ -44,6 +44,12 @@ def find_pairs(method: FunctionType) -> Collection[Pair]:
     return parse(method)[1].values()
 
 
+def names_in(code: CodeType) -> set[str]:
+    """Returns the globals and attributes that the code names, in its comprehensions too."""
+    nested = (names_in(each) for each in code.co_consts if isinstance(each, CodeType))
+    return set(code.co_names).union(*nested)
+
+
 def rewrite(method: FunctionType, pairs: Collection[Pair]) -> FunctionType:
     """Returns a copy of `method` in which `pairs` are joined."""
     tree, _ = _join_in_source(method, pairs)
@@ -193,6 +199,6 @@ class _Joiner(ast.NodeTransformer):
                 return f"{prefix}.{attribute}"
             case ast.Name(id=name) if name == self._self:
                 return "self"
-            case ast.Name(id=name) if name in self._code.co_names:
+            case ast.Name(id=name) if name in names_in(self._code):
                 return "" if name in self._code.co_varnames else name
         return ""

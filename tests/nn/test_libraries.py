@@ -13,6 +13,12 @@ from styleforge.nn import fuse_report
 
 pytestmark = pytest.mark.slow  # Importing either library takes seconds.
 NONE = "identity"
+WAYS = {
+    "deepcopy": copy.deepcopy,
+    "pickle": lambda model: pickle.loads(pickle.dumps(model)),
+    "fuse": fuse,
+    "compile": partial(torch.compile, fullgraph=True, backend="aot_eager"),
+}
 
 
 @pytest.fixture
@@ -84,19 +90,11 @@ def test_a_subclass_of_timms_norm_is_left(layers):
     assert "is a subclass" in fuse_report(fuse(GroupNormAct(32))).left[""]
 
 
-@pytest.mark.parametrize(
-    "again",
-    [
-        copy.deepcopy,
-        lambda model: pickle.loads(pickle.dumps(model)),
-        fuse,
-        partial(torch.compile, fullgraph=True, backend="aot_eager"),
-    ],
-)
-def test_timms_norm_stays_an_ordinary_module(layers, again, activations):
+@pytest.mark.parametrize("way", WAYS)
+def test_timms_norm_stays_an_ordinary_module(layers, way, activations):
     model = nn.Sequential(layers.GroupNormAct(32), layers.GroupNorm1Act(32, act_layer="gelu"))
     x = torch.randn(2, 32, 5)
-    torch.testing.assert_close(again(fuse(model))(x), model(x))
+    torch.testing.assert_close(WAYS[way](fuse(model))(x), model(x))
     assert activations == ["relu", "gelu"]
 
 
@@ -119,3 +117,11 @@ def test_diffusers_resnet_block(backend, embedding, second, activations):
     report = assert_same(backend, block, (2, 8, 5, 6), (2, 4))
     assert activations == list(report.swapped.values()) == ["silu", second]
     assert (report.conditions, bool(report.unmerged)) == ({}, second == NONE)
+
+
+@pytest.mark.parametrize("way", WAYS)
+def test_diffusers_resnet_block_stays_an_ordinary_module(way, activations):
+    block = pytest.importorskip("diffusers.models.resnet").ResnetBlock2D(in_channels=32)
+    inputs = torch.randn(2, 32, 5, 6), torch.randn(2, 512)
+    torch.testing.assert_close(WAYS[way](fuse(block))(*inputs), block(*inputs))
+    assert activations == ["silu"] * 2

@@ -75,6 +75,11 @@ class MaySkipItsNorm(Base):
         return self.act(self.norm(x))
 
 
+class HasAComprehension(Base):
+    def forward(self, x):
+        return [self.act(self.norm(each)) for each in (x, -x)]
+
+
 class UsesItsNormTwice(Base):
     def forward(self, x):
         return self.act(self.norm(x)) + self.norm(x)
@@ -138,6 +143,7 @@ LINE = r"runs line \d+"
         (CallsAHelper, ["silu"], ", with silu"),
         (CallsASequential, ["relu"], ", with relu"),
         (MaySkipItsNorm, ["relu"], f", with relu only when MaySkipItsNorm.forward {LINE}"),
+        (HasAComprehension, ["relu"] * 2, f", with relu only when .* {LINE}"),
         (UsesItsNormTwice, ["relu", NONE], f", with relu only when .* {LINE}"),
         (HidesASequential, ["relu"], ", with relu only when its Sequential is called whole"),
         (NeverCallsItsHelper, [NONE], "; its result does not go straight.*"),
