@@ -72,8 +72,11 @@ def runs_fused(backend: str, x: Tensor, *others: Tensor | None) -> bool:
     """Says whether an operator's call on these inputs runs on the kernels."""
     wanted = any(each is not None and each.requires_grad for each in (x, *others))
     unsuited = None
-    if backend == "auto" and x.is_cpu:
-        if torch.compiler.is_exporting() or torch.jit.is_tracing():  # type: ignore[attr-defined]
+    is_exporting = torch.compiler.is_exporting() or torch.jit.is_tracing()  # type: ignore[attr-defined]
+    if is_exporting and torch.onnx.is_in_onnx_export():
+        unsuited = "ONNX has no form for the fused kernels."
+    elif backend == "auto" and x.is_cpu:
+        if is_exporting:
             unsuited = "The fused CPU kernels stay out of a model that is being exported."
         elif x.numel() < MIN_CPU_ELEMENTS:
             unsuited = "The fused CPU kernels gain nothing on small tensors."

@@ -30,7 +30,7 @@ def check_input(x: Tensor, *ranks: int) -> None:
 
 
 def check_planes(x: Tensor) -> None:
-    if x.shape[2:].numel() < 2:
+    if math.prod(x.shape[2:]) < 2:  # `Size.numel` would fix a dynamic size in an export.
         raise StyleForgeError(f"x needs more than one pixel in a plane, not {tuple(x.shape)}.")
 
 
