@@ -34,8 +34,6 @@ MAX_BATCH = 7
 THREADS = 256
 _OWN_HEAD_BYTES = 20
 """nvJPEG's files begin with the start marker and a JFIF segment, which ours replace."""
-_STREAM_PRIORITY = -2
-"""Torch pools its streams by priority. This keeps ours apart from any that captures a graph."""
 
 
 @dataclass(eq=False)
@@ -73,7 +71,7 @@ def decode(
     """
     _waiting.append(request := _Request(file, device, then, Future()))
     try:
-        with _decoding, torch.cuda.stream(_stream(device, "decoding")):
+        with _decoding, torch.cuda.stream(transfers.side_stream(device, "decoding")):
             if not request.answer.done():  # An earlier thread's batch may have taken it along.
                 _answer(_batch_with(request))
     finally:
@@ -86,11 +84,12 @@ def start_encoding(rgb: Tensor, quality: int, tags: bytes) -> transfers.Pending[
     from torchcodec.encoders import JpegEncoder
 
     planes, head = rgb.permute(2, 0, 1).contiguous(), jpeg.START + tags
+    stream = transfers.side_stream(planes.device, "encoding")  # TorchCodec waits for its stream.
     ready = torch.cuda.current_stream(planes.device).record_event()
 
     def finish() -> memoryview:
         # TorchCodec would take half a second to make an encoder for each concurrent call.
-        with _encoding, torch.cuda.stream(stream := _stream(planes.device, "encoding")):
+        with _encoding, torch.cuda.stream(stream):
             stream.wait_event(ready)
             body = JpegEncoder(planes).to_tensor(quality=quality)[_OWN_HEAD_BYTES:]
             file = transfers.staging(len(head) + len(body), device=planes.device)
@@ -174,9 +173,3 @@ def _is_installed() -> bool:
     import torchcodec
 
     return "+cu13" in torchcodec.__version__
-
-
-@functools.cache
-def _stream(device: torch.device, purpose: str) -> torch.cuda.Stream:
-    """TorchCodec waits for its stream, which must therefore not be the network's."""
-    return torch.cuda.Stream(device, _STREAM_PRIORITY)

@@ -4,6 +4,7 @@ One thread queues all of a job's tensor work, so that it is ordered on that thre
 that a CPU has one OpenMP pool. The other threads run the codecs, and wait for what is `Pending`.
 """
 
+import functools
 from collections.abc import Callable
 from typing import TypeVar
 
@@ -14,6 +15,8 @@ T = TypeVar("T")
 
 Pending = Callable[[], T]
 """Waits for the tensor work that has been queued, and does the rest. Any thread may call it."""
+_STREAM_PRIORITY = -2
+"""Torch pools its streams by priority. This keeps ours apart from any that captures a graph."""
 
 
 def staging(*shape: int, device: torch.device) -> Tensor:
@@ -28,19 +31,33 @@ def upload(pixels: Tensor, device: torch.device) -> Tensor:
     return pixels if is_there else pixels.to(device, non_blocking=device.type == "cuda")
 
 
+def upload_ahead(device: torch.device, *staged: Tensor) -> list[Tensor]:
+    """Copies to a GPU while its network runs, and waits. Any thread may call this."""
+    with torch.cuda.stream(stream := side_stream(device, "upload")):
+        copies = [each.to(device, non_blocking=True) for each in staged]
+    stream.record_event(torch.cuda.Event(blocking=True)).synchronize()
+    return copies
+
+
 def download(pixels: Tensor) -> Pending[Tensor]:
-    return when_ready(pixels.to("cpu", non_blocking=pixels.is_cuda), pixels.device)
+    """Starts a copy to the host, which the work that is queued next does not wait for."""
+    if not pixels.is_cuda:
+        return lambda: pixels
+    stream = side_stream(pixels.device, "download")
+    stream.wait_stream(torch.cuda.current_stream(pixels.device))
+    pixels.record_stream(stream)
+    with torch.cuda.stream(stream):
+        result = pixels.to("cpu", non_blocking=True)
+    done = stream.record_event(torch.cuda.Event(blocking=True))
 
-
-def when_ready(result: T, device: torch.device) -> Pending[T]:
-    """Holds `result` back until the work that this thread has queued on `device` is done."""
-    if device.type != "cuda":
-        return lambda: result
-    done = torch.cuda.Event(blocking=True)
-    done.record(torch.cuda.current_stream(device))
-
-    def wait() -> T:
+    def wait() -> Tensor:
         done.synchronize()
         return result
 
     return wait
+
+
+@functools.cache
+def side_stream(device: torch.device, purpose: str) -> torch.cuda.Stream:
+    """Returns a stream for copies or a codec, so that they and the network do not wait in turn."""
+    return torch.cuda.Stream(device, _STREAM_PRIORITY)

@@ -32,6 +32,8 @@ IN_FLIGHT = 4
 """This many frames are on their way to the network, and as many on their way from it."""
 IN_FLIGHT_ON_GPU = 12
 """The encoder takes frames in bursts, and a GPU paints several during each of its pauses."""
+AHEAD_ON_GPU = 6
+"""This many frames can be queued on a GPU, to keep it busy while the encoder has all the cores."""
 
 
 def paint_video(
@@ -48,7 +50,8 @@ def paint_video(
     if warning := shimmer_warning(stills):
         log.warning("%s", warning)
     pipeline = FramePipeline(stills)
-    in_flight = IN_FLIGHT_ON_GPU if pipeline.media_device.type == "cuda" else IN_FLIGHT
+    on_gpu = pipeline.media_device.type == "cuda"
+    in_flight, ahead = (IN_FLIGHT_ON_GPU, AHEAD_ON_GPU) if on_gpu else (IN_FLIGHT, 1)
 
     def stage(frame: Frame) -> _Timed[Staged]:
         with out_of_memory_as(str(unreadable(source, NO_MEMORY))):
@@ -74,7 +77,7 @@ def paint_video(
         report = Progress(0, 0.0, clip.seconds, stylizer.network, stylizer.backend)
         written: deque[Future[None]] = deque()
         staged = _prefetch((pool.submit(stage, f) for f in clip.frames), decoder, in_flight)
-        for paint, time, duration in _one_ahead(map(prepare, staged)):
+        for paint, time, duration in _ahead(map(prepare, staged), ahead):
             with painting_errors(source):
                 painted = start_frame(paint())
             written.append(encoder.submit(write, painted, time, duration))
@@ -107,9 +110,9 @@ def _prefetch(items: Iterator[T], thread: ThreadPoolExecutor, count: int) -> Ite
         yield item
 
 
-def _one_ahead(items: Iterator[T]) -> Iterator[T]:
-    """Yields each item only once the next has been made."""
-    held = deque(itertools.islice(items, 1))
+def _ahead(items: Iterator[T], count: int) -> Iterator[T]:
+    """Yields each item only once the next `count` have been made."""
+    held = deque(itertools.islice(items, count))
     for item in items:
         held.append(item)
         yield held.popleft()

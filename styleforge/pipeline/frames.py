@@ -51,7 +51,7 @@ class FramePipeline(ImagePipeline):
     def prepare_frame(self, staged: Staged, time: Fraction | float) -> Callable[[], Picture]:
         """Queues the work before the network, and returns a function that queues the rest.
 
-        That waits for the frame's thumbnail. A GPU stays busy if frames are prepared one ahead.
+        That waits for the frame's thumbnail. A GPU stays busy if frames are prepared ahead.
         """
         photo = staged.to(self.media_device)
         if self.controls.strength == 0:

@@ -168,6 +168,8 @@ def test_lazily_negated_inputs_and_batched_gradients(gpu, name):
     operator = partial(operator, **inputs, backend="fused")
     expected = operator(x=-x)
     assert torch.equal(operator(x=torch._neg_view(x)), expected)
+    if "switch" in name:  # PyTorch cannot batch an operator that takes a list of tensors.
+        return
     y, dy = operator(x=x.requires_grad_()), torch.randn(3, *x.shape, device=x.device)
     each = [torch.autograd.grad(y, x, one, retain_graph=True)[0] for one in dy]
     assert torch.equal(torch.autograd.grad(y, x, dy, is_grads_batched=True)[0], torch.stack(each))

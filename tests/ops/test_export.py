@@ -15,7 +15,7 @@ pytestmark = [
     ),
 ]
 
-ANY_SIZE = ({axis: torch.export.Dim.DYNAMIC for axis in (0, 2, 3)},)
+ANY_SIZE = (dict.fromkeys((0, 2, 3), torch.export.Dim.DYNAMIC),)
 
 
 @pytest.fixture

@@ -25,7 +25,7 @@ _HEAD_BYTES = 1024
 
 
 class Staged(Protocol):
-    """A frame on the host, which becomes upright 8-bit RGB of one size throughout a clip."""
+    """A frame on its way to a device, where it becomes upright 8-bit RGB of the clip's size."""
 
     def to(self, device: torch.device) -> Picture: ...
 

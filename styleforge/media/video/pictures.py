@@ -61,7 +61,7 @@ class Converter:
         size = _fitted(shown, self._size)
         stated = self._profile or colour.ColourSpace.of(frame.color_primaries, frame.color_trc)
         is_usual = frame.format.name in yuv.SUBSAMPLINGS and frame.colorspace in yuv.MATRICES
-        if device.type == "cuda" and is_usual and stated == colour.SRGB and size == self._size:
+        if yuv.has_kernels(device) and is_usual and stated == colour.SRGB and size == self._size:
             return yuv.Planes.of(frame, device, size, self._orientation)
         return Picture.of(self._on_host(frame, size, stated), device)
 
