@@ -2,8 +2,8 @@
 
 import contextlib
 import io
-from collections.abc import Callable, Iterator
-from typing import Any
+from collections.abc import Callable, Hashable, Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -11,7 +11,7 @@ from PIL import ExifTags, Image
 
 from styleforge.errors import StyleForgeError
 from styleforge.media import jpeg, metadata, nvjpeg, resampling
-from styleforge.media.colour import SRGB, ColourSpace, is_srgb
+from styleforge.media.colour import SRGB, ColourSpace, is_srgb, to_srgb
 from styleforge.media.headers import stated_colours
 from styleforge.media.opening import NO_MEMORY, Source, opened_image, unreadable
 from styleforge.media.picture import Picture
@@ -24,6 +24,10 @@ Size = tuple[int, int]
 Admit = Callable[[Size], None]
 """Gets the result's size before any pixel is decoded, and may raise to refuse it. The picture's
 orientation may still swap the two sides."""
+Recall = Callable[[Hashable, Callable[[], Any]], Any]
+"""A cache for one file's decodings. It gets a key and a function, and returns the function's result
+or an earlier one for that key. A result is None, or has `nbytes`."""
+_Box = tuple[float, float, float, float]
 
 DECODING_BYTES_PER_PIXEL = 12
 """Decoding holds three copies of a picture: as decoded, in sRGB, and upright."""
@@ -48,17 +52,20 @@ def read_picture(
     max_side: int | None = None,
     admit: Admit | None = None,
     keep_metadata: bool = False,
+    *,
+    recall: Recall | None = None,
 ) -> Picture:
     """Reads as `read_image` does, but on `device` if its decoder can. Any thread may call this.
 
-    Otherwise the picture is on the host, ready for `to(device)`.
+    Otherwise the picture is on the host, ready for `to(device)`. With `recall`, the sizes that the
+    decoder would reduce alike share one decoding, and the result is the same.
     """
     no_memory = str(unreadable(source, NO_MEMORY))
     with _opened(source, max_side, admit) as (stored, is_file), out_of_memory_as(no_memory):
-        if is_file and (pixels := _decode_on_gpu(stored, device, max_side)) is not None:
+        if is_file and (pixels := _decode_on_gpu(stored, device, max_side, recall)) is not None:
             scale = max(pixels.shape[:2]) / max(stored.size)
-            return Picture(pixels, info=_tags(stored, {}, scale, keep_metadata))
-        image = _read(stored, is_file, max_side, keep_metadata)
+            return Picture(pixels, info=_Tags.of(stored, {}, keep_metadata).scaled(scale))
+        image = _read(stored, is_file, max_side, keep_metadata, recall)
     del stored  # Its pixels would be a third copy.
     with out_of_memory_as(no_memory):
         return Picture.of(image, device)
@@ -99,31 +106,75 @@ def _opened(
         yield stored, stored is not source
 
 
+class _Tags(NamedTuple):
+    dpi: metadata.Dpi | None
+    credits: bytes | None
+
+    @classmethod
+    def of(cls, stored: Image.Image, tiff: dict[int, Any], keep_metadata: bool) -> "_Tags":
+        exif = tiff | metadata.exif_of(stored)
+        dpi = metadata.dpi_of(stored, exif)
+        if dpi and exif.get(ExifTags.Base.Orientation) in SIDEWAYS:
+            dpi = dpi[1], dpi[0]
+        return cls(dpi, metadata.credits_of(stored, exif) if keep_metadata else None)
+
+    def scaled(self, scale: float) -> dict[Any, Any]:
+        dpi = (self.dpi[0] * scale, self.dpi[1] * scale) if self.dpi else None
+        return metadata.result_info(dpi, self.credits)
+
+
+class _Decoded(NamedTuple):
+    """An sRGB picture that is not yet shrunk, although its decoder may have reduced it."""
+
+    image: Image.Image
+    whole: Size
+    """Its size without that reduction."""
+    box: _Box | None = None
+    """The picture's extent in `image`, since its edge may fall inside a reduced pixel."""
+    turn: Image.Transpose | None = None
+    """The turn that is left for after shrinking, when it costs less."""
+    tags: _Tags = _Tags(None, None)
+
+    @property
+    def nbytes(self) -> int:
+        return 4 * area(self.image.size)  # Pillow stores RGB in four bytes too.
+
+    def shrunk(self, max_side: int | None) -> Image.Image:
+        size = within(self.whole, max_side)
+        image = self.image if size == self.whole else _resize(self.image, size, self.box)
+        image = image if self.turn is None else image.transpose(self.turn)
+        image.info = self.tags.scaled(max(size) / max(self.whole))
+        return image
+
+
 def _read(
-    stored: Image.Image, is_file: bool, max_side: int | None, keep_metadata: bool
+    stored: Image.Image,
+    is_file: bool,
+    max_side: int | None,
+    keep_metadata: bool,
+    recall: Recall | None = None,
 ) -> Image.Image:
     colours, whole = stated_colours(stored), stored.size
     tiff = dict(getattr(stored, "tag_v2", {}))  # Pillow drops its orientation as it decodes.
-    if is_file:
-        image = _decode_file(stored, colours, max_side)
-    else:  # The caller's own image must stay as it is.
-        image = shrink(as_shown(stored, colours), max_side)
-    image.info = _tags(stored, tiff, max(image.size) / max(whole), keep_metadata)
-    return image
+    box = _draft(stored, max_side) if is_file else None  # The caller's image must stay as it is.
 
+    def decode() -> _Decoded:
+        if is_file:
+            skip_poster(stored)
+        if is_file and (data := _jpeg_bytes(stored)):
+            image = _decode_jpeg(stored, data, colours, max_side)
+            decoded = _Decoded(image, whole, box, orientation_of(stored))
+        else:
+            image = as_shown(stored, colours)
+            decoded = _Decoded(image, whole if box else image.size, box)
+        return decoded._replace(tags=_Tags.of(stored, tiff, keep_metadata))
 
-def _tags(
-    stored: Image.Image, tiff: dict[int, Any], scale: float, keep_metadata: bool
-) -> dict[Any, Any]:
-    exif = tiff | metadata.exif_of(stored)
-    if dpi := metadata.dpi_of(stored, exif):
-        x, y = (each * scale for each in dpi)
-        dpi = (y, x) if exif.get(ExifTags.Base.Orientation) in SIDEWAYS else (x, y)
-    return metadata.result_info(dpi, metadata.credits_of(stored, exif) if keep_metadata else None)
+    decoded = recall((stored.size, keep_metadata), decode) if recall else decode()
+    return decoded.shrunk(max_side)
 
 
 def _decode_on_gpu(
-    stored: Image.Image, device: torch.device, max_side: int | None
+    stored: Image.Image, device: torch.device, max_side: int | None, recall: Recall | None
 ) -> torch.Tensor | None:
     """Returns None for what is left to Pillow: all but a whole, plain JPEG in sRGB."""
     if not nvjpeg.decodes(device, stored.size) or not (data := _jpeg_bytes(stored)):
@@ -132,9 +183,14 @@ def _decode_on_gpu(
     if not file or file.geometry[:2] != stored.size or not is_srgb(stated_colours(stored)):
         return None
     size, turn = within(stored.size, max_side), orientation_of(stored)
-    return nvjpeg.decode(
-        file, device, lambda pixels: resampling.turn(resampling.resize(pixels, size), turn)
-    )
+
+    def shrunk(pixels: torch.Tensor) -> torch.Tensor:
+        return resampling.turn(resampling.resize(pixels, size), turn)
+
+    if not recall:
+        return nvjpeg.decode(file, device, shrunk)
+    whole = recall(device, lambda: nvjpeg.decode(file, device, lambda pixels: pixels))
+    return None if whole is None else shrunk(whole)
 
 
 def _jpeg_bytes(stored: Image.Image) -> bytes | None:
@@ -144,35 +200,31 @@ def _jpeg_bytes(stored: Image.Image) -> bytes | None:
     return file.read()
 
 
-def _decode_file(
-    stored: Image.Image, colours: ColourSpace | bytes, max_side: int | None
+def _decode_jpeg(
+    stored: Image.Image, data: bytes, colours: ColourSpace | bytes, max_side: int | None
 ) -> Image.Image:
-    """Decodes a file. A JPEG must have all of its picture data, but may lack its end marker."""
-    skip_poster(stored)
-    if not (data := _jpeg_bytes(stored)):
-        return _decode(stored, colours, max_side)
+    """Returns it in sRGB. It must have all of its picture data, but may lack its end marker."""
 
     def decode(copy: bytes) -> Image.Image:
-        return _decode(Image.open(io.BytesIO(copy), formats=["JPEG"]), colours, max_side)
+        _draft(opened := Image.open(io.BytesIO(copy), formats=["JPEG"]), max_side)
+        return to_srgb(opened, colours)
 
     if copy := jpeg.without_end_marker(data):
         return decode(copy)
     with contextlib.suppress(OSError):
-        return _decode(stored, colours, max_side)
+        return to_srgb(stored, colours)
     one, other = map(decode, jpeg.padded_copies(data, "progressive" in stored.info))
-    if one != other:
+    if one.tobytes() != other.tobytes():
         raise EOFError
     return one
 
 
-def _decode(stored: Image.Image, colours: ColourSpace | bytes, max_side: int | None) -> Image.Image:
+def _draft(stored: Image.Image, max_side: int | None) -> _Box | None:
+    """Lets the decoder reduce the picture: a JPEG to 1/2, 1/4 or 1/8, and a HEIC to a thumbnail."""
     size = within(stored.size, max_side)
-    # A JPEG can be decoded at 1/2, 1/4 or 1/8 of its size. Its edge may then fall inside a pixel,
-    # so the resize takes the fractional box that `draft` returns.
     least = round(DRAFT_GAP * size[0]), round(DRAFT_GAP * size[1])
-    if size != stored.size and (drafted := stored.draft(None, least)):
-        return as_shown(stored, colours, lambda rgb: _resize(rgb, size, drafted[1]))
-    return shrink(as_shown(stored, colours), max_side)
+    drafted = stored.draft(None, least) if size != stored.size else None
+    return drafted[1] if drafted else None
 
 
 def shrink(image: Image.Image, max_side: int | None) -> Image.Image:
@@ -180,9 +232,7 @@ def shrink(image: Image.Image, max_side: int | None) -> Image.Image:
     return image if size == image.size else _resize(image, size)
 
 
-def _resize(
-    image: Image.Image, size: Size, box: tuple[float, float, float, float] | None = None
-) -> Image.Image:
+def _resize(image: Image.Image, size: Size, box: _Box | None = None) -> Image.Image:
     return image.resize(size, Image.Resampling.LANCZOS, box, reducing_gap=3)
 
 

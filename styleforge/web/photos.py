@@ -1,13 +1,14 @@
-"""Decodes a visitor's photo once for each size, and publishes its preview once."""
+"""Decodes a visitor's photo once, shrinks it once for each size, and publishes its preview once."""
 
+from collections.abc import Callable, Hashable
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 
 from styleforge.media.picture import Picture
 from styleforge.media.reading import Admit, read_picture
-from styleforge.timing.stopwatch import wall_clock
+from styleforge.timing.stopwatch import Stopwatch, wall_clock
 from styleforge.web.memo import Memo
 from styleforge.web.publishing import check_kept, publish_preview, renew
 
@@ -15,7 +16,7 @@ from styleforge.web.publishing import check_kept, publish_preview, renew
 class Photo(NamedTuple):
     picture: Picture
     ms: float
-    """The time that decoding took."""
+    """The time that decoding and shrinking took, whenever they were done."""
     is_repeat: bool = False
     """Whether it was decoded for an earlier request."""
 
@@ -28,16 +29,35 @@ def read_photo(
     keep_metadata: bool = False,
     admit: Admit | None = None,
 ) -> Photo:
-    """Returns the photo on `device`."""
-    file, key = check_kept(upload), ("photo", upload, device, max_side)
-    if (photo := memo.get(key)) is None:
-        picture, ms = wall_clock(lambda: read_picture(file, device, max_side, admit, True))
-        photo = Photo(picture.to(device), ms)
+    """Returns the photo on `device`, with the pixels that the library would read."""
+    check_kept(upload)
+    if (photo := memo.get(key := ("photo", upload, device, max_side))) is None:
+        photo = _read(memo, upload, device, max_side, admit)
         memo.put(key, photo._replace(is_repeat=True), photo.picture.pixels.nbytes)
     elif admit:
         admit(photo.picture.size)
     info = {k: value for k, value in photo.picture.info.items() if keep_metadata or k != "exif"}
     return photo._replace(picture=replace(photo.picture, info=info))
+
+
+def _read(
+    memo: Memo, upload: str, device: torch.device, max_side: int | None, admit: Admit | None
+) -> Photo:
+    watch, earlier_ms = Stopwatch(), []
+
+    def recall(how: Hashable, decode: Callable[[], Any]) -> Any:
+        if kept := memo.get(key := ("decoded", upload, how)):
+            decoded, ms = kept
+            earlier_ms.append(ms)
+        else:
+            decoded, ms = wall_clock(decode)
+            if decoded is not None:
+                memo.put(key, (decoded, ms), decoded.nbytes)
+        return decoded
+
+    picture = read_picture(upload, device, max_side, admit, True, recall=recall)
+    watch.lap("read", picture.device)
+    return Photo(picture.to(device), watch.stages_ms["read"] + sum(earlier_ms), bool(earlier_ms))
 
 
 def photo_preview(memo: Memo, upload: str, photo: Picture) -> str:
