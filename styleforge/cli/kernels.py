@@ -63,7 +63,7 @@ def build(
         typer.Option(help="Such as sm_90; may be repeated.", show_default="this machine's GPU"),
     ] = None,
 ) -> None:
-    """Compile the engine's kernels, and a sample of the operators'. --arch needs no GPU."""
+    """Compile the networks' kernels, and a sample of the operators'. --arch needs no GPU."""
     import torch
 
     from styleforge.pipeline.launches import all_launches

@@ -8,6 +8,7 @@ from styleforge import paths
 from styleforge.engine.registry import painting_launches
 from styleforge.media.reading import read_picture
 from styleforge.media.writing import encode_image
+from styleforge.pipeline.launches import layer_swap_launches
 from styleforge.runtime import cache
 from styleforge.runtime.backends import unavailable_reason
 from styleforge.runtime.devices import DeviceLike, architecture, choose_device
@@ -32,7 +33,9 @@ def choose_runner(device: DeviceLike, is_public: bool) -> Runner:
         and not unavailable_reason(runner.device)
     ):
         arch = architecture(runner.device)
-        kernels = kernels_of(worker.run(painting_launches, arch))
+        kernels = kernels_of(
+            worker.run(lambda: painting_launches(arch) + layer_swap_launches(arch))
+        )
         list(cache.fetch_all((kernel, arch) for kernel in kernels))
     worker.run(_start_codecs, runner.media_device)
     return runner

@@ -32,9 +32,8 @@ def build(panel: InputPanel) -> ResultTab:
 
     def render(values: Values, afresh: bool) -> Iterator[tuple[Any, ...]]:
         pipeline = panel.pipeline(values)
-        # A CPU is too slow to time fuse() as well, and ZeroGPU would have to compile its kernels.
-        layer_swap = pipeline.device.type == "cuda" and not panel.runner.borrows
-        against = baselines(pipeline, layer_swap)
+        # A CPU is too slow to time fuse() as well.
+        against = baselines(pipeline, layer_swap=pipeline.device.type == "cuda")
         result = panel.request(values).paint(pipeline, list(FORMATS), against, afresh)
         previews = (
             publish_preview(result.pictures[name], f"{result.stem}-{name}", result.files[name])
