@@ -36,20 +36,11 @@ class InputPanel:
         self.photo = PhotoBox(
             self.memo,
             runner.media_device,
-            EXAMPLES[0],
+            EXAMPLES,
             label="Your photo",
             sources=["upload", "clipboard", "webcam"],
             elem_id="photo",
         )
-        examples = gr.Examples(
-            [[file] for file in EXAMPLES],
-            self.photo.image,
-            label="Or try one of these",
-            cache_examples=False,
-            api_visibility="private",
-            elem_id="examples",
-        )
-        self.photo.read_after(examples.load_input_event.then)
         with gr.Tabs(elem_id="panels"):
             with gr.Tab("Style"):
                 self.gallery = gallery.Gallery()
@@ -78,6 +69,8 @@ class InputPanel:
             *self._mask.inputs,
             *self.bar.inputs,
         }
+        self.receive_inputs = {*self.photo.inputs, self._mask.message, self.gallery.offered}
+        self.outputs = [*self.photo.outputs, *self._mask.outputs, *self.gallery.offer_outputs]
 
     def toggle(self, elem_id: str) -> gr.Radio:
         """Creates a switch between the backends, in the tab that is being built."""
@@ -96,22 +89,29 @@ class InputPanel:
         self.gallery.wire(page)
         self._adjust.wire(self.gallery)
         self._mask.wire(self.photo)
-        self.photo.wire()
         self.bar.wire()
 
     def changes(self) -> list[object]:
         """Returns the events after which a result is out of date."""
-        common = [self.photo.upload.change, self.gallery.changed.change, self.bar.on_cpu.change]
+        common = [self.photo.trigger, self.gallery.changed.change, self.bar.on_cpu.change]
         style = [self.gallery.choice.select, self.size.change]
         return [*common, *style, *self._adjust.triggers, *self._mask.triggers]
 
+    def receive(self, values: Values) -> Values:
+        """Takes in a new photo, mask or choice of style, and returns the updates of `outputs`.
+
+        It needs `receive_inputs` besides `inputs`.
+        """
+        photo = self.photo.receive(values)
+        mask = self._mask.receive(values, has_new_photo=self.photo.upload in photo)
+        return photo | mask | self.gallery.offer(values)
+
     def upload(self, values: Values) -> str | None:
-        upload = values[self.photo.upload]
-        return upload.path if upload else None
+        return values[self.photo.upload]
 
     def request(self, values: Values) -> service.Request:
         return service.Request(
-            self.bar.runner(values), values[self.photo.upload].path, values[self.memo]
+            self.bar.runner(values), values[self.photo.upload], values[self.memo]
         )
 
     def styles(self, values: Values) -> list[Style]:

@@ -2,8 +2,6 @@
 
 import base64
 import io
-import secrets
-from functools import partial
 from typing import Any
 
 import gradio as gr
@@ -15,9 +13,11 @@ from styleforge.pipeline.adjustments import read_mask
 from styleforge.pipeline.controls import FEATHER
 from styleforge.web import assets, events, service
 from styleforge.web.events import Values, slider_value
+from styleforge.web.inbox import Inbox
 from styleforge.web.photo_box import SHOWN_SIDE, PhotoBox
 
 INSIDE, OUTSIDE = "Paint only there", "Paint the rest"
+_PAD = "document.querySelector('mask-pad')"
 
 
 class MaskPanel:
@@ -35,34 +35,31 @@ class MaskPanel:
                 0, 20, 100 * FEATHER, step=0.5, label="Soft edge, % of the photo", buttons=[]
             )
         self._file = gr.UploadButton("Use a mask from a file", size="sm", elem_id="mask-file")
-        self._picture = gr.Textbox(visible="hidden")
-        self._mask = gr.State(None)
-        self._edit = gr.State("")
-        """A token that changes with each edit, but not when a new photo clears the mask."""
+        self._inbox, self._mask = Inbox("mask"), gr.State(None)
         self.inputs = [self._mask, self._side, self._feather]
-        self.triggers = [self._edit.change, self._side.input, self._feather.release]
+        self.triggers = [self._inbox.trigger, self._side.input, self._feather.release]
+        self.message, self.outputs = self._inbox.message, [self._mask, self._inbox.output]
 
     def wire(self, photo: PhotoBox) -> None:
-        edited = [self._mask, self._edit]
-        drawn, load = (partial(each, self._max_side) for each in (_drawn, _load))
-        events.on(
-            [self._pad.input],
-            drawn,
-            self._picture,
-            edited,
-            trigger_mode="always_last",
-            js="() => document.querySelector('mask-pad').picture",
-        )
-        loaded = events.on([self._file.upload], load, self._file, [*edited, self._picture])
-        events.then(
-            loaded.success,
-            None,
-            self._picture,
-            js="url => { document.querySelector('mask-pad').picture = url }",
-        )
-        photo.clears(
-            self._mask, "document.querySelectorAll('mask-pad').forEach(p => p.picture = null)"
-        )
+        inbox = self._inbox
+        inbox.post_after(self._pad.input, None, f"() => ({{ url: {_PAD}.picture }})")
+        inbox.post_after(self._file.upload, self._file, "({ path }) => ({ path })")
+        inbox.on_answer(f"({{ url }}) => {{ if (url) {_PAD}.picture = url; }}")
+        clear = "document.querySelectorAll('mask-pad').forEach(pad => pad.picture = null)"
+        events.on([photo.upload.change], None, None, inbox.message, js=f"() => {clear} ?? null")
+
+    def receive(self, values: Values, has_new_photo: bool) -> Values:
+        """Returns the updates of `outputs`, given `message`. A new photo clears the mask."""
+        if has_new_photo:
+            return {self._mask: None}
+        if not (message := self._inbox.read(values)):
+            return {}
+        with service.as_warnings("Could not use the mask"):
+            coverage = read_mask(message.path or _drawing(message.url))
+            shown = {"url": _for_pad(coverage)} if message.path else {}
+            kept = shrink(coverage, self._max_side) if shown or coverage.getbbox() else None
+            return {self._mask: kept} | self._inbox.answer(message, **shown)
+        return self._inbox.answer(message)
 
     def read(self, values: Values) -> dict[str, Any]:
         """Returns this panel's controls, as keywords for `Controls`."""
@@ -71,20 +68,14 @@ class MaskPanel:
         return {"mask": mask, "invert_mask": invert, "feather": feather}
 
 
-def _drawn(max_side: int | None, url: str | None) -> tuple[Image.Image | None, str]:
-    with service.as_messages("Could not use the mask"):
-        try:
-            data = base64.b64decode(url.partition(",")[2]) if url else None
-        except ValueError as error:
-            raise StyleForgeError("The drawing did not arrive whole.") from error
-        coverage = None if data is None else read_mask(io.BytesIO(data))
-    kept = shrink(coverage, max_side) if coverage and coverage.getbbox() else None
-    return kept, secrets.token_hex(4)
+def _drawing(url: str) -> io.BytesIO:
+    try:
+        return io.BytesIO(base64.b64decode(url.partition(",")[2]))
+    except ValueError as error:
+        raise StyleForgeError("The drawing did not arrive whole.") from error
 
 
-def _load(max_side: int | None, file: str) -> tuple[Image.Image, str, str]:
-    with service.as_messages("Could not use the mask"):
-        coverage = read_mask(file)
+def _for_pad(coverage: Image.Image) -> str:
     shown = Image.new("RGBA", (small := shrink(coverage, SHOWN_SIDE)).size, "white")
     shown.putalpha(small)
-    return shrink(coverage, max_side), secrets.token_hex(4), assets.data_url(shown, "png")
+    return assets.data_url(shown, "png")

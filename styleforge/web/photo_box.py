@@ -1,78 +1,71 @@
 """An image input that keeps the upload's original bytes, and shows them as we decode them."""
 
-import secrets
-from collections.abc import Callable
+import json
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import gradio as gr
 import torch
-from gradio.events import Dependency
 
 from styleforge.web import assets, events, service
-from styleforge.web.memo import Memo
+from styleforge.web.events import Values
+from styleforge.web.inbox import Inbox
 from styleforge.web.photos import read_photo
 
 SHOWN_SIDE = service.DEFAULT_SIDE
 """The box and the first painting then share one decoding."""
 # This script sets the <img> directly. Setting the component's value instead would be taken for
 # the next upload, or would overwrite it.
-_SHOW = """shown => {
-  const image = shown && document.querySelector(`#%s img[src*="${shown.folder}"]`);
-  if (image) image.src = shown.url;
+_SHOW = """({ folder, url }) => {
+  if (!url) return [null];
+  const image = document.querySelector(`#%s img[src*="${folder}"]`);
+  if (image) image.src = url;
 }"""
-
-
-class Upload(NamedTuple):
-    path: str
-    version: str
-    """A random token, so that picking the same example again counts as a change."""
+_PICK = """index => ({
+  ...%s[index],
+  url: document.querySelectorAll("#examples img")[index].src,
+})"""
 
 
 class PhotoBox:
+    """Its owner has an event call `receive` at each `trigger`, with its `inputs` and `outputs`."""
+
     def __init__(
-        self, memo: gr.State, device: torch.device, first: str | None = None, **options: Any
+        self, memo: gr.State, device: torch.device, examples: Sequence[str] = (), **options: Any
     ) -> None:
         self._memo, self._device = memo, device
-        self.image = gr.Image(first, type="filepath", image_mode=None, buttons=[], **options)
-        self.upload = gr.State(Upload(self.image.value["path"], "") if first else None)
-        self._shown = gr.JSON(visible="hidden")
-        self._pickers: list[Callable[..., Dependency]] = []
-        self._cleared: list[gr.State] = []
+        first = examples[0] if examples else None
+        self._image = gr.Image(first, type="filepath", image_mode=None, buttons=[], **options)
+        self.upload = gr.State(self._image.value["path"] if first else None)
+        self._inbox = inbox = Inbox(options["elem_id"])
+        self.trigger = inbox.trigger
+        self.inputs, self.outputs = {memo, self.upload, inbox.message}, [self.upload, inbox.output]
+        for arrival in (self._image.input, *([self._offer(examples)] if examples else [])):
+            inbox.post_after(arrival, self._image, "file => ({ path: file?.path })")
+        inbox.on_answer(_SHOW % options["elem_id"], [self._image])
 
-    def read_after(self, event: Callable[..., Dependency]) -> None:
-        """Registers another event that puts a picture in the box."""
-        self._pickers.append(event)
-
-    def clears(self, state: gr.State, script: str) -> None:
-        """Resets `state`, and runs `script` in the browser, whenever the picture changes."""
-        self._cleared.append(state)
-        events.on([self.upload.change], None, js=f"() => {{ {script} }}")
-
-    def wire(self) -> None:
-        outputs = [self._shown, self.upload, *self._cleared]
-        nothing = [None] * len(outputs)
-
-        def read(memo: Memo, file: dict[str, Any] | None, last: Upload | None = None) -> list[Any]:
-            if not file:
-                return nothing
-            with service.as_messages("Could not open it"):
-                photo = read_photo(memo, file["path"], self._device, SHOWN_SIDE)
+    def receive(self, values: Values) -> Values:
+        """Returns the updates of `outputs`. They include `upload` only if the picture changed."""
+        if not (message := self._inbox.read(values)):
+            return {}
+        upload, shown = None, {}
+        if message.path:
+            with service.as_warnings("Could not open it"):
+                photo = read_photo(values[self._memo], message.path, self._device, SHOWN_SIDE)
                 url = assets.data_url(photo.picture, "jpeg")
-            shown = {"folder": Path(file["path"]).parent.name, "url": url}
-            if last and last.path == file["path"]:  # Pressing Camera or Paste resends the file.
-                return [shown, *(gr.skip() for _ in nothing[1:])]
-            return [shown, Upload(file["path"], secrets.token_hex(4)), *nothing[2:]]
+                upload, shown = message.path, {"folder": Path(message.path).parent.name, "url": url}
+        # Pressing Camera or Paste resends the file.
+        changed = {} if upload == values[self.upload] else {self.upload: upload}
+        return changed | self._inbox.answer(message, **shown)
 
-        for arrival in (self.image.input, *self._pickers):
-            inputs = [self.image] if arrival in self._pickers else [self.image, self.upload]
-            reading = events.then(
-                arrival,
-                read,
-                [self._memo, *inputs],
-                outputs,
-                preprocess=False,  # The handler needs the file as it was uploaded.
-                trigger_mode="always_last",
-            )
-            events.then(reading.success, None, self._shown, js=_SHOW % self.image.elem_id)
-            events.then(reading.failure, lambda: [None, *nothing], None, [self.image, *outputs])
+    def _offer(self, examples: Sequence[str]) -> Any:
+        """Returns the event that follows a pick. gr.Examples would ask the server for the file."""
+        shown = gr.Dataset(
+            components=[self._image],
+            samples=[[file] for file in examples],
+            label="Or try one of these",
+            elem_id="examples",
+        )
+        files = json.dumps([file for (file,) in shown.samples])
+        return events.on([shown.click], None, shown, self._image, js=_PICK % files).then

@@ -31,8 +31,9 @@ def follow_inputs(panel: InputPanel, tabs: Sequence[ResultTab], others: Sequence
     by_label, last = {each.tab.label: each for each in tabs}, gr.State(_Shown())
 
     def refresh(values: events.Values) -> Iterator[Any]:
-        if offer := panel.gallery.offer(values):
-            yield offer
+        if received := panel.receive(values):
+            values = values | received  # The states among them hold for this event already.
+            yield received
         shown, tab = values[last], by_label.get(str(values[in_view]))
         before, shown.inputs = shown.inputs, None
         afresh, shown.presses = values[presses] != shown.presses, values[presses]
@@ -61,8 +62,8 @@ def follow_inputs(panel: InputPanel, tabs: Sequence[ResultTab], others: Sequence
     painting = events.on(
         [*panel.changes(), in_view.change, presses.change, *(t for e in tabs for t in e.triggers)],
         refresh,
-        {in_view, presses, last, panel.gallery.offered, *(e for t in tabs for e in read_by(t))},
-        [*outputs, *panel.gallery.offer_outputs],
+        {in_view, presses, last, *panel.receive_inputs, *(e for t in tabs for e in read_by(t))},
+        [*outputs, *panel.outputs],
         trigger_mode="always_last",
         show_progress_on=[each for tab in tabs for each in tab.busy],
         **service.queue(panel.runner),

@@ -196,3 +196,13 @@ def as_messages(title: str = "Could not paint") -> Iterator[None]:
     except StyleForgeError as error:
         message = html.escape(str(error), quote=False)  # Gradio shows the message as HTML.
         raise gr.Error(message, title=title, print_exception=False) from error
+
+
+@contextlib.contextmanager
+def as_warnings(title: str) -> Iterator[None]:
+    """Shows a refusal as `as_messages` does, but lets the event go on after the block."""
+    try:
+        with as_messages(title):
+            yield
+    except gr.Error as error:
+        gr.Warning(error.message, title=title)

@@ -1,5 +1,7 @@
 """What a visitor does, for the tests that drive the page."""
 
+import contextlib
+
 from playwright.sync_api import TimeoutError, expect
 
 expect.set_options(timeout=90_000)
@@ -33,6 +35,22 @@ def open_tab(page, name):
     # Gradio mounts a tab as it opens, and for a few frames overwrites whatever is typed into it.
     for _ in range(15):
         page.evaluate("new Promise(requestAnimationFrame)")
+
+
+@contextlib.contextmanager
+def one_event(page):
+    """Checks that the block sends the server one event, whether queued or not."""
+    events = []
+
+    def note(request):
+        if request.method == "POST" and "/gradio_api/upload" not in request.url:
+            events.append(request)
+
+    page.on("request", note)
+    yield events
+    page.wait_for_timeout(500)  # An event that follows from the first has time to show.
+    page.remove_listener("request", note)
+    assert len(events) == 1, [each.post_data[-200:] for each in events]
 
 
 def set_slider(page, label, value):

@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 
 from styleforge import stylize
 from styleforge.media.reading import read_image
-from tests.web.browser import download, open_tab, upload
+from tests.web.browser import download, one_event, open_tab, upload
 
 pytestmark = pytest.mark.browser
 
@@ -86,9 +86,12 @@ def test_compare_follows_the_style(page, photo_file):
     expect(page.locator("#pair img[src*='photo-kiss']").first).to_be_visible()
 
 
-def test_a_bad_file_gets_one_sentence_and_the_page_goes_on(page, photo_file):
-    upload(page, {"name": "notes.jpg", "mimeType": "image/jpeg", "buffer": b"Dear diary"})
-    expect(page.get_by_text("Cannot read notes.jpg: it is not a picture").first).to_be_visible()
+def test_a_bad_file_gets_one_sentence_and_the_page_goes_on(painted_page, photo_file):
+    page = painted_page
+    with one_event(page):
+        upload(page, {"name": "notes.jpg", "mimeType": "image/jpeg", "buffer": b"Dear diary"})
+        expect(page.get_by_text("Cannot read notes.jpg: it is not a picture").first).to_be_visible()
+        expect(page.locator("#photo img, #slider img")).to_have_count(0)
     assert page.get_by_text("Cannot read notes.jpg").count() == 1
     upload(page, photo_file)
     expect(page.locator("#timer")).to_contain_text("70×45")
@@ -150,17 +153,15 @@ def test_the_timer_accounts_for_the_whole_request(painted_page):
 
 
 def test_one_click_is_one_event_and_a_time_that_is_shown_again_says_so(painted_page, photo_file):
-    page, events = painted_page, []
-    page.on("request", lambda request: events.append("queue/join" in request.url))
+    page = painted_page
 
     def click(target, stem, is_repeat):
-        events.clear()
         before = page.locator("#slider img").last.get_attribute("src")
-        target.click()
-        expect(page.locator("#slider img").last).not_to_have_attribute("src", before)
-        expect(page.locator("#timer .earlier")).to_have_count(is_repeat)
-        saved = download(page, "#download-jpeg")
-        assert (saved.suggested_filename, sum(events)) == (f"photo-{stem}.jpg", 1)
+        with one_event(page):
+            target.click()
+            expect(page.locator("#slider img").last).not_to_have_attribute("src", before)
+            expect(page.locator("#timer .earlier")).to_have_count(is_repeat)
+            assert download(page, "#download-jpeg").suggested_filename == f"photo-{stem}.jpg"
 
     click(page.locator("#styles input[value=kiss]"), "kiss", 0)
     click(page.locator("#styles input[value=starry-night]"), "starry-night", 1)
@@ -168,4 +169,27 @@ def test_one_click_is_one_event_and_a_time_that_is_shown_again_says_so(painted_p
     open_tab(page, "Adjust")
     click(page.get_by_label("Keep the photo’s colours"), "starry-night", 1)
     click(page.get_by_role("button", name="Reset"), "starry-night", 1)
+    assert read_image(download(page).path()) == stylize(photo_file, "starry-night")
+
+
+def test_an_example_or_an_upload_is_one_event(page, heic):
+    shown = page.locator("#photo img[src^='data:']")
+    page.locator("#examples button").first.click()  # It is in the box already, but not painted.
+    expect(page.locator("#slider img[src$='bridge-starry-night.jpg']")).to_be_visible()
+    with one_event(page):
+        page.locator("#examples button").nth(2).click()
+        expect(page.locator("#slider img[src$='bee-starry-night.jpg']")).to_be_visible()
+        expect(shown).to_be_visible()
+    with one_event(page):
+        upload(page, heic)
+        expect(page.locator("#timer")).to_contain_text("48×64")
+        expect(shown).to_have_js_property("naturalWidth", 48)
+
+
+def test_the_last_of_photos_that_come_during_a_painting_is_painted(page, photo_file):
+    for index in (1, 2, 3):
+        page.locator("#examples button").nth(index).click()
+    upload(page, photo_file)
+    expect(page.locator("#timer")).to_contain_text("70×45")
+    expect(page.locator("#photo img")).to_have_js_property("naturalWidth", 70)
     assert read_image(download(page).path()) == stylize(photo_file, "starry-night")

@@ -10,7 +10,7 @@ from playwright.sync_api import expect
 
 from styleforge import sheet, stylize
 from styleforge.media.reading import read_image
-from tests.web.browser import choose_files, download, open_tab, set_slider, upload
+from tests.web.browser import choose_files, download, one_event, open_tab, set_slider, upload
 
 pytestmark = pytest.mark.browser
 
@@ -21,6 +21,9 @@ SHOWN = """() => {
   canvas.getContext("2d").drawImage(image, 0, 0);
   return canvas.toDataURL();
 }"""
+
+HAS_INK = """() => document.querySelector("mask-pad").pen
+  .getImageData(0, 0, 1024, 1024).data.some(Boolean)"""
 
 
 def result_with(page, words):
@@ -107,11 +110,32 @@ def test_a_mask_from_a_file_goes_with_its_photo(painted_page, photo_file, photo,
     Image.linear_gradient("L").save(mask := tmp_path / "mask.tif")
     open_tab(painted_page, "Mask")
     button = painted_page.get_by_role("button", name="Use a mask from a file")
-    choose_files(painted_page, button, mask)
-    assert result_with(painted_page, "a mask") == stylize(photo_file, "starry-night", mask=mask)
+    masked = stylize(photo_file, "starry-night", mask=mask)
+    with one_event(painted_page):
+        choose_files(painted_page, button, mask)
+        assert result_with(painted_page, "a mask") == masked
+    choose_files(painted_page, button, {"name": "a.png", "mimeType": "image/png", "buffer": b"No"})
+    expect(painted_page.get_by_text("Cannot read a.png")).to_be_visible()
+    assert result_with(painted_page, "a mask") == masked
+    assert painted_page.evaluate(HAS_INK)
     photo(50, 40).save(other := tmp_path / "other.png")
-    upload(painted_page, other)
-    assert result_with(painted_page, "50×40") == stylize(other, "starry-night")
+    with one_event(painted_page):
+        upload(painted_page, other)
+        assert result_with(painted_page, "50×40") == stylize(other, "starry-night")
+    assert not painted_page.evaluate(HAS_INK)
+
+
+def test_a_brush_stroke_is_one_event_and_is_sent_once(painted_page):
+    open_tab(painted_page, "Mask")
+    with one_event(painted_page) as events:
+        brush(painted_page, (0.2, 0.02), (0.2, 0.98))
+        expect(painted_page.locator("#timer")).to_contain_text("a mask")
+    assert "data:image" in events[0].post_data
+    with one_event(painted_page) as events:
+        painted_page.locator("#paint").click()
+        expect(painted_page.locator("#timer .earlier")).to_have_count(0)
+    assert "data:image" not in events[0].post_data
+    expect(painted_page.locator("#timer")).to_contain_text("a mask")
 
 
 def test_the_sheet(painted_page, photo_file):

@@ -13,7 +13,6 @@ from styleforge.web import memo, photos, service
 from styleforge.web.device_bar import DeviceBar
 from styleforge.web.hosting.runner import Runner
 from styleforge.web.input_panel import InputPanel
-from styleforge.web.photo_box import Upload
 from styleforge.web.tabs import compare, paint
 
 pytestmark = pytest.mark.cxx
@@ -44,7 +43,7 @@ def show(panel, file):
             each: choices.get(str(each.elem_id).replace("-", "_"), each.value)
             for each in (*panel.inputs, *tab.inputs)
         }
-        values |= {panel.photo.upload: Upload(file, ""), panel.memo: visitor}
+        values |= {panel.photo.upload: file, panel.memo: visitor}
         first, *_, last = 2 * list(tab.render(values, afresh))
         return [a if b == gr.skip() else b for a, b in zip(first, last, strict=True)]
 
@@ -74,7 +73,9 @@ def test_nothing_is_done_twice(panel, show, file, monkeypatch):
     done = []
     for module, name in ((photos, "read_picture"), (service, "time_network")):
         work = getattr(module, name)
-        monkeypatch.setattr(module, name, lambda *a, n=name, f=work: done.append(n) or f(*a))
+        monkeypatch.setattr(
+            module, name, lambda *a, n=name, f=work, **k: done.append(n) or f(*a, **k)
+        )
     tab = paint.build(panel)
 
     def work_for(**choices):

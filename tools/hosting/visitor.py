@@ -47,6 +47,10 @@ class Visitor:
         for outputs in self._outputs(event, choices, self.session):
             yield dict(zip(map(self._name, event["outputs"]), outputs, strict=True))
 
+    def choose_photo(self, upload: dict[str, Any]) -> None:
+        """Makes it the page's photo, while a tab that does not paint it is in view."""
+        list(self.job("timer", new_photo=upload, in_view="Speed"))
+
     def trigger(self, element: str, how: str, **choices: Any) -> dict[str, Any]:
         (event,) = (
             each

@@ -58,16 +58,18 @@ def largest_jobs(visitor: Visitor, scheduler: Scheduler, folder: Path) -> dict[s
     def job(status: str, **choices: Any) -> Callable[[], object]:
         return lambda: list(visitor.job(status, **choices))
 
-    large = {"image": photo((side, side)), "style": "kiss", "max_side": side, "network": "steady"}
+    largest = photo((side, side))
+    large = {"image": largest, "style": "kiss", "max_side": side, "network": "steady"}
     frames = PUBLIC_GPU.clip_seconds * samples.RATE
     clip = visitor.upload(samples.write_pan(folder / "clip.mp4", (1024, 576), frames, rng))
     many = [photo((2048, 1500 - 4 * number)) for number in range(PUBLIC_GPU.photos)]
-    visitor.trigger("painting", "input", painting=photo((800, 600)))
-    visitor.trigger("photo", "input", photo=large["image"])
+    visitor.trigger("painting_count", "change", new_painting=photo((800, 600)))
+    visitor.choose_photo(largest)
     jobs: dict[str, Callable[[], object]] = {
         "photo": partial(visitor.call, "stylize", **large),
         "compare": partial(visitor.call, "compare", **large),
         "page, with styles ahead": job("timer", size=side),
+        "page's compare": job("race", in_view="Compare", size=side, network="steady"),
         "all styles": job("sheet", in_view="All styles"),
         "clip": job("film_status", clip=clip),
         "clip, torch": job("film_status", clip=clip, video_backend="torch"),

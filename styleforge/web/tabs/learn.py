@@ -67,7 +67,13 @@ def build(panel: InputPanel) -> gr.Tab:
             add = gr.UploadButton("Add a style file or a .pth checkpoint", elem_id="add-style")
         status = gr.HTML(hint, elem_id="lesson-status")
         learned = gr.State(None)
-    painting.wire()
+    events.on(
+        [painting.trigger],
+        lambda values: painting.receive(values) or gr.skip(),
+        painting.inputs,
+        painting.outputs,
+        trigger_mode="always_last",
+    )
 
     def learn(values: events.Values) -> Iterator[tuple[Any, ...]]:
         with service.as_messages("Could not learn"):
@@ -75,7 +81,7 @@ def build(panel: InputPanel) -> gr.Tab:
                 raise StyleForgeError("Add a picture to learn from first.")
             gallery.check_room(values[styles.own])
             yield readouts.progress(0, 1, "Getting ready."), None, None
-            title = as_name((values[name] or "").strip() or Path(picture.path).stem)
+            title = as_name((values[name] or "").strip() or Path(picture).stem)
             # With the fused backend, ZeroGPU would first have to compile the backward kernels.
             backend = "torch" if panel.runner.borrows else "auto"
             photo, resnet = panel.upload(values), find_loss_network()
@@ -88,7 +94,7 @@ def build(panel: InputPanel) -> gr.Tab:
                 device=panel.device,
                 loss_weights=resnet,
             )
-            fitter = StyleFitter(picture.path, title, options)
+            fitter = StyleFitter(picture, title, options)
             previewer = Previewer(photo, fitter)
             needed = durations.learning(fitter.steps, values[network])
             for report, image in panel.runner.stream(needed, _previewed, fitter, previewer):

@@ -130,7 +130,9 @@ def test_no_file_of_the_servers_can_be_named(visitor, space, photo_file):
         with pytest.raises(Refused, match="not uploaded to this server"):
             visitor.call("stylize", image=image, style="kiss")
         with pytest.raises(Refused, match="not uploaded to this server"):
-            visitor.trigger("photo", "input", photo=image)
+            visitor.choose_photo(image)
+        with pytest.raises(Refused, match="not uploaded to this server"):
+            list(visitor.job("timer", new_mask=image))
     with pytest.raises(Refused, match="fetches no URLs"):
         visitor.call("stylize", image=marked | {"path": f"{space.url}/favicon.ico"}, style="kiss")
     uploaded = visitor.upload(style_file(paths.MODELS, "kiss"))["path"]

@@ -11,13 +11,14 @@ import pytest
 import torch
 from PIL import Image
 
-from styleforge import paths, sheet, stylize
+from styleforge import networks, paths, sheet, stylize
 from styleforge.engine.registry import painting_launches
 from styleforge.media.pixels import psnr, to_batch
 from styleforge.media.reading import read_image
 from styleforge.pipeline.clip import paint_video
 from styleforge.pipeline.controls import Controls
 from styleforge.pipeline.image import ImagePipeline, PaintOptions
+from styleforge.pipeline.launches import layer_swap_launches
 from styleforge.runtime import cache
 from styleforge.styles.store import bundled_styles
 from tests.clips import read_clip, write_clip
@@ -38,12 +39,49 @@ def agree(data, expected):
     return psnr(to_batch(read_image(io.BytesIO(data))), to_batch(expected)) > 45
 
 
-def test_start_up_reports_in_and_compiles_all_that_painting_needs(
+def test_start_up_reports_in_and_compiles_all_that_painting_and_compare_need(
     space, space_cache, scheduler, monkeypatch
 ):
     monkeypatch.setenv("STYLEFORGE_CACHE", str(space_cache))
     assert scheduler.has_started
-    assert all(cache.lookup(launch.kernel, ARCH) for launch in painting_launches(ARCH))
+    needed = painting_launches(ARCH) + layer_swap_launches(ARCH)
+    assert all(cache.lookup(launch.kernel, ARCH) for launch in needed)
+
+
+def compare_on_the_page(visitor, file, network):
+    """Returns the chart."""
+    choices = {"new_photo": visitor.upload(file), "network": network, "size": 4096}
+    charts = (each["race"] for each in visitor.job("race", in_view="Compare", **choices))
+    return next(each for each in list(charts) if isinstance(each, str))
+
+
+def test_compare_shows_the_layer_swap_in_one_allocation(visitor, allocations, photo_file):
+    assert "PyTorch fp16 + fuse()" in compare_on_the_page(visitor, photo_file, "classic")
+    assert [each.failed for each in allocations()] == [False]
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("network", networks.NAMES)
+def test_a_fresh_worker_compiles_nothing_for_the_layer_swap(
+    visitor, allocations, scheduler, photo, tmp_path, network
+):
+    """`allocations` checks the cache. The sizes have every vector width, in one pass and in two."""
+    scheduler.end_workers()
+    sizes = [(1, 1), (45, 33), (70, 45), (84, 57), (120, 96), (1001, 777), (1002, 777), (1004, 777)]
+    for size in [*sizes, (1920, 1080), (4096, 3)]:
+        photo(*size).save(file := tmp_path / "photo.png")
+        assert "PyTorch fp16 + fuse()" in compare_on_the_page(visitor, file, network)
+    assert allocations()[0].is_fresh
+    assert not any(each.failed for each in allocations())
+
+
+def test_the_largest_compare_fits_the_quota_of_a_visitor_who_is_not_signed_in(
+    visitor, allocations, scheduler, tmp_path
+):
+    scheduler.quota = 12
+    Image.new("RGB", (4096, 4096)).save(tmp_path / "large.png")
+    with pytest.raises(Refused, match=r"\([4-7]\ds requested"):
+        compare_on_the_page(visitor, tmp_path / "large.png", "steady")
 
 
 def test_a_photo_is_one_short_allocation_on_the_visitors_quota(
@@ -103,7 +141,7 @@ def test_ten_styles_and_the_controls_are_one_allocation_and_the_cap_is_explained
 ):
     scheduler.max_runs = 2
     visitor = Visitor(space.url, **{"X-IP-Token": "e30.e30.capped"})
-    visitor.trigger("photo", "input", photo=visitor.upload(photo_file))
+    visitor.choose_photo(visitor.upload(photo_file))
 
     def painted(**choices):
         *_, last = visitor.job("timer", **choices)
@@ -114,8 +152,7 @@ def test_ten_styles_and_the_controls_are_one_allocation_and_the_cap_is_explained
         assert agree(data, stylize(photo_file, style))
         assert is_repeat == (index > 0)
     Image.linear_gradient("L").save(mask := photo_file.with_name("mask.png"))
-    visitor.trigger("mask_file", "upload", mask_file=visitor.upload(mask))
-    data, _ = painted(styles="kiss", strength=60, keep_colors=True)
+    data, _ = painted(styles="kiss", strength=60, keep_colors=True, new_mask=visitor.upload(mask))
     assert agree(data, stylize(photo_file, "kiss", strength=0.6, keep_colors=True, mask=mask))
     assert len(allocations()) == 1
     assert not painted(presses=1)[1]
@@ -126,7 +163,7 @@ def test_ten_styles_and_the_controls_are_one_allocation_and_the_cap_is_explained
 
 
 def test_all_styles_is_one_allocation_whatever_the_strength(visitor, allocations, photo_file):
-    visitor.trigger("photo", "input", photo=visitor.upload(photo_file))
+    visitor.choose_photo(visitor.upload(photo_file))
     for strength in (100, 50):
         *_, last = visitor.job("sheet", in_view="All styles", strength=strength)
         data = visitor.download(last["save_sheet_png"]["value"])
