@@ -37,9 +37,13 @@ struct Aggregate {
   void along_row(Size n, Size row, R* weights, R* padded) const {
     const Size top = first_tap(row), bottom = end_tap(row, x.height), pitch = x.width + size;
     for (Size weight_channel = 0; weight_channel < w.channels; ++weight_channel) {
-      for (Size tap = 0; tap < size * size; ++tap) {
-        const R* src = w.at(n, weight_channel, row) + tap * tap_stride;
-        for (Size i = 0; i < x.width; ++i) weights[tap * x.width + i] = src[i * w.column_stride];
+      for (Size b = 0; b < size; ++b) {
+        // The weights of taps outside the image stay zero, since one may be NaN or infinite.
+        const Size begin = max(size / 2 - b, 0), end = min(x.width, x.width + size / 2 - b);
+        for (Size tap = top * size + b; tap < bottom * size; tap += size) {
+          const R* src = w.at(n, weight_channel, row) + tap * tap_stride;
+          for (Size i = begin; i < end; ++i) weights[tap * x.width + i] = src[i * w.column_stride];
+        }
       }
       for (Size c = weight_channel; c < x.channels; c += w.channels) {
         for (Size a = top; a < bottom; ++a) {

@@ -71,6 +71,14 @@ struct ThreadCoord {
   __device__ bool has_row(int a) const { return unsigned(i + a - kRadius) < geometry.height.value; }
   __device__ bool has_column(int b) const { return unsigned(j + b - kRadius) < geometry.width; }
 
+  // Says whether tap (a, b) of element v is inside the image. The compiler folds the tests that
+  // compare only a, b and v.
+  __device__ bool has_tap(int a, int b, int v) const {
+    const int column = kChannelsLast ? b : b + v;
+    const bool own_column = unsigned(column - kRadius) < (kChannelsLast ? 1 : V);
+    return (a == kRadius || has_row(a)) && (own_column || has_column(column));
+  }
+
   // Loads the neighbours of the vector at `centre` for row a of the taps, with zero padding.
   __device__ Row neighbours(const T* centre, int a) const {
     const int pixel_stride = kChannelsLast ? geometry.channels : 1;
@@ -110,7 +118,8 @@ struct ThreadCoord {
 };
 
 // Loads row a of a thread's taps. With kTransposed, each is the weight that a neighbour applies to
-// this pixel, which is the opposite tap of that neighbour's weights.
+// this pixel, which is the opposite tap of that neighbour's weights. A tap outside the image gets
+// zero, since its weight may be NaN or infinite.
 template <bool kPacked, bool kTransposed, typename T, int V, bool kChannelsLast, int K>
 __device__ auto load_taps(const ThreadCoord<T, V, kChannelsLast, K>& coord, Weights<const T> w,
                           int a) {
@@ -125,17 +134,17 @@ __device__ auto load_taps(const ThreadCoord<T, V, kChannelsLast, K>& coord, Weig
     }
 #pragma unroll
     for (int v = 0; v < V; ++v) {
+      const bool inside = coord.has_tap(a, b, v);
       if constexpr (kPacked && !kTransposed) {
         // The compiler merges all the loads of the same vector into one.
         const int at = v * K * K + tap;
-        taps[b][v] = kChannelsLast ? load_readonly<V>(first + at / V * V)[at % V]
-                                   : load_readonly<V>(first + tap * w.tap)[v];
+        const auto weight = kChannelsLast ? load_readonly<V>(first + at / V * V)[at % V]
+                                          : load_readonly<V>(first + tap * w.tap)[v];
+        taps[b][v] = inside ? weight : 0;
       } else {
         const int down = kTransposed ? a - K / 2 : 0, right = kTransposed ? b - K / 2 : 0;
         const long long at =
             kPacked ? v * K * K + tap : tap * w.tap + v * (kChannelsLast ? w.channel : w.column);
-        const bool inside =
-            !kTransposed || (coord.has_row(a) && coord.has_column(kChannelsLast ? b : b + v));
         taps[b][v] = load_if<1>(inside, first + down * w.row + right * w.column + at)[0];
       }
     }

@@ -54,6 +54,31 @@ def test_weights_may_be_broadcast(backend):
     backend.check(ska, {"x": backend.randn(2, 4, 6, 8), "w": w})
 
 
+def outside_taps(k, height, width):
+    """A mask (k², H, W) of the taps that fall outside the image."""
+    a, b, i, j = torch.meshgrid(*map(torch.arange, (k, k, height, width)), indexing="ij")
+    row, column = i + a - k // 2, j + b - k // 2
+    return ((row < 0) | (row >= height) | (column < 0) | (column >= width)).flatten(0, 1)
+
+
+@pytest.mark.parametrize("order", ORDERS)
+@pytest.mark.parametrize(("k", "height", "width"), [(3, 5, 16), (5, 1, 7), (9, 6, 2)])
+def test_a_tap_outside_the_image_is_left_out(backend, k, height, width, order, channels_last):
+    x, dy = (backend.randn(2, 16, height, width, channels_last=channels_last) for _ in range(2))
+    w = weights(backend, (2, 8, k * k, height, width), order, x.dtype)
+    outside = outside_taps(k, height, width).to(backend.device)
+    expected = backend.check(ska, {"x": x, "w": w}, dy)
+    for value in (torch.nan, torch.inf):
+        found = backend.run(ska, {"x": x, "w": w.masked_fill_(outside, value)}, dy)
+        torch.testing.assert_close(found, expected, rtol=0, atol=0)
+
+    found = backend.run(ska, {"x": x, "w": w.fill_(torch.nan)}, dy.fill_(torch.nan))
+    assert found["y"].isnan().all()
+    if "dw" in found:
+        assert torch.equal(found["dw"].isnan(), ~outside.expand_as(w))
+        assert not found["dw"][..., outside].any()
+
+
 def test_offsets_beyond_31_bits(gpu, huge, channels_last):
     x = gpu.randn(1, 64, 512, 256, dtype=torch.float16, channels_last=channels_last)
     inputs, dy = {"x": x, "w": gpu.randn(1, 8, 9, 512, 256, dtype=x.dtype)}, torch.randn_like(x)
