@@ -63,6 +63,16 @@ def real_path(path: Path) -> Path:
     return Path(os.path.realpath(path))
 
 
+def real_paths(paths: Iterable[Path]) -> Iterator[str]:
+    """Yields `os.path.realpath` of each, but follows a folder's links only once."""
+    real_folder = functools.cache(os.path.realpath)
+    for path in paths:
+        folder, name = os.path.split(path)
+        within = f"{real_folder(folder).rstrip(os.sep)}{os.sep}{name}"
+        is_plain = name not in ("", os.curdir, os.pardir) and not os.path.islink(within)  # noqa: PTH114
+        yield within if is_plain else os.path.realpath(path)
+
+
 def refuse_dash(output: Path) -> None:
     if str(output) == "-":
         raise StyleForgeError("Cannot write to standard output, as - asks; name a path.")
@@ -78,9 +88,9 @@ def check_writable(folder: Path) -> None:
 
 
 def refuse_originals(targets: Iterable[Path], originals: Iterable[Path]) -> None:
-    taken = set(map(os.path.realpath, originals))
-    for target in targets:
-        if os.path.realpath(target) in taken:
+    taken, targets = set(real_paths(originals)), list(targets)
+    for target, real in zip(targets, real_paths(targets), strict=True):
+        if real in taken:
             raise StyleForgeError(f"{target} is an original; choose another output.")
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from styleforge.errors import StyleForgeError
-from styleforge.files import cause, real_path, refuse_dash, refuse_originals
+from styleforge.files import cause, real_path, real_paths, refuse_dash, refuse_originals
 from styleforge.media.opening import is_animated
 from styleforge.media.video.formats import FORMATS, format_of
 from styleforge.media.writing import ENCODINGS, check_writable_format
@@ -99,10 +99,12 @@ def _named(source: Path, target: Path, suffix: str | None) -> Job:
 
 def _jobs_for(source: Path, out: Path, suffix: str | None, videos: bool) -> Batch:
     if not source.is_dir():
-        return Batch([Job(source, out / _writable(source, Path(source.name), suffix))], [])
+        name = _writable(source, is_clip(source), Path(source.name), suffix)
+        return Batch([Job(source, out / name)], [])
     files, errors, warnings = find_sources(source, out, videos)
     jobs = [Job(path, out / path.relative_to(source), error) for path, error in errors.items()]
-    jobs += [Job(file, out / _writable(file, file.relative_to(source), suffix)) for file in files]
+    for file, clip in files.items():
+        jobs.append(Job(file, out / _writable(file, clip, file.relative_to(source), suffix)))
     return Batch(jobs, warnings)
 
 
@@ -119,12 +121,12 @@ def _refuse_originals_within(folders: list[Path], jobs: list[Job]) -> None:
             )
 
 
-def _writable(file: Path, name: Path, suffix: str | None) -> Path:
+def _writable(file: Path, clip: bool, name: Path, suffix: str | None) -> Path:
     """Names a result: a.jpg stays a.jpg, and a.heic becomes a.heic.png to keep clear of an a.png.
 
     A picture's `suffix` applies only to pictures, and a video's to videos and animations.
     """
-    moves = is_clip(file) or (suffix in FORMATS and is_animated(file))
+    moves = clip or (suffix in FORMATS and is_animated(file))
     formats, default = (FORMATS, ".mp4") if moves else (ENCODINGS, ".png")
     wanted = suffix if suffix in formats else None
     own = formats.get(name.suffix.lower())
@@ -135,8 +137,8 @@ def _writable(file: Path, name: Path, suffix: str | None) -> Path:
 
 def _refuse_collisions(jobs: list[Job]) -> None:
     owners: dict[str, Job] = {}
-    for job in jobs:
-        if (owner := owners.setdefault(os.path.realpath(job.target), job)) is not job:
+    for job, target in zip(jobs, real_paths(job.target for job in jobs), strict=True):
+        if (owner := owners.setdefault(target, job)) is not job:
             raise StyleForgeError(
                 f"{owner.source} and {job.source} would both be written to {job.target}."
             )

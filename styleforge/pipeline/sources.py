@@ -19,7 +19,8 @@ MAX_NAMED = 10
 
 
 class Sources(NamedTuple):
-    files: list[Path]
+    files: dict[Path, bool]
+    """Maps each file to whether it is a video."""
     errors: dict[Path, str]
     warnings: list[str]
 
@@ -28,16 +29,16 @@ def find_sources(folder: Path, out: Path, videos: bool) -> Sources:
     listed, linked_folders, errors = list_folder(folder)
     results = real_path(out)
     is_within = real_path(folder) in results.parents
-    files: list[Path] = []
+    files: dict[Path, bool] = {}
     passed_over = defaultdict(list)
     for file in listed:
         if is_within and results in real_path(file).parents:  # Earlier results are not new photos.
             if is_original(file):
                 passed_over["file", "the output folder is not painted"].append(file)
-        elif reason := _why_passed_over(file, videos):
+        elif reason := _why_passed_over(file, clip := is_clip(file), videos):
             passed_over[reason].append(file)
         else:
-            files.append(file)
+            files[file] = clip
     warnings = [_passing_over(folder, each, *kind) for kind, each in passed_over.items()]
     warnings += [passing_over_link(link) for link in linked_folders if real_path(link) != results]
     if not files and not errors:
@@ -62,10 +63,10 @@ def is_original(file: Path) -> bool:
     return has_picture_signature(file) or not os.access(file, os.R_OK)
 
 
-def _why_passed_over(file: Path, videos: bool) -> tuple[str, str] | None:
+def _why_passed_over(file: Path, clip: bool, videos: bool) -> tuple[str, str] | None:
     """Returns a noun for the file and the reason, or None for one that is painted."""
     if is_file(file):
-        if is_clip(file):
+        if clip:
             return None if videos else ("video", "--videos paints them too")
         if _is_photo(file):
             return None
