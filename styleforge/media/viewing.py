@@ -1,7 +1,5 @@
 """Turns a decoded picture upright and converts it to 8-bit sRGB, as a viewer does."""
 
-from collections.abc import Callable
-
 import numpy as np
 from PIL import ExifTags, Image
 
@@ -27,18 +25,14 @@ class UnknownRange(Exception):
     """A picture's numbers do not tell which of them is white. The message ends a sentence."""
 
 
-def as_shown(
-    image: Image.Image,
-    colours: ColourSpace | bytes,
-    before_orienting: Callable[[Image.Image], Image.Image] = lambda rgb: rgb,
-) -> Image.Image:
+def as_shown(image: Image.Image, colours: ColourSpace | bytes) -> Image.Image:
     """Returns an upright sRGB copy of `image`, as RGB or RGBA without metadata.
 
     `image` is left as it is, and shares no pixels with the result.
     """
     # Loading comes first, since Pillow rotates a TIFF as it loads, and then drops its orientation.
     image.load()
-    shown = before_orienting(to_srgb(_to_8_bits(image), colours))
+    shown = to_srgb(_to_8_bits(image), colours)
     # ImageOps.exif_transpose would also rewrite the EXIF, and fails on that of some cameras.
     if (turn := orientation_of(image)) is not None:
         shown = shown.transpose(turn)

@@ -1,13 +1,9 @@
 """Lists every CUDA kernel's launches, so that all can be compiled ahead and checked."""
 
-import contextlib
 import itertools
-from collections.abc import Iterable, Iterator
-from typing import Any
-from unittest import mock
+from collections.abc import Iterable
 
 import torch
-from torch.utils._python_dispatch import TorchDispatchMode
 
 from styleforge import networks
 from styleforge.engine.reference.stock import Stock, stock_layout, to_planes
@@ -16,7 +12,6 @@ from styleforge.media.nvjpeg import decoding_launches
 from styleforge.media.reading import Size
 from styleforge.media.video.yuv import conversion_launches
 from styleforge.ops._samples import operator_launches
-from styleforge.runtime import backends
 from styleforge.runtime.devices import MIN_SHARED_BYTES, SM80_SHARED_BYTES, Limits
 from styleforge.runtime.dry_run import META, Launch, record_launches
 
@@ -46,30 +41,9 @@ def layer_swap_launches(arch: int) -> list[Launch]:
 def layer_swap_launches_at(sizes: Iterable[Size], limits: Limits) -> list[Launch]:
     swapped = [networks.blank(name).eval().use_operators("fused") for name in networks.NAMES]
     stocks = [Stock(each, META, torch.float16, stock_layout(each.spec, META)) for each in swapped]
-    with record_launches(limits) as launches, _operators_on_meta(), torch.no_grad():
+    with record_launches(limits) as launches, torch.no_grad():
         for stock, size in itertools.product(stocks, sizes):
             width, height = (max(side, stock.network.spec.min_side) for side in size)
             pixels = torch.empty(1, height, width, 3, dtype=torch.uint8, device=META)
             stock.network(to_planes(pixels, stock.dtype, stock.memory_format))
     return list(dict.fromkeys(launches))
-
-
-@contextlib.contextmanager
-def _operators_on_meta() -> Iterator[None]:
-    """Makes the public operators launch their CUDA kernels on meta tensors, which they refuse."""
-    reason = backends.unavailable_reason
-    allowed = mock.patch.object(
-        backends, "unavailable_reason", lambda device: None if device == META else reason(device)
-    )
-    with allowed, _DispatchToCuda():
-        yield
-
-
-class _DispatchToCuda(TorchDispatchMode):
-    """Runs our operators' CUDA implementations, where meta tensors would get their fakes."""
-
-    def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        if func.namespace == "styleforge":
-            cuda = torch._C.DispatchKeySet(torch._C.DispatchKey.CUDA)
-            return func.redispatch(cuda, *args, **(kwargs or {}))
-        return func(*args, **(kwargs or {}))

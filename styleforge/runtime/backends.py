@@ -9,7 +9,7 @@ from torch import Tensor
 from torch.autograd import forward_ad
 
 from styleforge.errors import StyleForgeError
-from styleforge.runtime import compiler, cpu
+from styleforge.runtime import compiler, cpu, dry_run
 from styleforge.runtime.devices import architecture
 
 log = logging.getLogger(__name__)
@@ -44,7 +44,7 @@ def reason_against(backend: str, device: torch.device, trains: bool = False) -> 
     """
     if backend == "auto" and trains and device.type == "cpu":
         return "The fused CPU kernels gain nothing while gradients are recorded."
-    return None if backend == "torch" else unavailable_reason(device)
+    return None if backend == "torch" or dry_run.is_active() else unavailable_reason(device)
 
 
 def check_backend(backend: str) -> None:

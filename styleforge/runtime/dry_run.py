@@ -31,6 +31,10 @@ class DryRun(NamedTuple):
 active: ContextVar[DryRun] = ContextVar("dry run")
 
 
+def is_active() -> bool:
+    return not torch.compiler.is_dynamo_compiling() and active.get(None) is not None
+
+
 @contextlib.contextmanager
 def record_launches(limits: Limits) -> Iterator[list[Launch]]:
     """Yields a list that collects each launch on meta tensors, as a GPU with `limits` gets it."""

@@ -132,6 +132,8 @@ class Function:
         return result
 
     def _call_in_context(self, function: Any, *arguments: Any) -> Any:
+        if int(self._driver.cuCtxGetCurrent()[1]) == int(self._context):
+            return self._call(function, *arguments)
         # A new thread has no context until torch needs one, and may have another GPU's after that.
         self._call(self._driver.cuCtxPushCurrent, self._context)
         try:

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, TypeVar
 import torch
 from torch import Tensor
 
+from styleforge.runtime import dry_run
 from styleforge.runtime.plans import planned, recorder, step
 
 T = TypeVar("T")
@@ -51,7 +52,7 @@ def cuda_operator(
     @planned
     def call(*arguments: Any) -> T:
         if not recorder():  # Only plain eager calls are recorded.
-            return registered(*arguments)
+            return launch(*arguments) if dry_run.is_active() else registered(*arguments)
         tensors = [each for each in _flatten(arguments) if isinstance(each, Tensor)]
         if torch.is_grad_enabled() and any(each.requires_grad for each in tensors):
             return step(differentiable, *arguments)

@@ -10,6 +10,7 @@ was made in another way, it gets no plan and runs in full each time.
 """
 
 import functools
+import operator
 from collections.abc import Callable, Iterable, Sequence
 from contextvars import ContextVar
 from numbers import Number
@@ -17,6 +18,7 @@ from typing import Any, NamedTuple, ParamSpec, TypeVar
 
 import torch
 from torch import Tensor
+from torch._C._dynamo.guards import _empty_strided_cuda  # type: ignore[attr-defined]
 from torch.autograd import forward_ad
 from torch.compiler import is_dynamo_compiling
 
@@ -31,17 +33,8 @@ ALIGNMENT = 16
 _Step = Callable[[list[Tensor]], object]
 """A step reads the call's tensors so far, the inputs first, and appends those that it makes."""
 
-
-def _dispatch_keys(*names: str) -> int:
-    keys = [torch._C.DispatchKeySet(getattr(torch._C.DispatchKey, name)) for name in names]
-    return functools.reduce(torch._C.DispatchKeySet.__or__, keys).raw_repr()
-
-
-# Any further key marks a tensor whose memory is not simply its values, such as a batched one.
-_PLAIN_KEYS = {
-    _dispatch_keys("CUDA", "AutocastCUDA", "ADInplaceOrView", "AutogradCUDA"),
-    _dispatch_keys("CUDA", "AutocastCUDA"),  # This is an inference tensor.
-}
+_is_on_gpu = operator.attrgetter("is_cuda")
+_TENSORS = {Tensor, torch.nn.Parameter}
 _SCALARS = {type(None), bool, int, float, str}
 
 
@@ -104,7 +97,7 @@ def planned(function: Callable[P, T]) -> Callable[P, T]:
             return function(*args, **kwargs)
         key: list[Any] = [torch.is_grad_enabled(), *kwargs]
         tensors: list[Tensor] = []
-        if not _describe((*args, *kwargs.values()), key, tensors, {}):
+        if not _describe((*args, *kwargs.values()), key, tensors, {}) or not tensors:
             return function(*args, **kwargs)
         found = slot(tuple(key))
         if not found:
@@ -123,10 +116,15 @@ def planned(function: Callable[P, T]) -> Callable[P, T]:
 def allocated(tensor: Tensor) -> Tensor:
     """Returns a new, uninitialised tensor as it is. A replay allocates another like it."""
     if recording := recorder():
-        shape, strides, dtype, device = tensor.shape, tensor.stride(), tensor.dtype, tensor.device
+        shape, strides, dtype = tuple(tensor.shape), tensor.stride(), tensor.dtype
+        device, index = tensor.device, tensor.get_device()
 
         def allocate(tensors: list[Tensor]) -> None:
-            tensors.append(torch.empty_strided(shape, strides, dtype=dtype, device=device))
+            # Inductor's allocator skips the dispatcher, but serves only the current device.
+            if torch._C._cuda_getDevice() == index:
+                tensors.append(_empty_strided_cuda(shape, strides, dtype))
+            else:
+                tensors.append(torch.empty_strided(shape, strides, dtype=dtype, device=device))
 
         recording.add(allocate, [tensor])
     return tensor
@@ -166,12 +164,18 @@ def _describe(
     """Appends to `key` all that a plan depends on. Returns False if an argument is not plain."""
     for each in arguments:
         kind = type(each)
-        if kind is Tensor or kind is torch.nn.Parameter:
-            if torch._C._dispatch_keys(each).raw_repr() not in _PLAIN_KEYS:
+        if kind in _TENSORS:
+            if not _is_on_gpu(each) or each.is_neg():
+                return False
+            try:
+                address, shape, strides = each.data_ptr(), each.shape, each.stride()
+            except RuntimeError:  # A batched, sparse or nested tensor lacks one of these.
+                return False
+            if not address:  # Autograd's tensors of zeros have no memory.
                 return False
             first = seen.setdefault(id(each), len(tensors))  # A tensor may be given twice.
-            layout = each.shape, each.stride(), each.data_ptr() % ALIGNMENT
-            key += first, layout, each.dtype, each.get_device(), each.requires_grad
+            key += first, shape, strides, address % ALIGNMENT
+            key += each.dtype, each.get_device(), each.requires_grad
             tensors.append(each)
         elif kind in _SCALARS or isinstance(each, Number):
             key += kind, each

@@ -1,12 +1,16 @@
 """Which files count as plain, and the flat pictures that clear the GPU's decoder."""
 
 import io
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+import torch
 
 from styleforge import StyleForgeError
-from styleforge.media import jpeg
+from styleforge.media import jpeg, nvjpeg, transfers
 from styleforge.media.reading import read_image
 
 SUBSAMPLINGS = {0: (1, 1), 1: (1, 2), 2: (2, 2)}
@@ -68,3 +72,27 @@ def test_a_cut_file_is_refused_although_it_ends_in_a_marker(photo, max_side):
     data = saved(photo(200, 150))
     with pytest.raises(StyleForgeError, match="cut short"):
         read_image(io.BytesIO(data[: len(data) * 9 // 10] + jpeg.END), max_side)
+
+
+def test_concurrent_files_are_decoded_one_batch_of_one_geometry_at_a_time(monkeypatch):
+    alone, batches = threading.Lock(), []
+
+    def decode(batch):
+        assert alone.acquire(blocking=False)
+        batches.append([each.file.geometry for each in batch])
+        time.sleep(0.002)
+        alone.release()
+        return [1 / each.file.data for each in batch]
+
+    def read(number):
+        file = jpeg.Plain(number, jpeg.Geometry(64 + number % 2, 64, (1, 1)))
+        return nvjpeg.decode(file, torch.device("cpu"), None)
+
+    monkeypatch.setattr(nvjpeg, "_decode", decode)
+    monkeypatch.setattr(transfers, "side_stream", lambda *_: None)
+    with ThreadPoolExecutor(16) as pool:
+        failed, *answers = [pool.submit(read, number) for number in range(60)]
+    assert isinstance(failed.exception(), ZeroDivisionError)
+    assert [each.result() for each in answers] == [1 / number for number in range(1, 60)]
+    assert all(len(set(each)) == 1 and len(each) <= nvjpeg.MAX_BATCH for each in batches)
+    assert not nvjpeg._waiting

@@ -117,7 +117,7 @@ def test_a_repeated_call_replays_a_plan(gpu, name, view, channels_last, monkeypa
         return y, gpu.run(operator, inputs, torch.randn_like(x))
 
     with monkeypatch.context() as patch:
-        patch.setattr(plans, "_PLAIN_KEYS", set())
+        patch.setattr(plans, "_is_on_gpu", lambda tensor: False)
         in_full = run(1)
     run(0)
     monkeypatch.setattr(launch.Function, "launch", None)

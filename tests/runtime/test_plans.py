@@ -14,7 +14,8 @@ from styleforge.runtime.plans import allocated, planned, step
 
 @pytest.fixture(autouse=True)
 def _cpu_tensors_are_plain(monkeypatch):
-    monkeypatch.setattr(plans, "_PLAIN_KEYS", {torch._C._dispatch_keys(torch.ones(1)).raw_repr()})
+    monkeypatch.setattr(plans, "_is_on_gpu", lambda tensor: True)
+    monkeypatch.setattr(torch._C, "_cuda_getDevice", lambda: 0, raising=False)
 
 
 def add_into(y, a, b, alpha):
@@ -76,7 +77,10 @@ def test_what_is_not_plain_runs_in_full(add):
         add(a, b)
     add(a, torch._neg_view(b))
     add(a, b.as_subclass(type("Tagged", (torch.Tensor,), {})))
-    assert add.runs == 5
+    add(a, torch._efficientzerotensor(4, 4))
+    assert add.runs == 6
+    for odd in (a.to_sparse(), torch._add_batch_dim(a, 0, 1)):
+        assert not plans._describe([odd], [], [], {})
 
 
 def test_a_tensor_from_elsewhere_rules_a_plan_out():

@@ -7,6 +7,7 @@ import torch
 from styleforge import paths
 from styleforge.engine.registry import painting_launches
 from styleforge.media.reading import read_picture
+from styleforge.media.video.yuv import conversion_launches
 from styleforge.media.writing import encode_image
 from styleforge.pipeline.launches import layer_swap_launches
 from styleforge.runtime import cache
@@ -33,9 +34,9 @@ def choose_runner(device: DeviceLike, is_public: bool) -> Runner:
         and not unavailable_reason(runner.device)
     ):
         arch = architecture(runner.device)
-        kernels = kernels_of(
-            worker.run(lambda: painting_launches(arch) + layer_swap_launches(arch))
-        )
+        listings = [painting_launches, layer_swap_launches]
+        listings += [conversion_launches] if runner.media_device.type == "cuda" else []
+        kernels = kernels_of(each for listing in listings for each in worker.run(listing, arch))
         list(cache.fetch_all((kernel, arch) for kernel in kernels))
     worker.run(_start_codecs, runner.media_device)
     return runner
