@@ -210,6 +210,14 @@ __global__ void __launch_bounds__(THREADS, 4)
       }
     });
 
+    // A tap outside the image gets zero, also where dy is NaN or infinite.
+#pragma unroll
+    for (int t = 0; t < kRegisterRows * K; ++t) {
+#pragma unroll
+      for (int v = 0; v < V; ++v)
+        if (!coord.has_tap(top + t / K, t % K, v)) sums[t][v] = 0;
+    }
+
     T* first = coord.first_weight(dw) + top * K * dw.tap;
 #pragma unroll
     for (int t = 0; t < kRegisterRows * K; ++t) {

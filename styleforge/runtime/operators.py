@@ -49,7 +49,6 @@ def cuda_operator(
     declared = registered._opoverload._schema.arguments
     mutated = [index for index, each in enumerate(declared) if each.name in mutates]
 
-    @planned
     def call(*arguments: Any) -> T:
         if not recorder():  # Only plain eager calls are recorded.
             return launch(*arguments) if dry_run.is_active() else registered(*arguments)
@@ -60,7 +59,8 @@ def cuda_operator(
             step(torch.autograd.graph.increment_version, arguments[index])
         return launch(*arguments)
 
-    return call
+    call.__name__ = name  # A profile shows this.
+    return planned(call)
 
 
 def _with_autograd(name: str, launch: Callable[..., T], derivative: Derivative) -> Callable[..., T]:

@@ -19,7 +19,7 @@ from typing import Any, NamedTuple, ParamSpec, TypeVar
 import torch
 from torch import Tensor
 from torch._C._dynamo.guards import _empty_strided_cuda  # type: ignore[attr-defined]
-from torch.autograd import forward_ad
+from torch.autograd import forward_ad, profiler
 from torch.compiler import is_dynamo_compiling
 
 P = ParamSpec("P")
@@ -45,6 +45,11 @@ class _Index(int):
 class _Plan(NamedTuple):
     steps: list[_Step]
     result: Any
+
+    def replay(self, tensors: list[Tensor]) -> Any:
+        for each in self.steps:
+            each(tensors)
+        return _fill(self.result, tensors)
 
 
 class Recorder:
@@ -106,9 +111,10 @@ def planned(function: Callable[P, T]) -> Callable[P, T]:
             return result
         if (plan := found[0]) is None:
             return function(*args, **kwargs)
-        for each in plan.steps:
-            each(tensors)
-        return _fill(plan.result, tensors)
+        if profiler._is_profiler_enabled:
+            with profiler.record_function(f"styleforge::{function.__name__}"):
+                return plan.replay(tensors)
+        return plan.replay(tensors)
 
     return call
 

@@ -14,7 +14,10 @@ the result nor its gradients, so such a sample runs without them, and PyTorch ru
 
 @pytest.fixture(scope="module")
 def infos():
-    from torch.testing._internal.common_methods_invocations import op_db
+    with pytest.MonkeyPatch.context() as patch:
+        # The import would forbid setting cuDNN's flags, for every later test too.
+        patch.setattr(torch.backends, "disable_global_flags", lambda: None)
+        from torch.testing._internal.common_methods_invocations import op_db
 
     return {info.name.removeprefix("nn.functional."): info for info in op_db}
 

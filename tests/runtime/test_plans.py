@@ -129,3 +129,10 @@ def test_an_operator_has_the_same_gradients_with_and_without_the_dispatcher():
     for y in results:
         torch.testing.assert_close(y, inputs[0] + 3 * (inputs[1] + inputs[2]))
         assert [each[0] for each in torch.autograd.grad(y.sum(), inputs)] == [1, 3, 3]
+
+
+def test_a_profile_names_a_replay(add):
+    x = add(torch.ones(2), torch.ones(2))
+    with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CPU]) as profile:
+        add(x, torch.ones(2))
+    assert add.runs == 1 and "styleforge::add" in {event.name for event in profile.events()}
