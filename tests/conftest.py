@@ -13,6 +13,7 @@ from hypothesis import settings
 from PIL import Image
 
 from styleforge import StyleForgeError, networks, paths
+from styleforge.media import nvjpeg
 from styleforge.media.reading import read_image
 from styleforge.runtime import compiler, cpu, cpu_build
 from styleforge.runtime.backends import unavailable_reason
@@ -178,6 +179,11 @@ def path(request, monkeypatch):
     """Each of the fused backend's two, chosen as a user would."""
     monkeypatch.setenv("STYLEFORGE_PORTABLE", str(int(request.param == "portable")))
     return request.param
+
+
+@pytest.fixture(autouse=True)
+def _no_server_has_started(monkeypatch):
+    monkeypatch.setattr(nvjpeg, "_may_decode", True)
 
 
 @pytest.fixture(autouse=True)

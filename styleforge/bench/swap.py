@@ -20,7 +20,8 @@ from styleforge.timing.measure import Spread, time_graphs, time_requests
 from styleforge.timing.stopwatch import wait_for, wall_clock
 
 LAYOUTS = {"contiguous": torch.contiguous_format, "channels-last": torch.channels_last}
-ROUNDS, RUNS = 7, 5
+ROUNDS, RUNS = 25, 2
+"""The turns are short, since the speed of a host drifts within seconds."""
 LAYER_CALLS = 100
 """A small layer's run is a loop of this many calls, so that the wait for the GPU hardly counts."""
 

@@ -4,6 +4,9 @@ nvJPEG does not report damage. It leaves the blocks that it could not decode as 
 held them, and that is an earlier picture, perhaps another person's. So each batch follows a batch
 of canaries: flat pictures that overwrite that memory. A block in the canary's colour then shows the
 damage. A batch has one geometry, so that its memory has the same layout in any order of decoding.
+
+The canaries miss damage within the last MCU, whose pixels then vary from one decoding to the next.
+So a process that reads several people's pictures must call `stop_decoding`.
 """
 
 import functools
@@ -48,6 +51,13 @@ _waiting: list[_Request] = []
 """Only the first request's thread decodes, so nothing comes between canaries and their batch."""
 _queue = threading.Condition()
 _encoding = threading.Lock()
+_may_decode = True
+
+
+def stop_decoding() -> None:
+    """Leaves all decoding in this process to Pillow. Encoding stays on the GPU."""
+    global _may_decode
+    _may_decode = False
 
 
 def encodes(device: torch.device, size: tuple[int, int]) -> bool:
@@ -59,7 +69,8 @@ def encodes(device: torch.device, size: tuple[int, int]) -> bool:
 
 def decodes(device: torch.device, size: tuple[int, int]) -> bool:
     """The canaries are known to cover the scratch memory of Hopper's decoder, and of no other."""
-    return encodes(device, size) and architecture(device) == 90 and not unavailable_reason(device)
+    is_possible = _may_decode and encodes(device, size)
+    return is_possible and architecture(device) == 90 and not unavailable_reason(device)
 
 
 def decode(

@@ -26,7 +26,7 @@ Admit = Callable[[Size], None]
 orientation may still swap the two sides."""
 Recall = Callable[[Hashable, Callable[[], Any]], Any]
 """A cache for one file's decodings. It gets a key and a function, and returns the function's result
-or an earlier one for that key. A result is None, or has `nbytes`."""
+or an earlier one for that key. A result has `nbytes`."""
 _Box = tuple[float, float, float, float]
 
 DECODING_BYTES_PER_PIXEL = 12
@@ -57,12 +57,12 @@ def read_picture(
 ) -> Picture:
     """Reads as `read_image` does, but on `device` if its decoder can. Any thread may call this.
 
-    Otherwise the picture is on the host, ready for `to(device)`. With `recall`, the sizes that the
-    decoder would reduce alike share one decoding, and the result is the same.
+    Otherwise the picture is on the host, ready for `to(device)`. With `recall`, the sizes that
+    Pillow would reduce alike share one decoding, and the result is the same.
     """
     no_memory = str(unreadable(source, NO_MEMORY))
     with _opened(source, max_side, admit) as (stored, is_file), out_of_memory_as(no_memory):
-        if is_file and (pixels := _decode_on_gpu(stored, device, max_side, recall)) is not None:
+        if is_file and (pixels := _decode_on_gpu(stored, device, max_side)) is not None:
             scale = max(pixels.shape[:2]) / max(stored.size)
             return Picture(pixels, info=_Tags.of(stored, {}, keep_metadata).scaled(scale))
         image = _read(stored, is_file, max_side, keep_metadata, recall)
@@ -174,7 +174,7 @@ def _read(
 
 
 def _decode_on_gpu(
-    stored: Image.Image, device: torch.device, max_side: int | None, recall: Recall | None
+    stored: Image.Image, device: torch.device, max_side: int | None
 ) -> torch.Tensor | None:
     """Returns None for what is left to Pillow: all but a whole, plain JPEG in sRGB."""
     if not nvjpeg.decodes(device, stored.size) or not (data := _jpeg_bytes(stored)):
@@ -183,14 +183,9 @@ def _decode_on_gpu(
     if not file or file.geometry[:2] != stored.size or not is_srgb(stated_colours(stored)):
         return None
     size, turn = within(stored.size, max_side), orientation_of(stored)
-
-    def shrunk(pixels: torch.Tensor) -> torch.Tensor:
-        return resampling.turn(resampling.resize(pixels, size), turn)
-
-    if not recall:
-        return nvjpeg.decode(file, device, shrunk)
-    whole = recall(device, lambda: nvjpeg.decode(file, device, lambda pixels: pixels))
-    return None if whole is None else shrunk(whole)
+    return nvjpeg.decode(
+        file, device, lambda pixels: resampling.turn(resampling.resize(pixels, size), turn)
+    )
 
 
 def _jpeg_bytes(stored: Image.Image) -> bytes | None:

@@ -51,8 +51,7 @@ def _read(
             earlier_ms.append(ms)
         else:
             decoded, ms = wall_clock(decode)
-            if decoded is not None:
-                memo.put(key, (decoded, ms), decoded.nbytes)
+            memo.put(key, (decoded, ms), decoded.nbytes)
         return decoded
 
     picture = read_picture(upload, device, max_side, admit, True, recall=recall)

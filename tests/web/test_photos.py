@@ -8,6 +8,7 @@ from PIL import Image
 from styleforge.media import nvjpeg, reading
 from styleforge.media.picture import CPU
 from styleforge.web import memo
+from styleforge.web.hosting.choice import choose_runner
 from styleforge.web.photos import read_photo
 
 SIDES = [256, None, 700, 64, 450, 200]
@@ -23,7 +24,7 @@ def decodings(monkeypatch):
         decode = getattr(module, name)
         monkeypatch.setattr(module, name, lambda *given: calls.append(name) or decode(*given))
 
-    for decoder in ((reading, "as_shown"), (reading, "_decode_jpeg"), (nvjpeg, "decode")):
+    for decoder in ((reading, "as_shown"), (reading, "_decode_jpeg")):
         count(*decoder)
     return calls
 
@@ -64,9 +65,14 @@ def test_pillow_decodes_a_jpeg_once_for_each_reduction(save, decodings):
     assert len(check_every_size(save("a.jpg"), CPU, decodings)) == 3
 
 
-@pytest.mark.hopper
-def test_nvjpeg_decodes_a_jpeg_once_for_all_sizes(save, decodings):
-    assert check_every_size(save("a.jpg"), torch.device("cuda", 0), decodings) == ["decode"]
+def test_a_server_leaves_decoding_to_pillow(monkeypatch):
+    monkeypatch.setattr(nvjpeg, "_is_installed", lambda: True)
+    monkeypatch.setattr(nvjpeg, "architecture", lambda device: 90)
+    monkeypatch.setattr(nvjpeg, "unavailable_reason", lambda device: None)
+    photo = torch.device("cuda", 0), (1920, 1080)
+    assert nvjpeg.decodes(*photo)
+    choose_runner("cpu", is_public=False)
+    assert nvjpeg.encodes(*photo) and not nvjpeg.decodes(*photo)
 
 
 def test_a_decoding_that_is_too_large_for_the_cache_is_not_kept(save, decodings, monkeypatch):

@@ -6,6 +6,7 @@ import torch
 
 from styleforge import paths
 from styleforge.engine.registry import painting_launches
+from styleforge.media import nvjpeg
 from styleforge.media.reading import read_picture
 from styleforge.media.video.yuv import conversion_launches
 from styleforge.media.writing import encode_image
@@ -20,6 +21,7 @@ from styleforge.web.hosting.runner import Runner
 
 def choose_runner(device: DeviceLike, is_public: bool) -> Runner:
     """A Space is always public. A public server compiles its kernels before any visitor comes."""
+    nvjpeg.stop_decoding()  # No visitor's picture may depend on another's.
     runner: Runner
     if _is_zerogpu():
         # This imports `spaces`, which must happen before torch is asked about GPUs.
@@ -38,12 +40,12 @@ def choose_runner(device: DeviceLike, is_public: bool) -> Runner:
         listings += [conversion_launches] if runner.media_device.type == "cuda" else []
         kernels = kernels_of(each for listing in listings for each in worker.run(listing, arch))
         list(cache.fetch_all((kernel, arch) for kernel in kernels))
-    worker.run(_start_codecs, runner.media_device)
+    worker.run(_start_encoder, runner.media_device)
     return runner
 
 
-def _start_codecs(device: torch.device) -> None:
-    """nvJPEG's first calls take most of a second, which would be a visitor's, and in their time."""
+def _start_encoder(device: torch.device) -> None:
+    """nvJPEG's first call takes half a second, which would be a visitor's, and in their time."""
     if device.type == "cuda":
         encode_image(read_picture(paths.PHOTOS / "bridge.jpg", device).to(device), "start.jpg")
 
