@@ -22,7 +22,13 @@ def readme(root):
 
 @pytest.mark.parametrize(
     "name",
-    ["h100", "h200-operators", "h100-steady", "h200-files", "h200-video", "h100-jobs", "cpu-jobs"],
+    [
+        "h100",
+        "h100-steady",
+        "h100-jobs",
+        "cpu-jobs",
+        *(f"h200-{each}" for each in ("operators", "files", "video", "swap")),
+    ],
 )
 def test_the_manuals_tables(root, recorded, name):
     assert markdown(recorded(name)) in (root / "docs/performance.md").read_text("utf-8")
@@ -82,6 +88,12 @@ def test_the_readmes_range_for_the_operators(readme, recorded):
         if not row["operator"].startswith("filtered_lrelu")
     ]
     assert f"{min(ratios):.1f}× to {max(ratios):.1f}× as fast as torch.compile" in readme
+
+
+def test_the_readmes_layer_swap(readme, recorded):
+    (vae,) = (row["us"] for row in recorded("h200-swap")["swap"] if "VAE" in row["name"])
+    stock, fused = (min(us["median"] for us in vae[name].values()) for name in ("stock", "fused"))
+    assert f"VAE decoder {stock / fused:.1f}× as fast" in readme
 
 
 def test_the_readmes_whole_jobs(readme, recorded):
