@@ -48,8 +48,8 @@ class _Request:
 
 
 _waiting: list[_Request] = []
-"""Only the first request's thread decodes, so nothing comes between canaries and their batch."""
-_queue = threading.Condition()
+_decoding = threading.Lock()
+"""Nothing may come between the canaries and their batch."""
 _encoding = threading.Lock()
 _may_decode = True
 
@@ -80,21 +80,13 @@ def decode(
 
     Any thread may call this. Files of one geometry that arrive together are decoded together.
     """
-    request, batch = _Request(file, device, then, Future()), []
+    _waiting.append(request := _Request(file, device, then, Future()))
     try:
-        with _queue:
-            _waiting.append(request)
-            _queue.wait_for(lambda: request.answer.done() or _waiting[0] is request)
-            batch = [] if request.answer.done() else _first_batch()
-        if batch:
-            with torch.cuda.stream(transfers.side_stream(device, "decoding")):
-                _answer(batch)
+        with _decoding, torch.cuda.stream(transfers.side_stream(device, "decoding")):
+            if not request.answer.done():  # An earlier thread's batch may have taken it along.
+                _answer(_batch_with(request))
     finally:
-        with _queue:
-            if request in _waiting:
-                leaving = [request, *(each for each in batch if each.answer.done())]
-                _waiting[:] = [each for each in _waiting if each not in leaving]
-                _queue.notify_all()
+        _waiting.remove(request)
     return request.answer.result()
 
 
@@ -127,9 +119,13 @@ def decoding_launches(arch: int) -> list[Launch]:
     return launches
 
 
-def _first_batch() -> list[_Request]:
-    device, geometry = _waiting[0].device, _waiting[0].file.geometry
-    alike = [each for each in _waiting if (each.device, each.file.geometry) == (device, geometry)]
+def _batch_with(first: _Request) -> list[_Request]:
+    geometry = first.file.geometry
+    alike = [
+        each
+        for each in dict.fromkeys([first, *_waiting])
+        if (each.device, each.file.geometry) == (first.device, geometry) and not each.answer.done()
+    ]
     return alike[: min(MAX_BATCH, 2 * MAX_PIXELS // (geometry.width * geometry.height))]
 
 
