@@ -14,14 +14,14 @@ def empty(samples: int, channels: int, height: int, width: int, pad: int = 0) ->
     return FeatureMap(data.permute(0, 3, 1, 2), height, width, Layout(1, pad))
 
 
-def norm_source(norm: DeferredNorm, activation: cpu.LeakyRelu | None = None) -> Argument:
+def norm_source(norm: DeferredNorm, activation: cpu.ActivationStruct | None = None) -> Argument:
     """Returns the kernels' struct of the same name. `activation` replaces the norm's own."""
     x, moments = norm.x, norm.moments
     count, mean, squares = moments.repeat_interleave(x.channels // moments.shape[1], 1).unbind(2)
     scale = norm.weight * (squares / count + norm.eps).rsqrt()
     table = cpu.coefficients(x.data, mean, scale, norm.bias)
     skip = norm.skip.as_map().inside if norm.skip else None
-    return cpu.source(x.inside, table, activation or norm.activation, skip)
+    return cpu.source(x.inside, table, activation or cpu.ActivationStruct(norm.activation), skip)
 
 
 def plain_source(x: Tensor) -> Argument:

@@ -33,7 +33,8 @@ class CpuSteps(ReferenceSteps):
         x, options = source.x, layer.options
         height, width = map(layer.output_side, (x.height, x.width))
         y = maps.empty(x.samples, x.channels, height, width, pad=1).data
-        read = maps.norm_source(source, cpu.LeakyRelu(options.gain, options.slope, options.clamp))
+        activation = cpu.ActivationStruct("leaky_relu", options.gain, options.slope, options.clamp)
+        read = maps.norm_source(source, activation)
         launch_filters(read, layer.border, *layer.filters, options, y)
         return y
 

@@ -30,6 +30,8 @@ class Activation(NamedTuple):
 
     def reference(self, z: Tensor) -> Tensor:
         match self.name:
+            case "identity":
+                return z
             case "relu":
                 return F.relu(z)
             case "leaky_relu":
@@ -40,7 +42,7 @@ class Activation(NamedTuple):
                 return F.gelu(z)
             case "gelu_tanh":
                 return F.gelu(z, approximate="tanh")
-        return z
+        raise KeyError(self.name)
 
     def struct_name(self, dtype: torch.dtype) -> str:
         """Returns its C++ type, for values that are stored as `dtype`."""

@@ -1,11 +1,12 @@
 """The structs of kernels/cpu/common, and the elementwise kernel that several operators use."""
 
+import math
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
-from styleforge.ops._common.activations import ACTIVATIONS
+from styleforge.ops._common.activations import ACTIVATIONS, NEGATIVE_SLOPE
 from styleforge.ops._common.tensors import C_TYPES, scalar
 from styleforge.runtime import cpu
 from styleforge.runtime.arguments import Argument, Long
@@ -16,12 +17,16 @@ PART_ELEMENTS = 2**15
 _KINDS = list(ACTIVATIONS)
 
 
-class LeakyRelu(NamedTuple):
-    """Stands for clamp(gain × leaky_relu(z, slope), ±clamp)."""
+class ActivationStruct(NamedTuple):
+    """The kernels' `Activation`. Its "leaky_relu" is clamp(gain × leaky_relu(z, slope), ±clamp)."""
 
-    gain: float
-    slope: float
-    clamp: float
+    name: str
+    gain: float = 1
+    slope: float = NEGATIVE_SLOPE
+    clamp: float = math.inf
+
+
+_IDENTITY = ActivationStruct("identity")
 
 
 def typed(kernel: str, x: Tensor) -> str:
@@ -41,13 +46,11 @@ def view(x: Tensor | None) -> Argument:
 def source(
     x: Tensor,
     coefficients: Tensor,
-    activation: str | LeakyRelu = "identity",
+    activation: ActivationStruct = _IDENTITY,
     skip: Tensor | None = None,
 ) -> Argument:
     """Returns the kernels' `DeferredNorm`: activation((x − mean) × scale + shift) + skip."""
-    kind = activation if isinstance(activation, str) else "leaky_relu"
-    leak = (0, 0, 0) if isinstance(activation, str) else activation
-    function = _KINDS.index(kind), *(scalar(each, x.dtype) for each in leak)
+    function = _KINDS.index(activation.name), *(scalar(each, x.dtype) for each in activation[1:])
     return view(x), view(skip), coefficients, function
 
 

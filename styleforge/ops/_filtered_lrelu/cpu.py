@@ -51,7 +51,7 @@ def _forward(
     x: Tensor, fu: Tensor | None, fd: Tensor | None, b: Tensor | None, options: Options
 ) -> Tensor:
     last = is_channels_last(x)
-    activation = cpu.LeakyRelu(options.gain, options.slope, options.clamp)
+    activation = cpu.ActivationStruct("leaky_relu", options.gain, options.slope, options.clamp)
     wide = x.to(compute_dtype(x.dtype))
     table = cpu.coefficients(wide, shift=b)
     y = empty(wide, last, output_shape(x, *axes(fu, fd, options)))

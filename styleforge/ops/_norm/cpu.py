@@ -1,7 +1,5 @@
 """The norms on kernels/cpu/norm.cpp: a kernel for each pass, and PyTorch for the moments."""
 
-import math
-
 import torch
 from torch import Tensor
 
@@ -113,8 +111,6 @@ def _affine(
 ) -> Tensor:
     last = is_channels_last(x)
     y, table = empty(x, last), cpu.coefficients(x, mean, scale, shift)
-    function = (
-        cpu.LeakyRelu(1, negative_slope, math.inf) if activation == "leaky_relu" else activation
-    )
+    function = cpu.ActivationStruct(activation, slope=negative_slope)
     cpu.write(cpu.source(cpu.flat(dense(x, last), last), table, function), cpu.flat(y, last))
     return y
