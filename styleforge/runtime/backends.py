@@ -6,10 +6,9 @@ from typing import Literal
 
 import torch
 from torch import Tensor
-from torch.autograd import forward_ad
 
 from styleforge.errors import StyleForgeError
-from styleforge.runtime import compiler, cpu, dry_run
+from styleforge.runtime import compiler, cpu, dry_run, plans
 from styleforge.runtime.devices import architecture
 
 log = logging.getLogger(__name__)
@@ -85,7 +84,7 @@ def runs_fused(backend: str, x: Tensor, *others: Tensor | None) -> bool:
 
 def _runs_fused(backend: str, device: torch.device, trains: bool, unsuited: str | None) -> bool:
     reason = unsuited or reason_against(backend, device, trains)
-    if torch._C._are_functorch_transforms_active() or forward_ad._current_level >= 0:
+    if plans.is_transformed():
         reason = reason or "The fused operators do not support torch.func or forward-mode AD."
     return choose_backend(backend, reason) == "fused"
 

@@ -153,14 +153,18 @@ def step(function: Callable[..., T], *arguments: Any) -> T:
     return result
 
 
+def is_transformed() -> bool:
+    """Says whether torch.func or forward-mode AD is at work."""
+    return torch._C._are_functorch_transforms_active() or forward_ad._current_level >= 0
+
+
 def _is_intercepted() -> bool:
     """Says whether a mode, a tracer or a transform must see each operator of this thread."""
     return bool(
         torch._C._len_torch_dispatch_stack()
         or torch._C._is_torch_function_mode_enabled()
         or torch._C._is_tracing()
-        or torch._C._are_functorch_transforms_active()
-        or forward_ad._current_level >= 0
+        or is_transformed()
     )
 
 

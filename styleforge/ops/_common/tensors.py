@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from styleforge.runtime.arguments import Double
-from styleforge.runtime.plans import allocated, step
+from styleforge.runtime.plans import ALIGNMENT, allocated, step
 
 C_TYPES = {
     torch.float16: "__half",
@@ -16,8 +16,8 @@ C_TYPES = {
     torch.float64: "double",
 }
 
-VECTOR_BYTES = 16
-"""The widest load that a thread can make."""
+VECTOR_BYTES = ALIGNMENT
+"""The widest load that a thread can make. A launch plan tells pointers apart only up to this."""
 
 
 def template(name: str, *arguments: torch.dtype | bool | int | str) -> str:
