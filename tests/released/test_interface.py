@@ -5,6 +5,7 @@ interface may grow, but only by what an old caller can leave out.
 """
 
 import json
+import re
 from pathlib import Path
 
 import pytest
@@ -38,9 +39,10 @@ def test_flags(command):
 
 @pytest.mark.parametrize("name", RELEASED["operators"])
 def test_operator_schemas(name):
-    schemas = RELEASED["operators"][name], interface.operator_schemas()[name]
-    released, current = map(torch._C.parse_schema, schemas)
-    assert current.is_backward_compatible_with(released)
+    """The released text stands unchanged, but for further arguments with defaults at its end."""
+    head, _, results = RELEASED["operators"][name].partition(") -> ")
+    pattern = rf"{re.escape(head)}(, \S+ \w+=[^,]+)*\) -> {re.escape(results)}"
+    assert re.fullmatch(pattern, interface.operator_schemas()[name])
 
 
 def test_routes():
