@@ -34,6 +34,7 @@ class Stylizer:
         network: "classic" or "steady". None means the first that the style has.
         backend: "fused" for our kernels, "torch" for stock PyTorch, or "auto".
         device: Where to compute. None means the current GPU, or else the CPU.
+        boldness: From 0, gentle, to 1, nearly abstract. None means the style's own default.
 
     Attributes:
         backend: "fused" or "torch", whichever really runs.
@@ -47,8 +48,9 @@ class Stylizer:
         network: str | None = None,
         backend: str = "auto",
         device: DeviceLike = None,
+        boldness: float | None = None,
     ) -> None:
-        blend = find_blend(style)
+        blend = find_blend(style).at(boldness)
         self.style = blend.shares[0][0] if len(blend.shares) == 1 else blend
         parts = blend.parts(network)
         self.network = parts[0][0].convolutions.network

@@ -12,14 +12,15 @@ from torch import Tensor
 from styleforge.errors import StyleForgeError
 from styleforge.files import cause, write_atomically
 
-VERSION = 1
+VERSIONS = {"style": 2, "convolutions": 1, "checkpoint": 1}
+"""The newest version of each kind. A file is of that version, unless its header names another."""
 _KEY = "styleforge"
 _MALFORMED = (safetensors.SafetensorError, KeyError, TypeError, ValueError, RuntimeError)
 """RuntimeError covers JSON that is nested too deep, and types that torch cannot copy."""
 
 
 def encode_archive(kind: str, header: Mapping[str, Any], tensors: Mapping[str, Tensor]) -> bytes:
-    metadata = {_KEY: json.dumps({"kind": kind, "version": VERSION, **header})}
+    metadata = {_KEY: json.dumps({"kind": kind, "version": VERSIONS[kind], **header})}
     plain = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
     return safetensors.torch.save(plain, metadata)
 
@@ -58,7 +59,7 @@ def read_archive(path: Path, kind: str) -> tuple[dict[str, Any], dict[str, Tenso
             header = json.loads(file.metadata()[_KEY])
             if header["kind"] != kind:
                 raise ValueError(header["kind"])
-            if header["version"] > VERSION:
+            if header["version"] > VERSIONS[kind]:
                 raise StyleForgeError(f"{path.name} needs a newer release of StyleForge.")
             # The tensors are copied, so that nothing stays mapped to a file that may be replaced.
             return header, {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118

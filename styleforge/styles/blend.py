@@ -1,15 +1,19 @@
 """Styles mixed by weight."""
 
+import functools
+import logging
 import math
 import numbers
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 
 from styleforge.errors import StyleForgeError
 from styleforge.styles.convolutions import Convolutions
-from styleforge.styles.style import Style, Weights
+from styleforge.styles.style import Style, Weights, check_boldness
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -18,6 +22,8 @@ class Blend:
 
     shares: tuple[tuple[Style, float], ...]
     """The shares add up to one."""
+    boldness: float | None = None
+    """The boldness of all the styles. None leaves each at its own default."""
 
     @classmethod
     def of(cls, weighted: Iterable[tuple[Style, object]]) -> "Blend":
@@ -32,6 +38,14 @@ class Blend:
         if not 0 < total < math.inf:
             raise StyleForgeError("A blend needs a style with a weight above 0.")
         return cls(tuple((style, weight / total) for style, weight in weights.items() if weight))
+
+    def at(self, boldness: float | None) -> "Blend":
+        """Returns the blend at this boldness, or for None as it is."""
+        return self if boldness is None else replace(self, boldness=check_boldness(boldness))
+
+    def has_dial(self, network: str | None = None) -> bool:
+        """Returns whether boldness changes any of the styles."""
+        return any(style.has_dial(self._or_default(network)) for style, _ in self.shares)
 
     @property
     def name(self) -> str:
@@ -53,13 +67,22 @@ class Blend:
 
     def parts(self, network: str | None = None) -> list[tuple[Weights, float]]:
         """Returns the mixed weights for each set of convolutions, with its share of the picture."""
-        if network is None:
-            network = next(iter(self.networks), None)
+        network = self._or_default(network)
         groups: dict[Convolutions, list[tuple[Weights, float]]] = {}
         for style, share in self.shares:
-            weights = style.weights(network)
+            weights = style.weights(network, boldness=self.boldness)
+            if self.boldness is not None and not style.has_dial(network):
+                _warn_of_no_dial(style.name)
             groups.setdefault(weights.convolutions, []).append((weights, share))
         return [_mix(group) for group in groups.values()]
+
+    def _or_default(self, network: str | None) -> str | None:
+        return next(iter(self.networks), None) if network is None else network
+
+
+@functools.lru_cache(maxsize=1024)  # The cache makes it warn once for each style.
+def _warn_of_no_dial(name: str) -> None:
+    log.warning("The style %s has no boldness dial, so boldness does not change it.", name)
 
 
 def _mix(group: list[tuple[Weights, float]]) -> tuple[Weights, float]:

@@ -54,7 +54,8 @@ def styles_on(network: str | None) -> list[Style]:
 
 def named_style(name: str) -> Style:
     """Finds a style by its name alone, and never opens a file of the caller's choosing."""
-    if name not in (names := _names()):
+    if not _is_name(name):
+        names = _names()
         close = difflib.get_close_matches(str(name).lower(), names, n=1)
         hint = f"did you mean {close[0]}?" if close else f"choose from {', '.join(names)}."
         raise StyleForgeError(f"There is no style {name!r}; {hint}")
@@ -73,7 +74,7 @@ def find_style(style: StyleLike) -> Style:
         return style
     if not isinstance(style, str | os.PathLike):
         raise StyleForgeError(f"A style is a name, a path or a Style, not {type(style).__name__}.")
-    if isinstance(style, str) and (style in _names() or not _is_path(style)):
+    if isinstance(style, str) and (_is_name(style) or not _is_path(style)):
         return named_style(style)
     try:
         return open_style(Path(style))
@@ -165,6 +166,10 @@ def _is_path(text: str) -> bool:
     return bool(Path(text).suffix) or os.path.lexists(text)
 
 
+def _is_name(text: str) -> bool:
+    return text in _names() or text in _shipped_names()
+
+
 def _names() -> list[str]:
     return list(dict.fromkeys([*_bundled_names(), *home.stored_styles()]))
 
@@ -172,6 +177,12 @@ def _names() -> list[str]:
 @functools.cache
 def _bundled_names() -> tuple[str, ...]:
     return tuple(entry["name"] for entry in json.loads(paths.STYLE_LIST.read_bytes()))
+
+
+@functools.cache
+def _shipped_names() -> tuple[str, ...]:
+    """These include the unlisted earlier looks of the bundled styles, such as `kiss-v1`."""
+    return tuple(file.stem for file in style_file(paths.MODELS, "").parent.glob("*.safetensors"))
 
 
 @functools.cache

@@ -1,12 +1,13 @@
 """Files that users hold go on painting the same. Never write the files in released/ again."""
 
+import hashlib
 from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
 
-from styleforge import paths, stylize
+from styleforge import list_styles, paths, stylize
 from styleforge.media.pixels import psnr, to_batch
 from styleforge.media.reading import read_image
 from styleforge.styles import store
@@ -21,9 +22,20 @@ def agreement(name="version-1", **options):
     return psnr(to_batch(painted), to_batch(read_image(RELEASED / f"{name}.png")))
 
 
-@pytest.mark.parametrize("name", ["version-1", "version-1-steady"])
-def test_version_1_paints_as_it_did(backend, name):
+@pytest.mark.parametrize("name", ["version-1", "version-1-steady", "version-2"])
+def test_each_version_paints_as_it_did(backend, name):
     assert agreement(name, backend=backend.name, device=backend.device) >= 45
+
+
+def test_the_first_sixteen_styles_are_found_by_name_but_not_listed():
+    names = sorted(file.stem for file in paths.MODELS.glob("styles/*-v1.safetensors"))
+    digest = hashlib.sha256()
+    for style in map(store.named_style, names):
+        for shared, norms in map(style.weights, style.networks):
+            values = (norms[name].numpy().tobytes() for name in sorted(norms))
+            digest.update(shared.digest.encode() + b"".join(values))
+    assert digest.hexdigest().startswith("7897a3bcec42d1efed6309bd")
+    assert not {style.name for style in list_styles()} & {*names}
 
 
 CONTROLS = {

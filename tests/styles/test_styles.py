@@ -70,7 +70,7 @@ def test_changed_convolutions_are_refused(own):
 @pytest.mark.parametrize(
     ("header", "tensors", "message"),
     [
-        ({"version": 2}, {}, "newer release"),
+        ({"version": 3}, {}, "newer release"),
         ({"kind": "checkpoint"}, {}, "not a StyleForge style file"),
         ({"title": 3}, {}, "header is incomplete"),
         ({"convolutions": {"classic": "../../x"}}, {}, "names no convolutions"),

@@ -1,0 +1,13 @@
+"""Makes styles with and without a dial, whatever the bundled ones have."""
+
+from styleforge.styles.store import find_style
+from styleforge.styles.style import Dial, Style
+
+GENTLE, BOLD, DEFAULT = "etching-v1", "kandinsky-v1", 0.25
+
+
+def with_dial(name, boldness=DEFAULT):
+    """Returns a style whose dial runs from GENTLE to BOLD."""
+    gentle, bold = find_style(GENTLE), find_style(BOLD)
+    dials = {each: Dial(*gentle.weights(each), bold.weights(each).norms) for each in bold.networks}
+    return Style(name, name, "", dials, boldness=boldness)
