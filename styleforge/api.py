@@ -14,7 +14,7 @@ from styleforge.media import JPEG_QUALITY
 from styleforge.media.reading import ImageLike
 from styleforge.pipeline.batch import paint_files
 from styleforge.pipeline.clip import paint_video
-from styleforge.pipeline.controls import CONTROLS, FEATHER, SHEET_SIDE
+from styleforge.pipeline.controls import CONTROLS, FEATHER, SHEET_SIDE, Stroke
 from styleforge.pipeline.image import ImagePipeline, PaintOptions
 from styleforge.pipeline.jobs import plan_batch
 from styleforge.pipeline.reports import Outcome, Outcomes
@@ -70,7 +70,8 @@ def stylize(
     backend: str = "auto",
     device: DeviceLike = None,
     strength: float = 1.0,
-    stroke: float = 1.0,
+    stroke: Stroke = 1.0,
+    sharp: bool = False,
     keep_colors: bool = False,
     mask: ImageLike | None = None,
     invert_mask: bool = False,
@@ -103,7 +104,8 @@ def compare(
     backend: str = "auto",
     device: DeviceLike = None,
     strength: float = 1.0,
-    stroke: float = 1.0,
+    stroke: Stroke = 1.0,
+    sharp: bool = False,
     keep_colors: bool = False,
     mask: ImageLike | None = None,
     invert_mask: bool = False,
@@ -141,7 +143,8 @@ def sheet(
     backend: str = "auto",
     device: DeviceLike = None,
     strength: float = 1.0,
-    stroke: float = 1.0,
+    stroke: Stroke = 1.0,
+    sharp: bool = False,
     keep_colors: bool = False,
     mask: ImageLike | None = None,
     invert_mask: bool = False,
@@ -177,7 +180,8 @@ def stylize_files(
     backend: str = "auto",
     device: DeviceLike = None,
     strength: float = 1.0,
-    stroke: float = 1.0,
+    stroke: Stroke = 1.0,
+    sharp: bool = False,
     keep_colors: bool = False,
     mask: ImageLike | None = None,
     invert_mask: bool = False,
@@ -233,7 +237,8 @@ def stylize_video(
     backend: str = "auto",
     device: DeviceLike = None,
     strength: float = 1.0,
-    stroke: float = 1.0,
+    stroke: Stroke = 1.0,
+    sharp: bool = False,
     keep_colors: bool = False,
     mask: ImageLike | None = None,
     invert_mask: bool = False,

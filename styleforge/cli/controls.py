@@ -35,10 +35,23 @@ def files_of(controls: Controls) -> list[Path]:
 
 def _option(name: str, control: Control) -> inspect.Parameter:
     flags = f"--{name.replace('_', '-')}", *control.aliases
-    option = typer.Option(*flags, help=control.help, rich_help_panel="Controls")
+    parsing = _number_or(control.words) if control.words else {}
+    option = typer.Option(*flags, help=control.help, rich_help_panel="Controls", **parsing)
     return inspect.Parameter(
         name,
         inspect.Parameter.KEYWORD_ONLY,
         default=control.default,
         annotation=Annotated[control.kind, option],
     )
+
+
+def _number_or(words: tuple[str, ...]) -> dict[str, Any]:
+    """Returns the settings of an option that takes a number or one of these words."""
+
+    def parse(text: str) -> float | str:
+        try:
+            return text if text in words else float(text)
+        except ValueError:
+            raise typer.BadParameter(f"{text!r} is not a number or {' or '.join(words)}.") from None
+
+    return {"parser": parse, "metavar": f"<{'|'.join(['float', *words])}>"}

@@ -10,28 +10,30 @@ from torch import Tensor
 from styleforge.errors import StyleForgeError
 from styleforge.media import transfers
 from styleforge.media.picture import Picture, staged
-from styleforge.media.reading import ImageLike, Size, read_coverage
+from styleforge.media.reading import ImageLike, Size, area, read_coverage
 from styleforge.media.resampling import BILINEAR, blur, in_bands, resize
-from styleforge.pipeline.controls import Controls
+from styleforge.pipeline.controls import AUTO_STROKE_SIDE, Controls
+from styleforge.pipeline.passes import NetworkInput
 
 
 class Adjustments:
-    def __init__(self, controls: Controls) -> None:
+    def __init__(self, controls: Controls, relative_strokes: bool = False) -> None:
         if controls.mask is None and controls.invert_mask:
             raise StyleForgeError("There is no mask to invert.")
-        self._controls = controls
+        self._controls, self._relative_strokes = controls, relative_strokes
         self._mask = None if controls.mask is None else read_mask(controls.mask)
         self._feathered: Tensor | None = None
         """The mask at the last picture's size, which every frame of a video needs again."""
 
-    def painted_size(self, size: Size) -> Size:
-        """Returns the size at which the network works. Its strokes have a fixed size in pixels."""
-        width, height = (max(1, round(side / self._controls.stroke)) for side in size)
-        return width, height
+    def passes(self, size: Size) -> tuple[Size, ...]:
+        """Returns the sizes at which the network works. Its strokes have a fixed size in pixels."""
+        width, height = (max(1, round(side / self._stroke(size))) for side in size)
+        first = width, height
+        return (first, size) if self._controls.sharp and area(first) < area(size) else (first,)
 
-    def before_network(self, photo: Picture) -> Tensor:
-        """Returns the network's input, uint8 (1, H, W, 3)."""
-        return resize(photo.on_white().rgb, self.painted_size(photo.size))[None]
+    def before_network(self, photo: Picture) -> NetworkInput:
+        passes = self.passes(photo.size)
+        return NetworkInput(resize(photo.on_white().rgb, passes[0])[None], passes)
 
     def after_network(self, output: Tensor, photo: Picture) -> Picture:
         """Makes the result from the network's output and the photo that was prepared for it."""
@@ -45,6 +47,12 @@ class Adjustments:
         if photo.has_alpha:
             result = torch.cat([result, photo.pixels[..., 3:]], -1)
         return replace(photo, pixels=result)
+
+    def _stroke(self, size: Size) -> float:
+        stroke, automatic = self._controls.stroke, max(1, max(size) / AUTO_STROKE_SIDE)
+        if stroke == "auto":
+            return automatic
+        return stroke * automatic if self._relative_strokes else stroke
 
     def _mix(self, painting: Tensor, photo: Tensor, mask: Tensor | None = None) -> Tensor:
         old, new = photo.float(), painting.float()

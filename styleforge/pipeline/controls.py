@@ -10,7 +10,7 @@ import math
 import numbers
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from styleforge.errors import StyleForgeError
 
@@ -20,6 +20,10 @@ if TYPE_CHECKING:
 FEATHER = 0.01
 SHEET_SIDE = 480
 """The default `max_side` of a sheet's tiles."""
+AUTO_STROKE_SIDE = 1024
+"""Automatic strokes are as large, relative to the picture, as at this longer side."""
+
+Stroke = float | Literal["auto"]
 
 
 class Slider(NamedTuple):
@@ -39,22 +43,32 @@ class Control:
     help: str
     _: dataclasses.KW_ONLY
     limits: tuple[float, float] | None = None
+    words: tuple[str, ...] = ()
+    """The words that it takes besides numbers."""
     aliases: tuple[str, ...] = ()
     """Further spellings of its flag."""
     label: str | None = None
     """Its label in the Adjust panel. One without a label belongs to the Mask panel."""
     slider: Slider | None = None
+    page_default: Any = None
+    """Its first value on the page, where that is not `default`."""
     summary: str | None = None
-    """The words beside the timer when it is not at its default. They may format its value."""
+    """The words beside the timer once it has been changed. They may format its value."""
+
+    @property
+    def initial(self) -> Any:
+        """Its first value on the page."""
+        return self.default if self.page_default is None else self.page_default
 
     def check(self, name: str, value: Any) -> None:
-        if self.limits is None:
+        if self.limits is None or (isinstance(value, str) and value in self.words):
             return
         low, high = self.limits
         is_number = isinstance(value, numbers.Real) and math.isfinite(value)
         if not is_number or not low <= value <= high:
             span = f"from {low} to {high}" if math.isfinite(high) else f"of {low} or more"
-            raise StyleForgeError(f"{name} must be a number {span}, not {value!r}.")
+            words = "".join(f", or {word!r}" for word in self.words)
+            raise StyleForgeError(f"{name} must be a number {span}{words}, not {value!r}.")
 
 
 def _control(kind: type, default: Any, help: str, **more: Any) -> Any:
@@ -73,14 +87,23 @@ class Controls:
         slider=Slider(0, 100, step=1, scale=100),
         summary="strength {:.0%}",
     )
-    stroke: float = _control(
+    stroke: Stroke = _control(  # noqa: RUF009 (it returns a field)
         float,
         1.0,
-        "2 makes the strokes twice as large.",
+        f'2 makes the strokes twice as large. "auto" scales them up beyond {AUTO_STROKE_SIDE} px.',
         limits=(0.1, math.inf),
+        words=("auto",),
         label="Stroke size",
         slider=Slider(0.5, 4, step=0.1),
         summary="strokes ×{:g}",
+    )
+    sharp: bool = _control(
+        bool,
+        False,
+        "With strokes above 1, add the fine detail of a second pass at full size.",
+        label="Keep large strokes sharp",
+        page_default=True,
+        summary="no fine pass",
     )
     keep_colors: bool = _control(
         bool,
@@ -113,9 +136,9 @@ class Controls:
             control.check(name, getattr(self, name))
 
     def summaries(self) -> list[str]:
-        """Describes each control that is not at its default, in a few words."""
+        """Describes each control that has been changed on the page, in a few words."""
         values = ((control, getattr(self, name)) for name, control in CONTROLS.items())
-        return [c.summary.format(value) for c, value in values if c.summary and value != c.default]
+        return [c.summary.format(value) for c, value in values if c.summary and value != c.initial]
 
 
 CONTROLS: dict[str, Control] = {f.name: f.metadata["control"] for f in dataclasses.fields(Controls)}

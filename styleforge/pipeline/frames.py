@@ -43,6 +43,8 @@ class FramePipeline(ImagePipeline):
             self.options, self.network = dataclasses.replace(self.options, network=network), network
         self._cuts = CutDetector()
         self._last_time: Fraction | float = Fraction(0)
+        self._fine: FrameStylizer | None = None
+        """The fine pass sees other pictures than the first, so it keeps its own running moments."""
 
     def next_frame(self, staged: Staged, time: Fraction | float) -> Picture:
         """Queues all the work on a frame, including `advance`."""
@@ -56,18 +58,27 @@ class FramePipeline(ImagePipeline):
         photo = staged.to(self.media_device)
         if self.controls.strength == 0:
             return lambda: photo
-        pixels = self.adjustments.before_network(photo)
-        timing = FrameTiming.start(pixels, time)
+        prepared = self.adjustments.before_network(photo)
+        timing = FrameTiming.start(prepared.pixels, time)
 
         def paint() -> Picture:
             self.advance(timing())
-            return self.adjustments.after_network(self.paint(pixels), photo)
+            return self.adjustments.after_network(self.paint(prepared), photo)
 
         return paint
 
     def advance(self, timing: FrameTiming) -> None:
         seconds, self._last_time = float(timing.time - self._last_time), timing.time
-        self.stylizer.advance(seconds, self._cuts.is_cut(timing.thumbnail, seconds))
+        is_cut = self._cuts.is_cut(timing.thumbnail, seconds)
+        for stylizer in filter(None, (self.stylizer, self._fine)):
+            stylizer.advance(seconds, is_cut)
+
+    def _paint_fine(self, pixels: Tensor) -> Tensor:
+        if self._fine is None:  # A new stylizer starts a shot without being advanced.
+            self._fine = FrameStylizer(
+                self.blend, network=self.network, backend=self.backend, device=self.device
+            )
+        return self._fine(pixels)
 
 
 def network_for_video(pipeline: ImagePipeline) -> str | None:

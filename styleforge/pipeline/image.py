@@ -21,6 +21,7 @@ from styleforge.media.picture import CPU, Picture
 from styleforge.media.reading import ImageLike, Size, check_max_side, read_picture
 from styleforge.pipeline.adjustments import Adjustments
 from styleforge.pipeline.controls import CONTROLS, Controls
+from styleforge.pipeline.passes import NetworkInput, paint_passes
 from styleforge.runtime.backends import planned_backend, reason_against
 from styleforge.runtime.devices import DeviceLike, choose_device
 from styleforge.runtime.memory import out_of_memory_as
@@ -31,6 +32,7 @@ Lap = Callable[[str], None]
 
 
 _NO_MEMORY = "There is not enough memory; choose a smaller output size."
+_FINE_PASS = "Keeping strokes sharp takes a pass at full size, however large they are."
 
 
 def _no_lap(stage: str) -> None:
@@ -48,6 +50,8 @@ class PaintOptions:
     is_borrowed: bool = False
     """Whether the device is held only while the network runs, so that the CPU does the rest."""
     max_side: int | None = None
+    relative_strokes: bool = False
+    """Whether a number for `stroke` multiplies the automatic size, as the page's slider does."""
     quality: int = JPEG_QUALITY
     """The quality of the results that are written as JPEGs."""
 
@@ -67,7 +71,7 @@ class PaintOptions:
     @functools.cached_property
     def adjustments(self) -> Adjustments:
         """Pipelines with the same options share this, so that a mask is read only once."""
-        return Adjustments(self.controls)
+        return Adjustments(self.controls, self.relative_strokes)
 
 
 class ImagePipeline:
@@ -105,9 +109,9 @@ class ImagePipeline:
         with out_of_memory_as(_NO_MEMORY):
             photo = photo.to(self.media_device)
             lap("upload")
-            pixels = self.adjustments.before_network(photo)
+            prepared = self.adjustments.before_network(photo)
             lap("prepare")
-            output = self.paint(pixels)
+            output = self.paint(prepared)
             lap("network")
             result = self.adjustments.after_network(output, photo)
             lap("finish")
@@ -121,13 +125,20 @@ class ImagePipeline:
 
     def admit(self, source: ImageLike, size: Size, backend: str | None = None) -> None:
         """Raises unless there is room to paint a picture of this size."""
-        if self.controls.strength:
-            painted, spec = self.adjustments.painted_size(size), networks.spec(self.network)
-            with painting_errors(source):
-                check_room(painted, spec, backend or self.backend, self.device)
+        if not self.controls.strength:
+            return
+        # The passes run in turn, so only the last, which is the larger, has to fit.
+        *earlier, last = self.adjustments.passes(size)
+        with painting_errors(source, _FINE_PASS if earlier else ""):
+            check_room(last, networks.spec(self.network), backend or self.backend, self.device)
 
-    def paint(self, pixels: Tensor) -> Tensor:
-        """Runs the network alone, and returns its output on the input's device."""
+    def paint(self, prepared: NetworkInput) -> Tensor:
+        """Runs the network's passes alone, and returns their output on the input's device."""
+        pixels, passes = prepared.to(self.device)
+        painted = paint_passes(self.stylizer, self._paint_fine, passes, pixels)
+        return painted.to(prepared.pixels.device)
+
+    def _paint_fine(self, pixels: Tensor) -> Tensor:
         return self.stylizer(pixels)
 
 
@@ -137,13 +148,13 @@ def media_device(device: torch.device, is_borrowed: bool) -> torch.device:
 
 
 @contextlib.contextmanager
-def painting_errors(source: ImageLike) -> Iterator[None]:
+def painting_errors(source: ImageLike, advice: str = "") -> Iterator[None]:
     """Names the picture in a lack of memory, and in an error of the engine's."""
     try:
         with out_of_memory_as(_NO_MEMORY):
             yield
     except StyleForgeError as error:
-        why = str(error)
+        why = f"{error} {advice}".rstrip()
         raise StyleForgeError(
             f"Cannot paint {name_of(source)}: {why[0].lower()}{why[1:]}"
         ) from None

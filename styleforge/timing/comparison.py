@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Generic, TypeVar
 
 from torch import Tensor
@@ -9,6 +10,7 @@ from torch import Tensor
 from styleforge.engine.stylizer import Painter
 from styleforge.media.pixels import psnr
 from styleforge.pipeline.image import ImagePipeline
+from styleforge.pipeline.passes import NetworkInput, paint_passes
 from styleforge.runtime.devices import device_name
 from styleforge.timing.contenders import build_contenders
 from styleforge.timing.measure import Timing, time_painters
@@ -76,21 +78,23 @@ def baselines(pipeline: ImagePipeline, layer_swap: bool) -> list[str]:
 
 
 def time_network(
-    pixels: Tensor,
+    prepared: NetworkInput,
     pipeline: ImagePipeline,
     against: Sequence[str] = (),
     seconds: float = GPU_TIMING_SECONDS,
 ) -> Comparison[Tensor]:
     """Runs and times the network on the pipeline's backend and on the contenders `against`.
 
-    The times and the PSNR are the network's alone, since the controls would flatter them. The
-    outputs are on the device that `pixels` came from.
+    The times and the PSNR are the network's alone, since the controls would flatter them. With
+    a fine pass, a run is both passes and their resampling. The outputs are on the input's device.
     """
     device = pipeline.device
     painters: dict[str, Painter] = {pipeline.backend: pipeline.stylizer}
     painters |= build_contenders(against, pipeline.blend, pipeline.options.network, device)
-    outputs, spreads = time_painters(painters, pixels.to(device), seconds * (device.type == "cuda"))
+    pixels, passes = prepared.to(device)
+    painters = {name: partial(paint_passes, each, each, passes) for name, each in painters.items()}
+    outputs, spreads = time_painters(painters, pixels, seconds * (device.type == "cuda"))
     both = {"fused", "torch"} <= outputs.keys()
     agreement = psnr(outputs["fused"], outputs["torch"]) if both else None
     timed = Comparison(outputs, spreads, agreement, device_name(device))
-    return timed.map(lambda output: output.to(pixels.device))
+    return timed.map(lambda output: output.to(prepared.pixels.device))

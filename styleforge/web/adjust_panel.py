@@ -73,9 +73,9 @@ class AdjustPanel:
 def _widget(name: str, control: Control) -> gr.Slider | gr.Checkbox:
     elem_id = name.replace("_", "-")
     if control.slider is None:
-        return gr.Checkbox(control.default, label=control.label, elem_id=elem_id)
+        return gr.Checkbox(control.initial, label=control.label, elem_id=elem_id)
     low, high, step, scale = control.slider
-    value = control.default * scale
+    value = control.initial * scale
     return gr.Slider(low, high, value, step=step, label=control.label, buttons=[], elem_id=elem_id)
 
 

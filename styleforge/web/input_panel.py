@@ -132,6 +132,7 @@ class InputPanel:
             device=runner.device,
             is_borrowed=runner.borrows,
             max_side=values[self.size] or None,
+            relative_strokes=True,
         )
 
     def pipeline(self, values: Values, backend: str = "auto", masked: bool = True) -> ImagePipeline:

@@ -150,9 +150,10 @@ def _time_left(seconds: float, share: float) -> str:
 
 
 def _method(result: Result, timing: Timing) -> str:
-    subject = "The network alone at {}×{}".format(
-        *result.pipeline.adjustments.painted_size(result.photo.size)
-    )
+    first, *fine = (f"{w}×{h}" for w, h in result.pipeline.adjustments.passes(result.photo.size))
+    subject = f"The network alone at {first}"
+    if fine:
+        subject = f"The network at {first} and its fine pass at {fine[0]}, with their resampling"
     if timing.runs == 1:
         return f"{subject}, one run."
     return (

@@ -17,6 +17,7 @@ from styleforge.errors import StyleForgeError
 from styleforge.files import cause
 from styleforge.media.picture import Picture
 from styleforge.pipeline.image import ImagePipeline
+from styleforge.pipeline.passes import NetworkInput
 from styleforge.timing.comparison import ONE_ROUND, Comparison, time_network
 from styleforge.timing.stopwatch import Stopwatch
 from styleforge.web.hosting import durations
@@ -62,7 +63,7 @@ class Request:
 
         def compute() -> Result:
             lap("wait")
-            kept = None if afresh else self.memo.get(self._key(pipeline, against))
+            kept = None if afresh else self._kept(photo.picture, pipeline, against)
             timed, prepare_ms = kept or self._run(
                 photo.picture, pixels, pipeline, against, ahead, watch
             )
@@ -86,13 +87,14 @@ class Request:
     def paint_tiles(self, pipelines: Sequence[ImagePipeline]) -> Iterator[tuple[str, Image.Image]]:
         """Yields each pipeline's caption and painting, in order. They must share their options."""
         (photo, *_), pixels = self._read(first := pipelines[0])
-        kept = {each: self.memo.get(self._key(each)) for each in pipelines}
+        kept = {each: self._kept(photo, each) for each in pipelines}
         missing = [each for each in pipelines if kept[each] is None]
 
         def fresh() -> Generator[Comparison[Tensor], None, None]:
             if missing:
-                seconds = durations.painting(len(missing) * pixels, first.backend)
                 prepared = self.runner.run_here(first.adjustments.before_network, photo)
+                sizes = len(prepared.passes)
+                seconds = durations.painting(len(missing) * pixels, first.backend, sizes)
                 yield from self.runner.stream(seconds, _run_once_each, prepared, missing)
 
         def tile(pipeline: ImagePipeline, output: _Output) -> Image.Image:
@@ -101,12 +103,12 @@ class Request:
 
         with contextlib.closing(fresh()) as runs:
             for each in pipelines:
-                output = kept[each] or self._keep(each, (), _Output(next(runs), 0))
+                output = kept[each] or self._keep(photo, each, (), _Output(next(runs), 0))
                 yield each.blend.caption, self.runner.run_here(tile, each, output)
             next(runs, None)  # A stream that is closed before its end counts as a failed loan.
 
     def _read(self, pipeline: ImagePipeline, backend: str | None = None) -> tuple[Photo, int]:
-        """Returns the photo, and the number of pixels that the network gets."""
+        """Returns the photo, and the number of pixels that the network gets in all passes."""
         pixels = self.runner.limits.admit_photo(check_kept(self.upload), pipeline)
         admit = partial(pipeline.admit, self.upload, backend=backend)
         how = pipeline.media_device, pipeline.options.max_side, pipeline.controls.keep_metadata
@@ -123,16 +125,16 @@ class Request:
     ) -> _Output:
         prepared = pipeline.adjustments.before_network(photo)
         watch.lap("prepare", photo.device)
-        each_seconds = durations.ahead(pixels, pipeline.backend)
+        sizes = len(prepared.passes)
+        each_seconds = durations.ahead(pixels, pipeline.backend, sizes)
         unseen = (
             each
             for each in ahead
-            if each.blend != pipeline.blend and self.memo.get(self._key(each)) is None
+            if each.blend != pipeline.blend and self._kept(photo, each) is None
         )
         others = list(islice(unseen, self.runner.borrows * int(durations.AHEAD / each_seconds)))
-        seconds = (
-            durations.timing(pixels, [pipeline.backend, *against]) + len(others) * each_seconds
-        )
+        seconds = durations.timing(pixels, [pipeline.backend, *against], sizes)
+        seconds += len(others) * each_seconds
         (timed, *rest), theirs = self.runner.run(
             seconds, _time_each, prepared, pipeline, against, others, watch
         )
@@ -140,42 +142,49 @@ class Request:
         watch.lap("download")
         prepare_ms = watch.stages_ms["prepare"]
         for other, each in zip(others, rest, strict=True):
-            self._keep(other, (), _Output(each, prepare_ms))
-        return self._keep(pipeline, against, _Output(timed, prepare_ms))
+            self._keep(photo, other, (), _Output(each, prepare_ms))
+        return self._keep(photo, pipeline, against, _Output(timed, prepare_ms))
 
-    def _keep(self, pipeline: ImagePipeline, against: Sequence[str], output: _Output) -> _Output:
+    def _kept(
+        self, photo: Picture, pipeline: ImagePipeline, against: Sequence[str] = ()
+    ) -> _Output | None:
+        return self.memo.get(self._key(photo, pipeline, against))
+
+    def _keep(
+        self, photo: Picture, pipeline: ImagePipeline, against: Sequence[str], output: _Output
+    ) -> _Output:
         size = sum(each.nbytes for each in output.timed.images.values())
-        self.memo.put(self._key(pipeline, against), output, size)
+        self.memo.put(self._key(photo, pipeline, against), output, size)
         return output
 
-    def _key(self, pipeline: ImagePipeline, against: Sequence[str] = ()) -> Hashable:
+    def _key(self, photo: Picture, pipeline: ImagePipeline, against: Sequence[str]) -> Hashable:
         """Names all that the network's output depends on."""
-        photo = self.upload, pipeline.options.max_side, pipeline.controls.stroke
-        return photo, pipeline.blend, pipeline.network, pipeline.device, pipeline.backend, *against
+        given = self.upload, pipeline.options.max_side, pipeline.adjustments.passes(photo.size)
+        return given, pipeline.blend, pipeline.network, pipeline.device, pipeline.backend, *against
 
 
 def _time_each(
-    pixels: Tensor,
+    prepared: NetworkInput,
     pipeline: ImagePipeline,
     against: Sequence[str],
     ahead: Sequence[ImagePipeline],
     watch: Stopwatch,
 ) -> tuple[list[Comparison[Tensor]], Stopwatch]:
     watch.lap("wait")
-    pixels = pixels.to(pipeline.device)
+    prepared = prepared.to(pipeline.device)
     watch.lap("upload", pipeline.device)
-    timed = [time_network(pixels, pipeline, against)]
+    timed = [time_network(prepared, pipeline, against)]
     watch.lap("network", pipeline.device)
     for each in ahead:
-        timed.append(time_network(pixels, each, seconds=ONE_ROUND))
+        timed.append(time_network(prepared, each, seconds=ONE_ROUND))
         watch.lap("ahead", pipeline.device)
     return [each.map(lambda output: output.to(pipeline.media_device)) for each in timed], watch
 
 
 def _run_once_each(
-    pixels: Tensor, pipelines: Sequence[ImagePipeline]
+    prepared: NetworkInput, pipelines: Sequence[ImagePipeline]
 ) -> Iterator[Comparison[Tensor]]:
-    return (time_network(pixels, each, seconds=0) for each in pipelines)
+    return (time_network(prepared, each, seconds=0) for each in pipelines)
 
 
 def queue(runner: Runner) -> dict[str, Any]:

@@ -154,6 +154,16 @@ def test_pictures_in_a_folder_are_known_by_content_too(cli, album, photo, tmp_pa
     ]
 
 
+def test_an_automatic_stroke_that_stays_sharp(cli, photo, tmp_path):
+    photo(1280, 20).save(wide := tmp_path / "wide.png")
+    command = "apply", wide, "-s", "kiss", "--sharp", "-o", tmp_path / "x.png", "--stroke"
+    cli(*command, "auto")
+    assert read_image(tmp_path / "x.png") == stylize(wide, "kiss", stroke=1.25, sharp=True)
+    refused = cli(*command, "big")
+    assert refused.status == 2
+    assert "'big' is not a number or auto" in refused.err
+
+
 def test_the_controls_and_a_blend_give_the_librarys_picture(cli, photo_file, tmp_path):
     Image.linear_gradient("L").save(mask := tmp_path / "mask.png")
     flags = "--strength 0.8 --stroke 1.5 --keep-colors --invert-mask --feather 0.1 -s kiss:3,scream"

@@ -42,8 +42,9 @@ def test_twice_the_stroke_on_twice_the_photo_is_the_same_look(paint, photo):
 
 
 @pytest.mark.parametrize("stroke", [0.5, 1.7, 1000])
-def test_any_stroke_keeps_the_size(paint, photo, stroke):
-    assert paint(photo(33, 21), stroke=stroke).shape == (21, 33, 3)
+@pytest.mark.parametrize("sharp", [False, True])
+def test_any_stroke_keeps_the_size(paint, photo, stroke, sharp):
+    assert paint(photo(33, 21), stroke=stroke, sharp=sharp).shape == (21, 33, 3)
 
 
 def test_keep_colors_takes_only_the_light(paint, cat):
@@ -85,7 +86,7 @@ def test_a_mask_is_its_alpha_or_else_its_brightness():
 def test_hidden_colours_have_no_effect_under_any_control(paint, cat):
     first = np.dstack([cat, LEFT.astype(np.uint8) * 200])
     second = np.where(LEFT[..., None], first, [9, 99, 199, 0]).astype(np.uint8)
-    options = {"strength": 0.5, "stroke": 1.5, "keep_colors": True, "mask": LEFT.T}
+    options = {"strength": 0.5, "stroke": 1.5, "sharp": True, "keep_colors": True, "mask": LEFT.T}
     assert np.array_equal(paint(first, **options), paint(second, **options))
     assert np.array_equal(paint(first, **options)[..., 3], first[..., 3])
 
@@ -97,6 +98,7 @@ def test_hidden_colours_have_no_effect_under_any_control(paint, cat):
         ({"strength": "half"}, "strength must be"),
         ({"stroke": 0}, "stroke must be a number of 0.1 or more"),
         ({"stroke": float("inf")}, "stroke must be"),
+        ({"stroke": "big"}, "stroke must be a number of 0.1 or more, or 'auto', not 'big'"),
         ({"feather": float("nan")}, "feather must be"),
         ({"mask": "gone.png"}, "Cannot read gone.png"),
         ({"invert_mask": True}, "no mask to invert"),

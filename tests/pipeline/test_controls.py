@@ -25,6 +25,6 @@ def test_the_commands_have_a_flag_for_each(command):
 
 
 def test_only_the_controls_that_were_changed_are_summarised():
-    assert Controls().summaries() == []
+    assert Controls(sharp=True).summaries() == []
     changed = Controls(strength=0.5, stroke=2.0, mask="a.png", feather=0.1)
-    assert changed.summaries() == ["strength 50%", "strokes ×2", "a mask"]
+    assert changed.summaries() == ["strength 50%", "strokes ×2", "no fine pass", "a mask"]

@@ -50,6 +50,12 @@ def test_each_way_out_lets_it_be_decoded(container, big, way_out):
         stylize(big, "kiss", backend="torch", device="cpu", **way_out)
 
 
+def test_the_fine_pass_must_fit_too(container, big):
+    container(5 * 10**9)
+    with pytest.raises(StyleForgeError, match=r"to paint 8000×6000.* sharp takes a pass at full"):
+        stylize(big, "kiss", backend="torch", device="cpu", stroke=4, sharp=True)
+
+
 @pytest.mark.cxx
 def test_the_fused_backend_is_a_way_out_too(container, big):
     container(5 * 10**9)

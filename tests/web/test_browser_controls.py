@@ -57,6 +57,10 @@ def test_each_control_gives_the_librarys_picture_until_reset(painted_page, photo
     expected = stylize(photo_file, "starry-night", strength=0.6)
     assert result_with(painted_page, "strength 60%") == expected
     set_slider(painted_page, "Stroke size", 2)
+    expect(painted_page.locator("#timer")).to_contain_text("35×22 and its fine pass at 70×45")
+    sharp = stylize(photo_file, "starry-night", strength=0.6, stroke=2, sharp=True)
+    assert result_with(painted_page, "strokes ×2") == sharp
+    painted_page.get_by_label("Keep large strokes sharp").uncheck()
     expect(painted_page.locator("#timer")).to_contain_text("The network alone at 35×22")
     painted_page.get_by_label("Keep the photo’s colours").check()
     painted_page.get_by_label("Blend with").click()

@@ -67,6 +67,13 @@ def test_the_controls_and_a_blend_give_the_librarys_picture(client, photo_file, 
     assert report["style"] == "kiss:0.75,scream:0.25"
 
 
+def test_an_automatic_stroke_that_stays_sharp(client, photo, tmp_path):
+    photo(1280, 20).save(wide := tmp_path / "wide.png")
+    options = {"stroke": "auto", "sharp": True}
+    file, _ = client.predict(handle_file(wide), "kiss", None, **options, api_name="/stylize")
+    assert read_image(file) == stylize(wide, "kiss", **options)
+
+
 def test_a_name_that_begins_with_a_dot_and_the_metadata(client, photo, tmp_path):
     exif = Image.Exif()
     exif[ExifTags.Base.Artist] = "Vincent"
@@ -144,6 +151,7 @@ def test_compare_answers_with_the_fused_backend(client):
         ({"style": "<b>x</b>"}, "There is no style '&lt;b&gt;x"),
         ({"style": f"kiss,{style_file(paths.MODELS, 'scream')}"}, "There is no style"),
         ({"strength": 7}, "strength must be a number from 0 to 1"),
+        ({"stroke": "big"}, "stroke must be a number of 0.1 or more, or 'auto'"),
         ({"max_side": -3}, "max_side must be"),
         ({"max_side": "abc"}, "max_side must be a whole number, not 'abc'"),
         ({"keep_colors": "false"}, "keep_colors must be true or false"),

@@ -7,6 +7,7 @@ import pytest
 import torch
 
 from styleforge import stylize
+from styleforge.media.pixels import psnr, to_batch
 from styleforge.media.reading import read_image
 from styleforge.runtime.devices import device_name
 from styleforge.web import memo, photos, service
@@ -88,11 +89,22 @@ def test_nothing_is_done_twice(panel, show, file, monkeypatch):
     assert work == ["read_picture", "time_network"]
     for choices in ({"styles": "scream"}, {"stroke": 2}, {"network": "steady"}, {"afresh": True}):
         assert work_for(**choices)[:2] == (["time_network"], before)
+    assert work_for(sharp=False)[0] == []
+    assert work_for(stroke=2, sharp=False)[0] == ["time_network"]
     adjusted = stylize(file, "kiss", strength=0.5, keep_colors=True, device=panel.device)
     assert work_for(strength=50, keep_colors=True) == ([], before, adjusted)
     assert work_for(strength=0)[2] == read_image(file)
     another = copy.deepcopy(panel.memo.value)
     assert work_for(visitor=another)[0] == ["read_picture", "time_network"]
+
+
+def test_a_larger_output_size_keeps_the_strokes_and_adds_a_fine_pass(panel, show, file, photo):
+    photo(2048, 32).save(file)
+    _, timer, png, _ = show(paint.build(panel), size=2048)
+    assert "at 1024×16 and its fine pass at 2048×32" in timer
+    assert "With" not in timer
+    expected = stylize(file, "kiss", stroke="auto", sharp=True, device=panel.device)
+    assert psnr(to_batch(read_image(png["value"])), to_batch(expected)) > 45
 
 
 def test_the_cache_is_bounded_and_forgets(monkeypatch):

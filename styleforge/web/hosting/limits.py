@@ -30,7 +30,7 @@ class Limits:
     side: int | None = None
     """The limit on the longer side of a result, and of the network's input."""
     job_megapixels: float = math.inf
-    """The limit on the total over all frames of a clip, or all photos of a batch."""
+    """The limit on the total of all passes over the frames of a clip, or the photos of a batch."""
     clip_seconds: int = 120
     photos: int = 200
     steps: int = 2000
@@ -38,7 +38,7 @@ class Limits:
     """The most checkpoints per visitor. The server holds megabytes of convolutions for each."""
 
     def admit_photo(self, file: Path, pipeline: ImagePipeline) -> int:
-        """Returns the pixels to paint, or 0 for an unreadable file, which decoding will report."""
+        """Returns all passes' pixels, or 0 for an unreadable file, which decoding will report."""
         header = peek(file)
         return self._admit(file, header.size, pipeline) if header else 0
 
@@ -61,13 +61,15 @@ class Limits:
 
     def _admit(self, file: Path, stored: Size, pipeline: ImagePipeline) -> int:
         result = within(stored, pipeline.options.max_side)
-        size = max(result, pipeline.adjustments.painted_size(result), key=area)
+        *earlier, last = pipeline.adjustments.passes(result)
+        size = max(result, last, key=area)
         if self.side and max(size) > self.side:
             raise StyleForgeError(
                 f"{file.name} would be painted at {max(size)} px, and this server's limit is "
                 f"{self.side}; choose a smaller output size or larger strokes."
             )
-        return math.prod(max(side, networks.spec(pipeline.network).min_side) for side in size)
+        least = networks.spec(pipeline.network).min_side
+        return sum(math.prod(max(side, least) for side in each) for each in (*earlier, size))
 
     def _admit_job(self, what: str, pixels: int) -> int:
         if pixels > self.job_megapixels * 10**6:

@@ -86,15 +86,17 @@ def test_too_many_bytes_are_refused_and_not_kept(visitor, space, tmp_path):
 
 
 def test_a_long_or_heavy_clip_is_refused_before_any_progress(visitor, tmp_path):
-    def first_report(size, frames, ms_each):
+    def first_report(size, frames, ms_each, stroke=0.5):
         times = [ms_each * index for index in range(frames + 1)]
         clip = write_clip(tmp_path / "a.mp4", [Image.new("RGB", size)] * frames, times)
-        next(visitor.job("film_status", clip=visitor.upload(clip), stroke=0.5))
+        next(visitor.job("film_status", clip=visitor.upload(clip), stroke=stroke))
 
     with pytest.raises(Refused, match=f"longer than {LIMITS.clip_seconds} seconds"):
         first_report((32, 32), 4, 10_000)
     with pytest.raises(Refused, match=f"frames of a.mp4 come to .* is {LIMITS.job_megapixels}"):
         first_report((1024, 1024), LIMITS.job_megapixels // 4, 20)
+    with pytest.raises(Refused, match=r"frames of a\.mp4 come to"):  # Both passes count.
+        first_report((1024, 1024), LIMITS.job_megapixels * 2 // 3, 20, stroke=1.1)
 
 
 def test_a_long_animation_is_refused_too(visitor, tmp_path):

@@ -4,6 +4,7 @@ With a GPU the workers use it, and without one they paint on the CPU.
 """
 
 import io
+import re
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
 
@@ -107,6 +108,19 @@ def test_a_larger_job_asks_for_longer(visitor, allocations, scheduler, tmp_path)
         )
 
 
+def test_a_fine_pass_asks_for_longer(visitor, allocations, scheduler, tmp_path):
+    scheduler.quota = 12
+    Image.new("RGB", (4096, 3000)).save(tmp_path / "large.png")
+    request = {"image": visitor.upload(tmp_path / "large.png"), "style": "kiss", "max_side": 4096}
+
+    def asked(**controls):
+        with pytest.raises(Refused, match="s requested") as refusal:
+            visitor.call("compare", **request, **controls)
+        return int(re.search(r"(\d+)s requested", str(refusal.value))[1])
+
+    assert asked(stroke=1.1) < asked(stroke=1.1, sharp=True) <= 120
+
+
 def test_visitors_at_once_each_get_their_own_picture(space, allocations, photo, tmp_path):
     def paint(width):
         visitor = Visitor(space.url)
@@ -178,7 +192,9 @@ def test_a_clip_is_one_allocation_and_the_librarys_video(visitor, allocations, p
     *_, last = visitor.job("film_status", clip=visitor.upload(clip), strength=80, stroke=1.5)
     (tmp_path / "got.mp4").write_bytes(visitor.download(last["save_film"]["value"]))
     # A GPU would round the frames otherwise than the Space's CPU, and H.264 would magnify that.
-    options = PaintOptions(controls=Controls(strength=0.8, stroke=1.5), is_borrowed=True)
+    options = PaintOptions(
+        controls=Controls(strength=0.8, stroke=1.5, sharp=True), is_borrowed=True
+    )
     list(paint_video(clip, tmp_path / "wanted.mp4", ImagePipeline("starry-night", options)))
     got, wanted = read_clip(tmp_path / "got.mp4"), read_clip(tmp_path / "wanted.mp4")
     assert (got.times, got.sounds) == (wanted.times, ["aac"])
