@@ -14,11 +14,19 @@ MODELS = _ROOT / "models"
 STYLE_LIST = MODELS / "styles.json"
 BENCHMARKS = _ROOT / "benchmarks"
 PHOTOS = _ROOT / "assets" / "photos"
+PAINTINGS = _ROOT / "assets" / "paintings"
+OPENING = _ROOT / "assets" / "opening.webp"
+"""The painting that the page opens on."""
 
 
 def thumbnail(style: str) -> Path:
     """Returns the path of the gallery's picture of a bundled style."""
     return _ROOT / "assets" / "thumbnails" / f"{style}.jpg"
+
+
+def painting(style: str) -> Path:
+    """Returns the path of the small copy of the work that a bundled style was trained on."""
+    return PAINTINGS / f"{style}.webp"
 
 
 def kernel_cache() -> Path:

@@ -12,6 +12,7 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from styleforge import ops
+from styleforge.styles.store import bundled_styles
 from styleforge.training import settings
 
 OPERATORS_NEED = "torch", "numpy", "ninja", "platformdirs"
@@ -48,7 +49,7 @@ print(styleforge.stylize("photo.png", "kiss").size, assets.css().count("data:ima
 """
     source, painted = python(code).splitlines()
     assert source in map(str, site.rglob("*.cu"))
-    assert painted == "(70, 45) 16"
+    assert painted == f"(70, 45) {len(bundled_styles())}"
 
 
 @pytest.fixture(scope="module")

@@ -1,22 +1,29 @@
-"""Regenerates the gallery's thumbnails and the manual's pictures. `make pictures` runs this."""
+"""Regenerates the page's and the manual's painted pictures. `make pictures` runs this."""
 
 import json
 import math
 from pathlib import Path
+from typing import Any
 
+import gradio as gr
 import numpy as np
 from PIL import Image, ImageDraw, ImageOps
 
 from styleforge import paths, stylize
 from styleforge.bench.charts import summary
-from styleforge.media.picture import Picture
+from styleforge.media.picture import CPU, Picture
 from styleforge.media.reading import read_image
 from styleforge.pipeline.frames import FramePipeline
 from styleforge.pipeline.image import ImagePipeline, PaintOptions
 from styleforge.pipeline.thumbnail import paint_thumbnail
 from styleforge.styles.store import bundled_styles
+from styleforge.web.device_bar import DeviceBar
+from styleforge.web.hosting.runner import Runner
+from styleforge.web.input_panel import EXAMPLES, InputPanel
+from styleforge.web.memo import Memo
 
 ASSETS = Path(__file__).parents[1] / "assets"
+OPENING_FORMAT: dict[str, Any] = {"format": "webp", "quality": 90, "method": 6}
 PANEL = (400, 400)
 SHOT, FRAMES, FRAME_MS = (416, 272), 24, 80
 STRIP = [
@@ -31,6 +38,15 @@ STRIP = [
 def paint(photo: str, style: str, max_side: int, size: tuple[int, int]) -> Image.Image:
     painted = stylize(paths.PHOTOS / f"{photo}.jpg", style, backend="torch", max_side=max_side)
     return ImageOps.fit(painted, size, Image.Resampling.LANCZOS, centering=(0.35, 0.5))
+
+
+def paint_opening() -> Image.Image:
+    """Paints the first example with the values that the page's own inputs start with."""
+    with gr.Blocks(analytics_enabled=False):
+        runner = Runner(CPU)
+        panel = InputPanel(runner, DeviceBar(runner), Memo())
+    pipeline = panel.pipeline({each: each.value for each in panel.inputs}, "torch")
+    return pipeline(pipeline.read(EXAMPLES[0])).image()
 
 
 def pan(network: str) -> list[Image.Image]:
@@ -56,6 +72,7 @@ if __name__ == "__main__":
     (ASSETS / "speed.svg").write_text(summary(recorded), "utf-8")
     for each in bundled_styles():
         paint_thumbnail(each).save(paths.thumbnail(each.name), quality=82)
+    paint_opening().save(paths.OPENING, **OPENING_FORMAT)
     strip = Image.new("RGB", (len(STRIP) * PANEL[0], PANEL[1]))
     for index, (photo, style) in enumerate(STRIP):
         strip.paste(paint(photo, style, 768, PANEL), (index * PANEL[0], 0))

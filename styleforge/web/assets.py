@@ -1,4 +1,4 @@
-"""The theme, the style sheet and the scripts."""
+"""The theme, the style sheet, the scripts and the gallery's pictures."""
 
 import base64
 import weakref
@@ -6,6 +6,8 @@ from collections.abc import Iterable
 from pathlib import Path
 
 import gradio as gr
+from gradio.blocks import Block
+from gradio.processing_utils import move_files_to_cache
 from PIL import Image
 
 from styleforge import paths
@@ -36,7 +38,7 @@ def theme() -> gr.themes.Base:
 
 
 def head() -> str:
-    scripts = ("look.js", "live.js", "mask_pad.js", "storage.js")
+    scripts = ("look.js", "gallery.js", "live.js", "mask_pad.js", "storage.js")
     return "".join(f'<script type="module">{_static(name)}</script>' for name in scripts)
 
 
@@ -52,6 +54,12 @@ def thumbnails(styles: Iterable[Style]) -> str:
     """Returns a <style> element with the thumbnails of the styles that are not bundled."""
     bundled = bundled_styles()
     return f"<style>{''.join(_painted_rule(s) for s in styles if s not in bundled)}</style>"
+
+
+def serve(file: Path, owner: Block) -> str:
+    """Returns a URL for one of our files, which stays valid for as long as the server runs."""
+    served = move_files_to_cache(gr.FileData(path=str(file)), owner, keep_in_cache=True)
+    return served["url"].removeprefix("/")  # A relative URL also works behind a proxy's prefix.
 
 
 def data_url(image: Picture | Image.Image, format: str) -> str:

@@ -6,7 +6,9 @@ A visitor's own styles live in their session's state. Their browser keeps a copy
 import base64
 import contextlib
 import dataclasses
+import html
 import itertools
+import json
 import tempfile
 import time
 from pathlib import Path
@@ -14,6 +16,7 @@ from typing import Any
 
 import gradio as gr
 
+from styleforge import paths
 from styleforge.errors import StyleForgeError
 from styleforge.files import slug
 from styleforge.styles.store import bundled_styles, list_styles, named_style, open_style
@@ -43,9 +46,11 @@ def everything(own: Own) -> list[Style]:
 class Gallery:
     def __init__(self) -> None:
         self.own = gr.State({})
-        with gr.Row(visible=False, elem_id="own-style") as self._actions:
-            self._download = gr.DownloadButton("Download this style", size="sm")
-            self._remove = gr.Button("Remove it", size="sm")
+        with gr.Row(elem_id="chosen"):
+            _card()
+            with gr.Row(visible=False, elem_id="own-style") as self._actions:
+                self._download = gr.DownloadButton("Download this style", size="sm")
+                self._remove = gr.Button("Remove it", size="sm")
         # The CSS draws these radio buttons as thumbnails.
         self.choice = gr.Radio(
             _captions({}),
@@ -139,6 +144,17 @@ def _show(own: Own, keys: Keys, **choice: Any) -> tuple[Any, ...]:
         gr.update(choices=_captions(own), **choice),
         assets.thumbnails(everything(own)),
     )
+
+
+def _card() -> None:
+    """Lays out the card on which gallery.js shows the chosen style's painting and caption."""
+    card, bundled = gr.HTML(padding=False, elem_id="card"), bundled_styles()
+    paintings = [
+        (style.name, assets.serve(paths.painting(style.name), card))
+        for style in everything({})
+        if style in bundled
+    ]
+    card.value = f'<chosen-style paintings="{html.escape(json.dumps(paintings))}"></chosen-style>'
 
 
 def _captions(own: Own) -> list[tuple[str, str]]:

@@ -134,11 +134,6 @@ def test_a_large_result_has_a_small_preview_and_a_whole_download(page, photo, tm
     assert read_image(saved.path()) == stylize(file, "starry-night")
 
 
-def test_the_arrow_keys_move_through_the_gallery(painted_page):
-    painted_page.locator("#styles input").first.press("ArrowRight")
-    expect(painted_page.locator("#slider img[src$='photo-great-wave.jpg']")).to_be_visible()
-
-
 def test_nothing_sticks_out_on_a_phone(page):
     page.set_viewport_size({"width": 375, "height": 740})
     for part in ("header", "#photo", "#styles", "#slider", "#backend", "#download-png"):
@@ -174,7 +169,7 @@ def test_one_click_is_one_event_and_a_time_that_is_shown_again_says_so(painted_p
 
 def test_an_example_or_an_upload_is_one_event(page, heic):
     shown = page.locator("#photo img[src^='data:']")
-    page.locator("#examples button").first.click()  # It is in the box already, but not painted.
+    page.locator("#examples button").first.click()  # It is in the box already.
     expect(page.locator("#slider img[src$='bridge-starry-night.jpg']")).to_be_visible()
     with one_event(page):
         page.locator("#examples button").nth(2).click()

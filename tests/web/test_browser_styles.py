@@ -10,11 +10,12 @@ from playwright.sync_api import expect
 
 from styleforge import stylize
 from styleforge.media.reading import read_image
-from styleforge.styles.store import find_style
+from styleforge.styles.store import bundled_styles, find_style
 from tests.web.browser import choose_files, download, open_tab, set_slider, upload
 
 pytestmark = pytest.mark.browser
 
+BUNDLED = len(bundled_styles())
 NAME = '<b>"x"</b> ../é'
 SAVE = "#own-style button:has-text('Download')"
 
@@ -45,12 +46,14 @@ def test_a_learned_style_is_that_visitors_alone(painted_page, visit, server, pho
     own = painted_page.locator("#styles label").first
     expect(own).to_contain_text(NAME)
     assert "data:image" in own.locator("input").evaluate("e => getComputedStyle(e).backgroundImage")
+    expect(painted_page.locator("#card div > p")).to_have_text([NAME, "Yours"])
+    expect(painted_page.get_by_label("Enlarge the painting")).to_be_hidden()
     file = download(painted_page, SAVE)
     assert file.suggested_filename == "b-x-b-é.safetensors"
     assert painted(painted_page, "b-x-b-é") == stylize(photo_file, file.path())
 
     other = visit()
-    expect(other.locator("#styles input")).to_have_count(16)
+    expect(other.locator("#styles input")).to_have_count(BUNDLED)
     with pytest.raises(AppError, match="There is no style"):
         Client(server, verbose=False).predict(handle_file(photo_file), NAME, api_name="/stylize")
     add(other, file.path())
@@ -66,10 +69,10 @@ def test_learning_shows_its_progress_holds_nobody_up_and_is_cancelled(painted_pa
     open_tab(painted_page, "Your own style")
     painted_page.locator("#cancel").click()
     expect(painted_page.locator("#lesson-status")).to_contain_text("Stopped")
-    expect(painted_page.locator("#styles input")).to_have_count(16)
+    expect(painted_page.locator("#styles input")).to_have_count(BUNDLED)
     set_slider(painted_page, "Steps", 10)
     painted_page.locator("#learn").click()  # This would wait if the first job still ran.
-    expect(painted_page.locator("#styles input")).to_have_count(17)
+    expect(painted_page.locator("#styles input")).to_have_count(BUNDLED + 1)
 
 
 def test_the_browser_keeps_a_style_until_it_is_removed(page, photo_file, tmp_path):
@@ -89,7 +92,7 @@ def test_the_browser_keeps_a_style_until_it_is_removed(page, photo_file, tmp_pat
     open_tab(page, "Style")
     page.once("dialog", lambda question: question.accept())
     page.get_by_role("button", name="Remove it").click()
-    expect(page.locator("#styles input")).to_have_count(16)
+    expect(page.locator("#styles input")).to_have_count(BUNDLED)
     page.wait_for_function("!Object.keys(styleforge.storedStyles()).length")
     assert painted(page, "starry-night") == stylize(photo_file, "starry-night")
     expect(page.locator(".toast-body")).to_have_count(0)

@@ -37,10 +37,6 @@ window.addEventListener("beforeunload", (event) => {
 
 document.addEventListener("click", (event) => {
   const { target } = event;
-  // A radio button that is already chosen sends no event, yet a click on it should paint.
-  if (target.matches("#styles .selected input")) {
-    target.dispatchEvent(new Event("input", { bubbles: true }));
-  }
   // Switching tabs pauses the clip, which would otherwise play on with its controls hidden.
   if (target.closest("#results .tab-wrapper")) document.querySelector("#film video")?.pause();
   // Gradio's Upload button would only clear the photo, and open the picker on a second click.
@@ -49,17 +45,6 @@ document.addEventListener("click", (event) => {
     setTimeout(() => pickerOf(document.querySelector("#photo"))?.click());
   }
 }, true);
-
-// Gradio gives each radio button its own name, so arrow keys would not move through the gallery.
-document.addEventListener("keydown", (event) => {
-  const step = { ArrowLeft: -1, ArrowRight: 1, ArrowUp: -4, ArrowDown: 4 }[event.key];
-  if (!step || !event.target.matches("#styles input")) return;
-  const all = [...document.querySelectorAll("#styles input")];
-  const next = all[all.indexOf(event.target) + step];
-  event.preventDefault();
-  next?.focus();
-  next?.click();
-});
 
 // A slider repaints on its release event, which the keyboard never fires.
 document.addEventListener("keyup", ({ target, key }) => {

@@ -5,18 +5,29 @@ from typing import Any
 
 import gradio as gr
 
-from styleforge.web import readouts
+from styleforge import paths
+from styleforge.media.picture import CPU
+from styleforge.media.reading import read_picture
+from styleforge.styles.store import bundled_styles
+from styleforge.web import gallery, readouts
 from styleforge.web.events import Values
+from styleforge.web.hosting import worker
 from styleforge.web.input_panel import EXAMPLES, InputPanel
 from styleforge.web.photos import photo_preview
 from styleforge.web.publishing import FORMATS, publish_preview
 from styleforge.web.tabs.result import ResultTab, download_buttons, downloads
 
+IN_ADVANCE = (
+    "This example was painted in advance. "
+    "Pick a style or press Paint to paint it here, time it and download it."
+)
+
 
 def build(panel: InputPanel) -> ResultTab:
+    first_pair, first_note = _opening(panel)
     with gr.Tab("Paint") as tab:
         slider = gr.ImageSlider(
-            (EXAMPLES[0], EXAMPLES[0]),
+            first_pair,
             type="filepath",
             label="Before and after",
             show_label=False,
@@ -30,7 +41,7 @@ def build(panel: InputPanel) -> ResultTab:
             toggle = panel.toggle("backend")
             again = gr.Button("Paint", variant="primary", elem_id="paint")
             buttons = download_buttons("download")
-        timer = gr.HTML(readouts.TIMER_HINT, padding=False, elem_id="timer")
+        timer = gr.HTML(first_note, padding=False, elem_id="timer")
 
     def blank() -> tuple[Any, ...]:
         return None, readouts.NOTHING, *downloads({})
@@ -49,3 +60,12 @@ def build(panel: InputPanel) -> ResultTab:
 
     outputs = [slider, timer, *buttons]
     return ResultTab(tab, render, blank, outputs, [slider], [toggle], [toggle.input], again=again)
+
+
+def _opening(panel: InputPanel) -> tuple[tuple[str, str] | None, str]:
+    """Returns the slider's and the timer's first values. `make pictures` paints the picture."""
+    # A style of the server's user hides a bundled one of the same name.
+    if gallery.find(panel.gallery.choice.value, {}) not in bundled_styles():
+        return None, readouts.NOTHING
+    photo = worker.run(read_picture, EXAMPLES[0], CPU, panel.size.value)
+    return (publish_preview(photo, "photo"), str(paths.OPENING)), readouts.note(IN_ADVANCE)

@@ -7,6 +7,15 @@ from tests.web.browser import choose_files, expect, open_tab
 pytestmark = [pytest.mark.nvrtc, pytest.mark.cxx, pytest.mark.browser]
 
 
+def test_a_first_visit_shows_a_painting_and_borrows_no_gpu(visit, space, allocations):
+    page = visit(space.url)
+    for picture in ("#slider img[src$='opening.webp']", "#card button img"):
+        assert page.locator(picture).evaluate("e => e.decode().then(() => e.naturalWidth)")
+    page.wait_for_timeout(1000)  # An event that follows from loading has time to show.
+    expect(page.locator("#timer")).to_contain_text("painted in advance")
+    assert allocations() == []
+
+
 def test_the_page_offers_the_cpu_and_the_way_back(visit, space, allocations, scheduler, photo_file):
     page = visit(space.url)
     expect(page.get_by_role("tab", name="Live")).to_have_count(0)
