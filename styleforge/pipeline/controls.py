@@ -61,7 +61,8 @@ class Control:
         return self.default if self.page_default is None else self.page_default
 
     def check(self, name: str, value: Any) -> None:
-        if self.limits is None or (isinstance(value, str) and value in self.words):
+        is_word = isinstance(value, str) and value in self.words
+        if self.limits is None or is_word or value is self.default:
             return
         low, high = self.limits
         is_number = isinstance(value, numbers.Real) and math.isfinite(value)
@@ -78,6 +79,15 @@ def _control(kind: type, default: Any, help: str, **more: Any) -> Any:
 
 @dataclass(frozen=True, kw_only=True)
 class Controls:
+    boldness: float | None = _control(
+        float,
+        None,
+        "From 0, gentle, to 1, nearly abstract. By default each style has its own.",
+        limits=(0, 1),
+        label="Boldness, %",
+        slider=Slider(0, 100, step=1, scale=100),
+        summary="boldness {:.0%}",
+    )
     strength: float = _control(
         float,
         1.0,

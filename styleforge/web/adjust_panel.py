@@ -7,7 +7,9 @@ import gradio as gr
 
 from styleforge import networks
 from styleforge.pipeline.controls import CONTROLS, Control
+from styleforge.styles.blend import Blend
 from styleforge.web import events, gallery
+from styleforge.web.boldness_slider import BoldnessSlider
 from styleforge.web.events import Values, slider_value
 
 NONE = ""
@@ -15,7 +17,8 @@ _SHOW_SHARE = "other => ({ __type__: 'update', visible: Boolean(other) })"
 
 
 class AdjustPanel:
-    def __init__(self) -> None:
+    def __init__(self, first: Blend) -> None:
+        """`first` is the style that the page opens on."""
         for_video = networks.for_video()
         self.network = gr.Radio(
             [("Automatic", NONE), *((networks.spec(name).label, name) for name in networks.NAMES)],
@@ -26,13 +29,16 @@ class AdjustPanel:
         )
         with gr.Group():
             self._widgets = {name: _widget(name, c) for name, c in CONTROLS.items() if c.label}
+        self.boldness = BoldnessSlider(self._widgets.pop("boldness"), first)
         self._blends = [_blend_row("Blend with", 50), _blend_row("And with", 33)]
         self._reset = gr.Button("Reset", size="sm")
         self._resets = gr.Number(0, visible="hidden")
         self._others = [other for other, _ in self._blends]
         widgets = [*self._widgets.values(), *(share for _, share in self._blends)]
-        self.inputs = [*widgets, self.network, *self._others]
+        self._settings = [*widgets, self.network, *self._others]
+        self.inputs = [*self._settings, *self.boldness.components]
         self.triggers = [
+            self.boldness.trigger,
             *(each.release if isinstance(each, gr.Slider) else each.input for each in widgets),
             *(other.change for other in self._others),
             self.network.input,
@@ -40,15 +46,17 @@ class AdjustPanel:
         ]
 
     def wire(self, styles: gallery.Gallery) -> None:
-        defaults = json.dumps([each.value for each in self.inputs])
-        reset = events.on([self._reset.click], None, None, self.inputs, js=f"() => {defaults}")
+        self.boldness.wire()
+        defaults = {each: each.value for each in self._settings} | {self.boldness.style: NONE}
+        restore = f"() => {json.dumps(list(defaults.values()))}"
+        reset = events.on([self._reset.click], None, None, list(defaults), js=restore)
         events.then(reset.then, None, self._resets, self._resets, js="count => count + 1")
         for other, share in self._blends:
             events.on([other.change], None, other, share, js=_SHOW_SHARE)
             events.on([styles.own.change], _follow, [styles.own, other], other, preprocess=False)
 
     def read(self, values: Values) -> dict[str, Any]:
-        """Returns this panel's controls, as keywords for `Controls`."""
+        """Returns this panel's controls but the boldness, as keywords for `Controls`."""
         found = {}
         for name, widget in self._widgets.items():
             if isinstance(widget, gr.Slider) and (slider := CONTROLS[name].slider):
@@ -70,12 +78,12 @@ class AdjustPanel:
         return weights
 
 
-def _widget(name: str, control: Control) -> gr.Slider | gr.Checkbox:
+def _widget(name: str, control: Control) -> Any:
     elem_id = name.replace("_", "-")
     if control.slider is None:
         return gr.Checkbox(control.initial, label=control.label, elem_id=elem_id)
     low, high, step, scale = control.slider
-    value = control.initial * scale
+    value = (control.initial or 0) * scale
     return gr.Slider(low, high, value, step=step, label=control.label, buttons=[], elem_id=elem_id)
 
 

@@ -27,7 +27,7 @@ RELEASED_ORDER = (
     *("image", "style", "max_side", "backend"),
     *("strength", "stroke", "keep_colors", "mask", "invert_mask", "feather"),
     *("network", "on_cpu", "keep_metadata", "format"),
-    "sharp",
+    *("sharp", "boldness"),
 )
 """Clients pass these by position, so any other parameter comes after them."""
 

@@ -1,14 +1,17 @@
 """The input controls that all tabs share, and the pipeline that their values describe."""
 
+import contextlib
 from collections.abc import Iterator
 
 import gradio as gr
 
 from styleforge import paths
+from styleforge.errors import StyleForgeError
 from styleforge.pipeline.controls import Controls
 from styleforge.pipeline.image import ImagePipeline, PaintOptions
 from styleforge.runtime.backends import unavailable_reason
 from styleforge.styles.blend import Blend
+from styleforge.styles.store import find_blend
 from styleforge.styles.style import Style
 from styleforge.web import gallery, service
 from styleforge.web.adjust_panel import AdjustPanel
@@ -45,7 +48,7 @@ class InputPanel:
             with gr.Tab("Style"):
                 self.gallery = gallery.Gallery()
             with gr.Tab("Adjust", render_children=True):
-                self._adjust = AdjustPanel()
+                self._adjust = AdjustPanel(find_blend(self.gallery.choice.value))
             with gr.Tab("Mask", render_children=True):
                 self._mask = MaskPanel(self.limits.side)
         most = self.limits.side
@@ -70,7 +73,14 @@ class InputPanel:
             *self.bar.inputs,
         }
         self.receive_inputs = {*self.photo.inputs, self._mask.message, self.gallery.offered}
-        self.outputs = [*self.photo.outputs, *self._mask.outputs, *self.gallery.offer_outputs]
+        self.outputs = [
+            *self.photo.outputs,
+            *self._mask.outputs,
+            *self.gallery.offer_outputs,
+            *self._adjust.boldness.components,
+        ]
+        self.choice = self.gallery.choice, self._adjust.boldness.style
+        """The inputs that name the chosen style."""
 
     def toggle(self, elem_id: str) -> gr.Radio:
         """Creates a switch between the backends, in the tab that is being built."""
@@ -104,7 +114,10 @@ class InputPanel:
         """
         photo = self.photo.receive(values)
         mask = self._mask.receive(values, has_new_photo=self.photo.upload in photo)
-        return photo | mask | self.gallery.offer(values)
+        updates = photo | mask | self.gallery.offer(values)
+        with contextlib.suppress(StyleForgeError):  # The tab that paints reports an unknown style.
+            updates |= self._adjust.boldness.follow(values, *self._chosen(values))
+        return updates
 
     def upload(self, values: Values) -> str | None:
         return values[self.photo.upload]
@@ -122,6 +135,10 @@ class InputPanel:
     def network(self, values: Values) -> str | None:
         return values[self._adjust.network] or None
 
+    def boldness(self, values: Values) -> float | None:
+        """It goes with the style and not with the options, since a click on another resets it."""
+        return self._adjust.boldness.read(values, *self._chosen(values))
+
     def options(self, values: Values, backend: str = "auto", masked: bool = True) -> PaintOptions:
         """The mask belongs to the photo, so tabs that paint anything else pass masked=False."""
         runner, mask = self.bar.runner(values), self._mask.read(values) if masked else {}
@@ -136,7 +153,7 @@ class InputPanel:
         )
 
     def pipeline(self, values: Values, backend: str = "auto", masked: bool = True) -> ImagePipeline:
-        blend = self._blend(values[self.gallery.choice], values)
+        blend = self._blend(values[self.gallery.choice], values).at(self.boldness(values))
         return ImagePipeline(blend, self.options(values, backend, masked))
 
     def in_every_style(self, values: Values, options: PaintOptions) -> Iterator[ImagePipeline]:
@@ -144,6 +161,11 @@ class InputPanel:
         for style in self.styles(values):
             if (blend := self._blend(style.name, values)).networks:
                 yield ImagePipeline(blend, options)
+
+    def _chosen(self, values: Values) -> tuple[str, Blend, str | None]:
+        """Returns the gallery's choice, the blend that begins with it, and the network."""
+        name = str(values[self.gallery.choice])
+        return name, self._blend(name, values), self.network(values)
 
     def _blend(self, first: str, values: Values) -> Blend:
         own = values[self.gallery.own]

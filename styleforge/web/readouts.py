@@ -1,6 +1,7 @@
 """The page's words and figures, as HTML."""
 
 import math
+from dataclasses import replace
 from html import escape
 
 from styleforge.media.pixels import decibels
@@ -181,7 +182,8 @@ def _adjustments(pipeline: ImagePipeline) -> str:
     mix = " + ".join(f"{share:.0%} {style.title or style.name}" for style, share in shares)
     blend = [mix] if len(shares) > 1 else []
     network = [f"the {pipeline.network} network"] if pipeline.options.network else []
-    listed = ", ".join([*blend, *pipeline.controls.summaries(), *network])
+    controls = replace(pipeline.controls, boldness=pipeline.blend.boldness)
+    listed = ", ".join([*blend, *controls.summaries(), *network])
     return note(f"With {listed}.") if listed else ""
 
 

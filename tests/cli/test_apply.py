@@ -8,6 +8,7 @@ from PIL import ExifTags, Image
 
 from styleforge import Stylizer, stylize
 from styleforge.media.reading import read_image
+from tests.styles.dial import BOLD, with_dial
 
 
 def tree(folder):
@@ -152,6 +153,12 @@ def test_pictures_in_a_folder_are_known_by_content_too(cli, album, photo, tmp_pa
         "b.dat.jpg",
         "scan.jpg",
     ]
+
+
+def test_boldness(cli, photo_file, tmp_path):
+    with_dial("dial").save(style := tmp_path / "dial.safetensors")
+    cli("apply", photo_file, "-s", style, "--boldness", "1", "-o", tmp_path / "x.png")
+    assert read_image(tmp_path / "x.png") == stylize(photo_file, BOLD)
 
 
 def test_an_automatic_stroke_that_stays_sharp(cli, photo, tmp_path):

@@ -95,6 +95,8 @@ def test_hidden_colours_have_no_effect_under_any_control(paint, cat):
     ("options", "message"),
     [
         ({"strength": 1.5}, "strength must be a number from 0 to 1"),
+        ({"strength": None}, "strength must be"),
+        ({"boldness": 1.1}, "boldness must be a number from 0 to 1, not 1.1"),
         ({"strength": "half"}, "strength must be"),
         ({"stroke": 0}, "stroke must be a number of 0.1 or more"),
         ({"stroke": float("inf")}, "stroke must be"),

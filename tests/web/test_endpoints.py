@@ -152,6 +152,7 @@ def test_compare_answers_with_the_fused_backend(client):
         ({"style": f"kiss,{style_file(paths.MODELS, 'scream')}"}, "There is no style"),
         ({"strength": 7}, "strength must be a number from 0 to 1"),
         ({"stroke": "big"}, "stroke must be a number of 0.1 or more, or 'auto'"),
+        ({"boldness": -1}, "boldness must be a number from 0 to 1"),
         ({"max_side": -3}, "max_side must be"),
         ({"max_side": "abc"}, "max_side must be a whole number, not 'abc'"),
         ({"keep_colors": "false"}, "keep_colors must be true or false"),

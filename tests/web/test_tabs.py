@@ -1,6 +1,7 @@
 """What the tabs show and what they compute, without a browser, which a GPU may not have."""
 
 import copy
+import re
 
 import gradio as gr
 import pytest
@@ -15,6 +16,7 @@ from styleforge.web.device_bar import DeviceBar
 from styleforge.web.hosting.runner import Runner
 from styleforge.web.input_panel import InputPanel
 from styleforge.web.tabs import compare, paint
+from tests.styles.dial import BOLD, with_dial
 
 pytestmark = pytest.mark.cxx
 
@@ -36,12 +38,12 @@ def panel(tmp_path, monkeypatch, device):
 
 @pytest.fixture
 def show(panel, file):
-    """show(tab, **choices): the tab's outputs, with components chosen by their elem_id."""
+    """show(tab, **choices): the tab's outputs, with components chosen by their elem_id or label."""
 
     def shown(tab, afresh=False, visitor=panel.memo.value, **choices):
         choices = {"styles": "kiss", "backend": "fused", **choices}
         values = {
-            each: choices.get(str(each.elem_id).replace("-", "_"), each.value)
+            each: choices.get(re.sub("[- ]", "_", str(each.elem_id or each.label)), each.value)
             for each in (*panel.inputs, *tab.inputs)
         }
         values |= {panel.photo.upload: file, panel.memo: visitor}
@@ -105,6 +107,27 @@ def test_a_larger_output_size_keeps_the_strokes_and_adds_a_fine_pass(panel, show
     assert "With" not in timer
     expected = stylize(file, "kiss", stroke="auto", sharp=True, device=panel.device)
     assert psnr(to_batch(read_image(png["value"])), to_batch(expected)) > 45
+
+
+def test_boldness_is_in_the_memos_key_and_goes_with_its_style(panel, show, file, caplog):
+    panel.gallery.own.value = {"dial": (dial := with_dial("dial"))}
+    tab = paint.build(panel)
+
+    def painted(**choices):
+        _, timer, png, _ = show(tab, **{"styles": "dial", "boldness_start": "25", **choices})
+        return read_image(png["value"]), "earlier run" in timer, "boldness" in timer
+
+    def expected(style, **options):
+        return stylize(file, style, device=panel.device, **options)
+
+    assert painted(boldness=25, boldness_style="dial") == (expected(dial), False, False)
+    bolder = expected(dial, boldness=0.8)
+    for is_repeat in (False, True):
+        assert painted(boldness=80, boldness_style="dial") == (bolder, is_repeat, True)
+    assert painted(boldness=80, boldness_style="kiss") == (expected(dial), True, False)
+    plain = painted(styles=BOLD, boldness=80, boldness_style=BOLD)
+    assert plain == (expected(BOLD), False, False)
+    assert "no boldness dial" not in caplog.text
 
 
 def test_the_cache_is_bounded_and_forgets(monkeypatch):

@@ -11,6 +11,7 @@ from styleforge.media.picture import Picture
 from styleforge.pipeline.controls import SHEET_SIDE
 from styleforge.pipeline.image import ImagePipeline
 from styleforge.pipeline.sheet import lay_out
+from styleforge.styles.store import find_blend
 from styleforge.web.events import Values
 from styleforge.web.input_panel import InputPanel
 from styleforge.web.publishing import FORMATS, photo_stem, publish, publish_preview
@@ -35,7 +36,11 @@ def build(panel: InputPanel) -> ResultTab:
     def render(values: Values, afresh: bool) -> Iterator[tuple[Any, ...]]:
         request = panel.request(values)
         options = dataclasses.replace(panel.options(values), max_side=SHEET_SIDE)
-        pipelines = [ImagePipeline(style, options) for style in panel.styles(values)]
+        boldness, blends = panel.boldness(values), map(find_blend, panel.styles(values))
+        pipelines = [
+            ImagePipeline(each.at(boldness) if each.has_dial(options.network) else each, options)
+            for each in blends
+        ]
         if not pipelines:
             raise StyleForgeError("No style has that network.")
         tiles, progress = [], gr.Progress()
@@ -46,5 +51,5 @@ def build(panel: InputPanel) -> ResultTab:
         files = {format: publish(sheet, stem, format) for format in FORMATS}
         yield publish_preview(sheet, stem, files), *downloads(files)
 
-    unused = panel.gallery.choice, panel.size
+    unused = *panel.choice, panel.size
     return ResultTab(tab, render, blank, [picture, *buttons], [picture], ignores=unused)
