@@ -10,7 +10,7 @@ from styleforge.styles.blend import Blend
 from styleforge.web import events
 from styleforge.web.events import Values, slider_value
 
-HINT = "From gentle to nearly abstract. Each style starts at its own."
+HINT = "From gentle to nearly abstract."
 NO_DIAL = "This style has no boldness dial."
 _ENABLE = f"""start => ({{
   __type__: "update",

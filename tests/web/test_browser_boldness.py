@@ -80,6 +80,20 @@ def test_each_style_starts_at_its_own_default(page, photo_file, dial_server):
     assert "no boldness dial" not in dial_server.log
 
 
+def test_clicks_during_a_painting_end_on_the_last_styles_default(page, photo_file):
+    choose(page, "mild")
+    open_tab(page, "Style")
+    held = []
+    page.route("**/queue/join*", lambda route: held.append(route), times=1)
+    for style in ("wild", "plain", "mild"):
+        page.locator(f"#styles input[value={style}]").click()
+    held[0].continue_()
+    expect(page.locator("#timer .earlier")).to_be_visible()
+    open_tab(page, "Adjust")
+    expect(slider(page)).to_have_value("25")
+    assert result(page) == stylize(photo_file, MILD)
+
+
 def test_a_blend_carries_it(page, photo_file):
     def blend_with(name):
         page.get_by_label("Blend with").click()
