@@ -19,9 +19,10 @@ from styleforge.runtime import compiler, cpu, cpu_build
 from styleforge.runtime.backends import unavailable_reason
 from styleforge.runtime.devices import architecture, choose_device
 from styleforge.styles.store import find_style
-from styleforge.training import fitter, loss
+from styleforge.training import fitter
 from styleforge.training import settings as training
-from styleforge.training.features import LossNetwork
+from styleforge.training.features import ResNet18, Vgg16
+from styleforge.training.losses import sliced, vgg
 
 pytest_plugins = ["tests.backends", "tests.web.fixtures"]
 
@@ -116,7 +117,7 @@ def _private_folders(tmp_path_factory):
     """
     resnet = tmp_path_factory.mktemp("loss") / "resnet.safetensors"
     torch.manual_seed(0)
-    safetensors.torch.save_file(LossNetwork().state_dict(), resnet)
+    safetensors.torch.save_file(ResNet18().state_dict(), resnet)
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("STYLEFORGE_CACHE", str(ROOT / ".kernel_cache"))
         patch.setenv("STYLEFORGE_HOME", str(tmp_path_factory.mktemp("home")))
@@ -147,10 +148,26 @@ def home(tmp_path, monkeypatch):
     return tmp_path / "home"
 
 
+@pytest.fixture(scope="session")
+def vgg_file(tmp_path_factory):
+    """A VGG-16 of random weights, at a scale that keeps the features from fading with depth."""
+    file, network = tmp_path_factory.mktemp("loss") / "vgg.safetensors", Vgg16()
+    noise = torch.Generator().manual_seed(0)
+    for weight in (each for each in network.parameters() if each.ndim == 4):
+        torch.nn.init.kaiming_normal_(weight, generator=noise)
+    safetensors.torch.save_file(network.state_dict(), file)
+    return file
+
+
 @pytest.fixture
-def short_schedules(monkeypatch):
-    monkeypatch.setattr(loss, "SORTED", 256)
-    monkeypatch.setattr(loss, "BANK", 512)
+def small_banks(monkeypatch):
+    for module, sampled in ((sliced, "SORTED"), (vgg, "QUERIES")):
+        monkeypatch.setattr(module, sampled, 256)
+        monkeypatch.setattr(module, "BANK", 512)
+
+
+@pytest.fixture
+def short_schedules(small_banks, monkeypatch):
     for name in ("CPU_SCHEDULE", "GPU_SCHEDULE"):
         short = training.Schedule(steps=4, batch=1, crop=64, report_every=2)
         monkeypatch.setattr(training, name, short)

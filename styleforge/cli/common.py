@@ -16,7 +16,6 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 from styleforge import networks
 from styleforge.errors import StyleForgeError
 from styleforge.files import check_writable, refuse_dash, refuse_originals, remove_stale_parts
-from styleforge.training.settings import HUB_MODEL
 
 NETWORKS = " or ".join(networks.NAMES)
 
@@ -30,7 +29,7 @@ Network = Annotated[
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace what is there.")]
 Quality = Annotated[int, typer.Option(min=1, max=100, help="The quality of a JPEG result.")]
 LossNetwork = Annotated[
-    Path | None, typer.Option(help=f"A local copy of {HUB_MODEL}, in safetensors.")
+    Path | None, typer.Option(help="A VGG-16 or a ResNet-18 in safetensors, for the loss.")
 ]
 
 LOG_SECONDS = 15

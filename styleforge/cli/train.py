@@ -8,7 +8,7 @@ import typer
 from styleforge import paths
 from styleforge.cli.common import NETWORKS, Device, LossNetwork, progress_bar, say
 from styleforge.files import refuse_dash, remove_stale_parts
-from styleforge.training.settings import PHOTO_SIDE, Settings
+from styleforge.training.settings import MAX_CROP, Settings
 
 _DEFAULT = Settings()
 
@@ -20,7 +20,7 @@ def train(
     steps: Annotated[int, typer.Option(min=1)] = _DEFAULT.steps,
     batch: Annotated[int, typer.Option(min=1)] = _DEFAULT.batch,
     crop: Annotated[
-        int, typer.Option(min=48, max=PHOTO_SIDE, help="The side of a training sample.")
+        int, typer.Option(min=48, max=MAX_CROP, help="The side of a training sample.")
     ] = _DEFAULT.crop,
     seed: Annotated[int, typer.Option(min=0, max=2**32)] = _DEFAULT.seed,
     recipes: Annotated[
@@ -29,10 +29,12 @@ def train(
     network: Annotated[str, typer.Option(help=f"{NETWORKS}.")] = _DEFAULT.network,
     loss_network: LossNetwork = None,
     device: Device = None,
+    start: Annotated[
+        Path | None, typer.Option(help="Go on from the models in this folder, not from scratch.")
+    ] = None,
 ) -> None:
     """Train a network and one style per painting. The same command resumes a stopped run."""
     from styleforge.runtime.devices import choose_device, device_name
-    from styleforge.training.features import load_loss_network
     from styleforge.training.recipes import read_recipes, recipes_for
     from styleforge.training.run import Folders, Run
 
@@ -42,10 +44,9 @@ def train(
     known = read_recipes(recipes or paths.STYLE_LIST)
     styles = recipes_for(paintings, known, expect_all=recipes is not None)
     settings = Settings(steps, batch, crop, seed, network)
-    run = Run(
-        Folders(photos, paintings, out), styles, load_loss_network(loss_network), settings, chosen
-    )
-    say(f"Training {', '.join(recipe.name for recipe in styles)} on {device_name(chosen)}.")
+    run = Run(Folders(photos, paintings, out, start), styles, loss_network, settings, chosen)
+    names = ", ".join(recipe.name for recipe in styles)
+    say(f"Training {names} with {run.loss_network.name} on {device_name(chosen)}.")
     if run.done:
         say(f"Resuming at step {run.done} of {steps}.")
     with progress_bar(steps, run.done) as show:

@@ -74,7 +74,7 @@ class Blend:
             if self.boldness is not None and not style.has_dial(network):
                 _warn_of_no_dial(style.name)
             groups.setdefault(weights.convolutions, []).append((weights, share))
-        return [_mix(group) for group in groups.values()]
+        return [mix(group) for group in groups.values()]
 
     def _or_default(self, network: str | None) -> str | None:
         return next(iter(self.networks), None) if network is None else network
@@ -85,14 +85,15 @@ def _warn_of_no_dial(name: str) -> None:
     log.warning("The style %s has no boldness dial, so boldness does not change it.", name)
 
 
-def _mix(group: list[tuple[Weights, float]]) -> tuple[Weights, float]:
+def mix(group: list[tuple[Weights, float]]) -> tuple[Weights, float]:
+    """Returns the weighted mean of styles on the same convolutions, and the sum of the shares."""
     first = group[0][0]
     if len(group) == 1:
         return group[0]
     shares = torch.tensor([share for _, share in group], dtype=torch.float64)
-    mix = (shares / shares.sum()).float()
+    factors = (shares / shares.sum()).float()
     norms = {
-        name: (torch.stack([weights.norms[name] for weights, _ in group], 1) * mix).sum(1)
+        name: (torch.stack([weights.norms[name] for weights, _ in group], 1) * factors).sum(1)
         for name in first.norms
     }
     return Weights(first.convolutions, norms), shares.sum().item()

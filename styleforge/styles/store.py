@@ -31,6 +31,10 @@ def style_file(folder: Path, name: str) -> Path:
     return folder / "styles" / f"{name}.safetensors"
 
 
+def style_files(folder: Path) -> list[Path]:
+    return sorted(folder.glob("styles/*.safetensors"))
+
+
 def bundled_styles() -> list[Style]:
     return [_bundled(name) for name in _bundled_names()]
 
@@ -182,7 +186,7 @@ def _bundled_names() -> tuple[str, ...]:
 @functools.cache
 def _shipped_names() -> tuple[str, ...]:
     """These include the unlisted earlier looks of the bundled styles, such as `kiss-v1`."""
-    return tuple(file.stem for file in style_file(paths.MODELS, "").parent.glob("*.safetensors"))
+    return tuple(file.stem for file in style_files(paths.MODELS))
 
 
 @functools.cache

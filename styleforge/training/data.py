@@ -110,7 +110,7 @@ def random_crops(photos: Tensor, count: int, side: int) -> Tensor:
         dim=1,
     ).view(count, 2, 3)
     grid = F.affine_grid(transform, [count, 3, side, side], align_corners=False)
-    return F.grid_sample(chosen, grid, "bicubic", "border", align_corners=False).clamp(0, 255)
+    return F.grid_sample(chosen, grid, "bicubic", "reflection", align_corners=False).clamp(0, 255)
 
 
 def random_grain(like: Tensor) -> Tensor:

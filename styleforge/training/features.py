@@ -1,72 +1,83 @@
-"""The frozen network whose features the perceptual loss compares."""
+"""The frozen networks whose features the perceptual losses compare."""
 
-import os
-from pathlib import Path
+from typing import ClassVar
 
-import safetensors.torch
 import torch
 from torch import Tensor, nn
 
-from styleforge.errors import StyleForgeError
-from styleforge.training.settings import HUB_FILE, HUB_MODEL
-
 
 class LossNetwork(nn.Module):
-    """ResNet-18 up to layer3. Maps RGB in 0–1 to its stem's ReLU and its three layers' outputs."""
+    """Maps RGB in 0–1 to four feature maps, its taps. Its tensors have torchvision's names."""
 
+    name: ClassVar[str]
+    hub_model: ClassVar[str]
     mean: Tensor
     std: Tensor
 
     def __init__(self) -> None:
+        super().__init__()
+        for name, imagenet in (("mean", (0.485, 0.456, 0.406)), ("std", (0.229, 0.224, 0.225))):
+            values = torch.tensor(imagenet, device="cpu").view(3, 1, 1)
+            self.register_buffer(name, values, persistent=False)
+
+    def forward(self, image: Tensor) -> list[Tensor]:
+        x = ((image - self.mean) / self.std).contiguous(memory_format=torch.channels_last)
+        with mixed_precision(image.device):
+            return self.taps(x)
+
+    def taps(self, x: Tensor) -> list[Tensor]:
+        raise NotImplementedError
+
+
+class Vgg16(LossNetwork):
+    name, hub_model = "VGG-16", "timm/vgg16.tv_in1k"
+    TAPS = 3, 8, 15, 20
+    """The places of relu1_2, relu2_2, relu3_3 and relu4_2 in `features`."""
+
+    def __init__(self) -> None:
         # This import takes a second, which painting should not pay.
+        from torchvision.models import vgg
+
+        super().__init__()
+        self.features = vgg.make_layers(vgg.cfgs["D"])[: self.TAPS[-1] + 1]
+        # With zeros around the picture, the style network would learn to paint a grey frame.
+        self.features[0].padding_mode = "replicate"
+        self.eval().requires_grad_(False)
+
+    def taps(self, x: Tensor) -> list[Tensor]:
+        taps = []
+        for index, layer in enumerate(self.features):
+            x = layer(x)
+            if index in self.TAPS:
+                taps.append(x)
+        return taps
+
+
+class ResNet18(LossNetwork):
+    """Its taps are the stem's ReLU and the outputs of its first three layers."""
+
+    name, hub_model = "ResNet-18", "timm/resnet18.a1_in1k"
+
+    def __init__(self) -> None:
         from torchvision.models import resnet18
 
         super().__init__()
         resnet = resnet18()
         self.conv1, self.bn1, self.maxpool = resnet.conv1, resnet.bn1, resnet.maxpool
         self.layer1, self.layer2, self.layer3 = resnet.layer1, resnet.layer2, resnet.layer3
-        for name, imagenet in (("mean", (0.485, 0.456, 0.406)), ("std", (0.229, 0.224, 0.225))):
-            values = torch.tensor(imagenet, device="cpu").view(3, 1, 1)
-            self.register_buffer(name, values, persistent=False)
         self.eval().requires_grad_(False)
 
-    def forward(self, image: Tensor) -> list[Tensor]:
-        x = ((image - self.mean) / self.std).contiguous(memory_format=torch.channels_last)
+    def taps(self, x: Tensor) -> list[Tensor]:
         stem = self.bn1(self.conv1(x)).relu()
         first = self.layer1(self.maxpool(stem))
         second = self.layer2(first)
         return [stem, first, second, self.layer3(second)]
 
 
-def load_loss_network(file: Path | None) -> LossNetwork:
-    """Loads a safetensors file with torchvision's keys, by default from the Hugging Face hub."""
-    file = file or find_loss_network()
-    # Initialising weights would take time, and would advance the random generator.
-    with torch.device("meta"):
-        network = LossNetwork()
-    try:
-        state = safetensors.torch.load_file(file)
-        wanted = {name: state[name].to(t.dtype) for name, t in network.state_dict().items()}
-        network.load_state_dict(wanted, assign=True)
-    except (OSError, KeyError, RuntimeError, safetensors.SafetensorError) as error:
-        raise StyleForgeError(f"{file} is not a ResNet-18 in safetensors format.") from error
-    return network.to(memory_format=torch.channels_last)
+LOSS_NETWORKS: dict[str, type[LossNetwork]] = {each.name: each for each in (Vgg16, ResNet18)}
 
 
-def find_loss_network() -> Path:
-    """Returns the path of the user's own copy, or the hub's cached one, or else a download."""
-    if own := os.environ.get("STYLEFORGE_LOSS_NETWORK"):
-        return Path(own)
-    import huggingface_hub as hub
-
-    if isinstance(cached := hub.try_to_load_from_cache(HUB_MODEL, HUB_FILE), str):
-        return Path(cached)
-    try:
-        # This fails at once when offline, where the download would retry for half a minute.
-        hub.get_hf_file_metadata(hub.hf_hub_url(HUB_MODEL, HUB_FILE))
-        return Path(hub.hf_hub_download(HUB_MODEL, HUB_FILE))
-    except Exception as error:  # The hub, its HTTP library or the disk may raise.
-        raise StyleForgeError(
-            f"Cannot download the loss network {HUB_MODEL} (47 MB, needed once); go online, or "
-            f"name a copy of its {HUB_FILE} with --loss-network or STYLEFORGE_LOSS_NETWORK."
-        ) from error
+def mixed_precision(device: torch.device) -> torch.autocast:
+    """Autocasts to bfloat16 on GPUs that have it, without the cache, which breaks CUDA graphs."""
+    fast = device.type == "cuda" and torch.cuda.get_device_capability(device) >= (8, 0)
+    return torch.autocast(device.type, torch.bfloat16, enabled=fast, cache_enabled=False)

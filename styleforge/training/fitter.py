@@ -22,19 +22,22 @@ from styleforge.runtime.graphs import Graph
 from styleforge.styles.store import bundled_styles, find_blend
 from styleforge.styles.style import Style, Weights, check_name
 from styleforge.training.data import fitting_photos, prepare_painting, random_crops
-from styleforge.training.features import load_loss_network
-from styleforge.training.loss import Loss
+from styleforge.training.features import ResNet18
+from styleforge.training.losses import loss_class
 from styleforge.training.model import drop_inner_biases, forward_with, split_norms
+from styleforge.training.pretrained import load_loss_network
 from styleforge.training.recipes import STYLE_TERMS, LossWeights, Recipe
 from styleforge.training.settings import default_schedule
 from styleforge.training.steadiness import paint_with_flicker_loss
 from styleforge.training.style_image import as_painting
 
 RECIPE = Recipe("", "learned", size=480, loss=LossWeights(content=0.12, light=0.18, colour=0.03))
+LOSS_NETWORK = ResNet18
+"""The default, because the bundled convolutions were trained on it, and a CPU runs it quickly."""
 RATE, WARM_UP_STEPS = 5e-2, 5
-STYLE_LOSS_TARGET, MIN_STYLE_WEIGHT = 0.22, 0.3
-"""A painting's style loss falls to about the target. That of a plaid or a logo stays far higher and
-would dissolve the subject, so it is weighted down. Below the minimum it would merely tint."""
+MIN_STYLE_WEIGHT = 0.3
+"""The style loss of a plaid or a logo stays far above a painting's and would dissolve the subject,
+so it is weighted down. Below this weight it would merely tint."""
 MAX_SIDE = 2048
 """The painting is read at no more than this, before it is scaled to the recipe's size."""
 
@@ -83,7 +86,7 @@ class StyleFitter:
         self._target = prepare_painting(picture, RECIPE)
         self._photos = fitting_photos(options.photos)
         own_copy = Path(options.loss_weights) if options.loss_weights else None
-        self._loss_network = load_loss_network(own_copy)
+        self._loss_network = load_loss_network(own_copy, LOSS_NETWORK)
         self.backend = choose_backend(backend, reason)
         self._graph: Graph | None = None
 
@@ -112,8 +115,9 @@ class StyleFitter:
             [self._style], self._rate, (0.9, 0.99), fused=True, capturable=device.type == "cuda"
         )
         features, target = self._loss_network.to(device), self._target.to(device)
+        objective = loss_class(features)
         with self._seeded():
-            self._loss = Loss(features, [target], [RECIPE.loss], self._schedule.crop)
+            self._loss = objective(features, [target], [RECIPE.loss], self._schedule.crop)
 
     def _step(self) -> Tensor:
         done, steps = self._done, self.steps
@@ -132,10 +136,11 @@ class StyleFitter:
         painted, flicker = paint_with_flicker_loss(
             self._network, lambda batch, _: forward_with(self._network, norms, batch) / 255, photos
         )
-        only_style = torch.zeros(1, dtype=torch.long, device=self.device)
-        terms = self._loss.terms(painted, photos / 255, only_style).mean(0)
+        only_style = photos.new_zeros(len(photos), dtype=torch.long)
+        boldness = photos.new_full([len(photos)], RECIPE.boldness)
+        terms = self._loss.terms(painted, photos / 255, only_style, boldness).mean(0)
         style, content = terms[:STYLE_TERMS].sum(), terms[STYLE_TERMS:].sum()
-        weight = (STYLE_LOSS_TARGET / style.detach()).clamp(MIN_STYLE_WEIGHT, 1)
+        weight = (self._loss.style_floor / style.detach()).clamp(MIN_STYLE_WEIGHT, 1)
         loss = content + flicker + style * weight
         (self._style.grad,) = torch.autograd.grad(loss, self._style)
         nn.utils.clip_grad_norm_(self._style, 1.0)

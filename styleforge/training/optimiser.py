@@ -18,15 +18,14 @@ class Optimiser:
         trained = [p for p in model.network.parameters() if p.requires_grad]
         self._inner = [p for p in trained if _is_inner(p)]
         outer = [p for p in trained if not _is_inner(p)]
+        styles = list(model.parameters(recurse=False))
         # Muon takes only 2-D tensors, so it gets views.
         self._matrices = [p.detach().flatten(1) for p in self._inner]
         self._optimisers = {
             "muon": torch.optim.Muon(
                 self._matrices, INNER_RATE, WEIGHT_DECAY, adjust_lr_fn="match_rms_adamw"
             ),
-            "adam": torch.optim.Adam(
-                [{"params": outer}, {"params": [model.styles]}], betas=(0.9, 0.99)
-            ),
+            "adam": torch.optim.Adam([{"params": outer}, {"params": styles}], betas=(0.9, 0.99)),
         }
 
     def step(self, done: int, steps: int) -> None:

@@ -46,6 +46,8 @@ class Recipe:
     contrast: float = 1.0
     saturation: float = 1.0
     loss: LossWeights = field(default_factory=LossWeights)
+    boldness: float = 0.6
+    """The style's default. Training covers the whole dial, whatever this is."""
 
     def __post_init__(self) -> None:
         for key in ("painting", "name", "title", "artist"):
@@ -57,6 +59,8 @@ class Recipe:
         is_box = is_box and crop[0] < crop[2] <= 1 and crop[1] < crop[3] <= 1
         _require(is_box, "crop", "left, top, right and bottom, within 0 to 1", crop)
         _require(self.size in SIZES, "size", f"within {SIZES[0]} to {SIZES[-1]}", self.size)
+        is_share = _is_factor(self.boldness) and self.boldness <= 1
+        _require(is_share, "boldness", "a number from 0 to 1", self.boldness)
         factors = {key: getattr(self, key) for key in ("brightness", "contrast", "saturation")}
         for key, value in (factors | self.loss._asdict()).items():
             _require(_is_factor(value), key, "a number that is not negative", value)

@@ -1,7 +1,5 @@
 """A whole training run, from folders of photos and paintings to checkpoints and style files."""
 
-import dataclasses
-import hashlib
 import math
 import time
 from collections.abc import Iterator
@@ -13,15 +11,17 @@ import torch
 from styleforge import networks
 from styleforge.errors import StyleForgeError
 from styleforge.runtime.devices import tuned_convolutions
-from styleforge.styles.archive import read_archive, write_archive
 from styleforge.styles.store import style_file
-from styleforge.styles.style import Style, Weights, read_style, write_style
+from styleforge.styles.style import Style, read_style, with_weights, write_style
+from styleforge.training.checkpoint import Checkpoint, damaged
 from styleforge.training.data import load_painting, load_photos
-from styleforge.training.features import LossNetwork
-from styleforge.training.loss import Loss
+from styleforge.training.features import Vgg16
+from styleforge.training.losses import loss_class
 from styleforge.training.model import ManyStyles
+from styleforge.training.pretrained import load_loss_network
 from styleforge.training.recipes import Recipe
 from styleforge.training.settings import Settings
+from styleforge.training.start import starting_dials
 from styleforge.training.trainer import Trainer
 
 CHECKPOINT_SECONDS = 60
@@ -32,6 +32,8 @@ class Folders(NamedTuple):
     photos: Path
     paintings: Path
     out: Path
+    start: Path | None = None
+    """A folder of trained models to go on from. Without one, training starts from scratch."""
 
 
 class Progress(NamedTuple):
@@ -46,26 +48,38 @@ class Run:
         self,
         folders: Folders,
         recipes: list[Recipe],
-        loss_network: LossNetwork,
+        loss_weights: Path | None,
         settings: Settings,
         device: torch.device,
     ) -> None:
-        photos, paintings, self._out = folders
+        photos, paintings, self._out, start = folders
         self._recipes, self._settings, self._device = recipes, settings, device
         networks.check_network(settings.network)
         prefix = "" if settings.network == networks.DEFAULT else f"{settings.network}-"
         self._checkpoint = self._out / f"{prefix}checkpoint.safetensors"
         torch.manual_seed(settings.seed)
         targets = [load_painting(paintings, recipe).to(device) for recipe in recipes]
-        # A run may resume with more steps or other photos, but not with other styles.
-        self._identity = hashlib.sha256(
-            repr([dataclasses.astuple(recipe) for recipe in recipes]).encode()
-        ).hexdigest()
-        self._model = ManyStyles(len(recipes), settings.network).to(device)
-        loss = Loss(loss_network.to(device), targets, [r.loss for r in recipes], settings.crop)
+        saved = Checkpoint.read(self._checkpoint, recipes) if self._checkpoint.exists() else None
+        features = load_loss_network(loss_weights, saved.loss_network if saved else Vgg16)
+        self.loss_network = type(features)
+        if saved and not isinstance(features, saved.loss_network):
+            raise StyleForgeError(
+                f"{self._out} holds a run on {saved.loss_network.name}, not on {features.name}; "
+                "name that loss network, or choose another folder."
+            )
+        objective = loss_class(features)
+        self._model = ManyStyles(len(recipes), settings.network, objective.has_dial)
+        if start and not saved:
+            names = [recipe.name for recipe in recipes]
+            self._model.start_from(starting_dials(start, names, settings.network))
+        loss = objective(features.to(device), targets, [r.loss for r in recipes], settings.crop)
+        self._model.to(device)
         self._trainer = Trainer(self._model, loss, load_photos(photos).to(device), settings)
-        if self._checkpoint.exists():
-            self._resume(self._checkpoint)
+        if saved:
+            try:
+                self._trainer.restore(saved.state, saved.done)
+            except (KeyError, RuntimeError) as error:
+                raise damaged(self._checkpoint) from error
 
     @property
     def done(self) -> int:
@@ -92,8 +106,8 @@ class Run:
 
     def checkpoint(self) -> None:
         if self.done:
-            header = {"identity": self._identity, "done": self.done}
-            write_archive(self._checkpoint, "checkpoint", header, self._trainer.state())
+            saved = Checkpoint(self.loss_network, self.done, self._trainer.state())
+            saved.write(self._checkpoint, self._recipes)
 
     def export(self) -> list[Path]:
         """Writes the convolutions and a file for each style, and returns the styles' files.
@@ -104,25 +118,14 @@ class Run:
         trained[0].convolutions.save(self._out)
         files = [style_file(self._out, recipe.name) for recipe in self._recipes]
         for recipe, weights, file in zip(self._recipes, trained, files, strict=True):
-            both = _weights_in(file) | {self._settings.network: weights}
-            write_style(Style(recipe.name, recipe.title, recipe.artist, both), file)
+            both = with_weights(_style_in(file), weights)
+            style = Style(recipe.name, recipe.title, recipe.artist, both, boldness=recipe.boldness)
+            write_style(style, file)
         return files
 
-    def _resume(self, file: Path) -> None:
-        header, state = read_archive(file, "checkpoint")
-        if header.get("identity") != self._identity:
-            raise StyleForgeError(
-                f"{self._out} holds a run with other paintings or recipes; choose another folder."
-            )
-        try:
-            self._trainer.restore(state, header["done"])
-        except (KeyError, RuntimeError) as error:
-            raise StyleForgeError(f"{file} is damaged; delete it to start again.") from error
 
-
-def _weights_in(file: Path) -> dict[str, Weights]:
+def _style_in(file: Path) -> Style | None:
     try:
-        style = read_style(file)
+        return read_style(file)
     except StyleForgeError:  # The file is missing or unusable.
-        return {}
-    return {network: style.weights(network) for network in style.networks}
+        return None

@@ -4,14 +4,13 @@ from typing import NamedTuple
 
 from styleforge import networks
 
-HUB_MODEL, HUB_FILE = "timm/resnet18.a1_in1k", "model.safetensors"
-"""The loss network's place on the Hugging Face hub."""
 PHOTO_SIDE = 288
-"""Training photos are held as squares of this side."""
+"""Training photos are held as squares of this side. A larger crop mirrors them at the edge."""
+MAX_CROP = 1024
 
 
 class Settings(NamedTuple):
-    """The settings of a training run from scratch."""
+    """The settings of a training run."""
 
     steps: int = 17_000
     batch: int = 16

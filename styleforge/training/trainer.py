@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from styleforge.training.data import random_crops
-from styleforge.training.loss import Loss
+from styleforge.training.losses import Loss
 from styleforge.training.model import ManyStyles
 from styleforge.training.optimiser import Optimiser
 from styleforge.training.settings import Settings
@@ -12,6 +12,8 @@ from styleforge.training.steadiness import paint_with_flicker_loss
 
 EAGER_STEPS = 2
 """A GPU takes this many steps before the graph is captured, so that cuDNN has settled."""
+OVERSHOOT = 0.2
+"""Boldness is drawn from this far beyond 0 and 1 and clamped, which favours the dial's ends."""
 
 
 class Trainer:
@@ -55,10 +57,13 @@ class Trainer:
         styles = self._sample_numbers % len(self._model.styles)
         self._sample_numbers += len(styles)
         photos = random_crops(self._photos, len(styles), self._crop)
+        boldness = photos.new_empty(len(styles)).uniform_(-OVERSHOOT, 1 + OVERSHOOT).clamp_(0, 1)
         painted, flicker = paint_with_flicker_loss(
-            self._model.network, lambda batch, samples: self._model(batch, styles[samples]), photos
+            self._model.network,
+            lambda batch, samples: self._model(batch, styles[samples], boldness[samples]),
+            photos,
         )
-        loss = self._loss(painted, photos / 255, styles) + flicker
+        loss = self._loss.terms(painted, photos / 255, styles, boldness).sum(1).mean() + flicker
         self._model.zero_grad()
         loss.backward()
         torch.nn.utils.clip_grad_norm_(self._model.parameters(), 1.0)

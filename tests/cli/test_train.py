@@ -1,26 +1,35 @@
-import pytest
-import safetensors.torch
+import hashlib
+import json
+import os
+from pathlib import Path
 
-from styleforge import stylize
-from styleforge.styles.archive import read_archive
+import pytest
+import torch
+
+from styleforge import paths, stylize
+from styleforge.styles.archive import read_archive, write_archive
 from styleforge.styles.store import find_style
-from styleforge.training import loss
-from styleforge.training.features import LossNetwork
 from styleforge.training.trainer import Trainer
+
+COMMAND = "train", "--photos=photos", "--paintings=paintings", "--out=run", "--batch=2", "--crop=48"
 
 
 @pytest.fixture
-def train(cli, photo, tmp_path, monkeypatch):
+def train(cli, photo, tmp_path, monkeypatch, small_banks, vgg_file):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(loss, "SORTED", 256)
-    monkeypatch.setattr(loss, "BANK", 512)
     for name in ("photos/a.jpg", "paintings/My Cat.png"):
         (tmp_path / name).parent.mkdir()
         photo(120, 100).save(name)
     (tmp_path / "photos/broken.jpg").touch()
-    safetensors.torch.save_file(LossNetwork().state_dict(), "resnet")
-    command = "train --photos photos --paintings paintings -o run --loss-network resnet --batch 2"
-    return lambda steps, *more: cli(*command.split(), "--crop", 48, "--steps", steps, *more)
+    recipe = {"painting": "My Cat.png", "name": "my-cat", "title": "My Cat", "boldness": 0.3}
+    Path("recipes.json").write_text(json.dumps([recipe | {"size": 96}]))
+    options = "--recipes", "recipes.json", "--loss-network", vgg_file
+    return lambda steps, *more: cli(*COMMAND, *options, "--steps", steps, *more)
+
+
+@pytest.fixture
+def resnet_file():
+    return os.environ["STYLEFORGE_LOSS_NETWORK"]
 
 
 def steps_taken(tmp_path):
@@ -47,7 +56,7 @@ def test_a_stopped_run_resumes_and_gives_a_style(train, photo, tmp_path, monkeyp
     assert (done.status, steps_taken(tmp_path)) == (0, 8)
     assert "Resuming at step 4" in done.err
     style = find_style("run/styles/my-cat.safetensors")
-    assert style.title == "My Cat"
+    assert (style.title, style.boldness, style.has_dial("classic")) == ("My Cat", 0.3, True)
     assert stylize(photo(30, 20), style).size == (30, 20)
 
 
@@ -63,8 +72,45 @@ def test_both_networks_go_into_one_style(train, tmp_path, device):
     assert (style.weights().convolutions, steps_taken(tmp_path)) == (first.convolutions, 1)
 
 
-def test_another_run_is_not_overwritten(train, photo, tmp_path):
-    train(1)
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("network", "file", "tensors"),
+    [
+        ("classic", "checkpoint", "80d71469a1ba6ef5"),
+        ("steady", "steady-checkpoint", "3278fc69aa417022"),
+    ],
+)
+@pytest.mark.usefixtures("train")
+def test_a_checkpoint_of_the_first_release_resumes(cli, photo, network, file, tensors):
+    """The hashes are those of checkpoints that ed5c24c wrote, which are too large to keep.
+
+    One painting has a bundled recipe, so this also fails if that changes without a migration.
+    """
+    photo(120, 100).save("paintings/klimt-the-kiss.jpg")
+    cli(*COMMAND, "--network", network, "--steps", 2)
+    _, state = read_archive(file := Path(f"run/{file}.safetensors"), "checkpoint")
+    shapes = sorted((name, [*tensor.shape]) for name, tensor in state.items())
+    assert hashlib.sha256(repr(shapes).encode()).hexdigest().startswith(tensors)
+    identity = "b8c436ef995cc78fb9e6b522b9aa26d96f740dd7e834d278bb0167611f061137"
+    write_archive(file, "checkpoint", {"version": 1, "identity": identity, "done": 2}, state)
+    done = cli(*COMMAND, "--network", network, "--steps", 3)
+    assert "with ResNet-18" in done.err
+    assert (done.status, read_archive(file, "checkpoint")[1]["adam/0/step"]) == (0, 3)
+    assert not find_style("run/styles/kiss.safetensors").has_dial(network)
+
+
+@pytest.mark.slow
+def test_a_run_goes_on_from_trained_models(train):
+    assert train(1, "--start", paths.MODELS).status == 0
+    ours = find_style("run/styles/my-cat.safetensors").weights().convolutions.tensors
+    for name, bundled in find_style("kiss").weights().convolutions.tensors.items():
+        if bundled.ndim == 4:
+            assert torch.cosine_similarity(ours[name].flatten(), bundled.flatten(), 0) > 0.99
+
+
+def test_another_run_is_not_overwritten(train, photo, tmp_path, resnet_file):
+    train(1, "--loss-network", resnet_file)
+    assert "holds a run on ResNet-18, not on VGG-16" in train(2).err
     photo(99, 99).save("paintings/other.png")
     assert "holds a run with other paintings" in train(2).err
     assert steps_taken(tmp_path) == 1
@@ -75,7 +121,8 @@ def test_another_run_is_not_overwritten(train, photo, tmp_path):
     [
         ("--paintings", "nowhere", "no paintings in nowhere"),
         ("--photos", "nowhere", "no readable photos in nowhere"),
-        ("--loss-network", "photos/a.jpg", "not a ResNet-18"),
+        ("--loss-network", "photos/a.jpg", "not a VGG-16 or a ResNet-18"),
+        ("--start", "photos", "no styles on classic to start from in photos"),
         ("--network", "still", "must be classic or steady"),
         ("--recipes", "photos/a.jpg", "not a list of recipes"),
     ],

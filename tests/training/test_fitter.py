@@ -51,6 +51,14 @@ def test_the_kernels_run_backward_and_learn_what_stock_does(network):
     assert fused == pytest.approx(losses("torch"), rel=0.1)
 
 
+def test_either_loss_network_may_be_named(backend, vgg_file):
+    options = {"name": "a", "backend": backend.name, "device": backend.device}
+    styles = [learn(GREEN, loss_weights=file, **options) for file in (None, vgg_file)]
+    on_resnet, on_vgg = (torch.cat([*each.weights().norms.values()]) for each in styles)
+    assert on_vgg.isfinite().all()
+    assert not torch.equal(on_resnet, on_vgg)
+
+
 def test_it_repeats_and_leaves_the_callers_state_alone():
     before = torch.get_rng_state()
     first = learn(GREEN, name="a", device="cpu").weights().norms
@@ -94,6 +102,7 @@ def test_own_photos_join_the_examples(photo_file):
 
 def test_offline_the_way_out_is_named(monkeypatch, tmp_path):
     monkeypatch.delenv("STYLEFORGE_LOSS_NETWORK")
+    monkeypatch.setenv("STYLEFORGE_CACHE", str(tmp_path))
     monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_OFFLINE", True)
     monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_CACHE", str(tmp_path))
     with pytest.raises(StyleForgeError, match=r"Cannot download the loss network .* go online"):
@@ -109,7 +118,7 @@ def test_offline_the_way_out_is_named(monkeypatch, tmp_path):
         ({"backend": "fused", "device": "cpu"}, "compiler"),
         ({"photos": ["gone.jpg"]}, "Cannot read gone.jpg"),
         ({"photos": 3}, "photos are pictures or folders"),
-        ({"loss_weights": __file__}, "not a ResNet-18"),
+        ({"loss_weights": __file__}, "not a VGG-16 or a ResNet-18"),
         ({"painting": Image.new("RGBA", (9, 9))}, "wholly transparent"),
     ],
 )

@@ -4,38 +4,55 @@ import pytest
 import torch
 
 from styleforge import StyleForgeError, list_styles, paths
-from styleforge.training import loss, optimiser
+from styleforge.styles.store import find_style
+from styleforge.training import optimiser
 from styleforge.training.data import load_painting, random_grain
-from styleforge.training.features import LossNetwork
+from styleforge.training.features import ResNet18
+from styleforge.training.losses.resnet import ResNetLoss
 from styleforge.training.model import ManyStyles
 from styleforge.training.recipes import LossWeights, Recipe, read_recipes, recipes_for
 from styleforge.training.settings import Settings
+from styleforge.training.start import starting_dials
 from styleforge.training.trainer import Trainer
 
 
-def test_the_exported_network_paints_as_the_trained_one(network):
+@pytest.mark.parametrize("boldness", [0, 0.3, 1])
+def test_the_exported_network_paints_as_the_trained_one(network, boldness):
     model = ManyStyles(2, network).eval().requires_grad_(False)
     model.styles += 0.2 * torch.randn_like(model.styles)
+    model.reach += 0.1 * torch.randn_like(model.reach)
     photos = torch.rand(2, 3, 32, 32) * 255
-    trained = 255 * model(photos, torch.tensor([1, 0]))
-    second, first = (weights.build() for weights in model.export())
+    trained = 255 * model(photos, torch.tensor([1, 0]), torch.full([2], boldness))
+    second, first = (dial.at(boldness).build() for dial in model.export())
     exported = torch.cat([first(photos[:1]), second(photos[1:])])
     torch.testing.assert_close(exported, trained, rtol=0, atol=0.5)
 
 
+def test_a_run_starts_where_the_styles_are_and_a_new_one_at_their_mean(network):
+    model = ManyStyles(2, network)
+    model.start_from(starting_dials(paths.MODELS, ["kiss", "new"], network))
+    kiss, new = model.export()
+    for end in (0, 1):
+        ours, theirs = kiss.at(end), find_style("kiss").weights(network, boldness=end)
+        photos = torch.rand(1, 3, 32, 32) * 255
+        torch.testing.assert_close(ours.build()(photos), theirs.build()(photos), rtol=0, atol=0.5)
+    for name, mean in new.at(0).norms.items():
+        every = torch.stack([s.weights(network, boldness=0).norms[name] for s in list_styles()])
+        torch.testing.assert_close(mean.float(), every.float().mean(0), rtol=0, atol=0.01)
+
+
 @pytest.mark.slow
+@pytest.mark.usefixtures("small_banks")
 def test_each_style_moves_towards_its_own_painting(batch, monkeypatch):
-    monkeypatch.setattr(loss, "SORTED", 256)
-    monkeypatch.setattr(loss, "BANK", 512)
     monkeypatch.setattr(optimiser, "WARM_UP_STEPS", 1)
-    model, photos = ManyStyles(2), batch(288, 288).permute(0, 3, 1, 2)
+    model, photos = ManyStyles(2, dial=False), batch(288, 288).permute(0, 3, 1, 2)
     red = photos[:, :, ::4, ::4] / 255 * torch.tensor([1, 0.5, 0.2]).view(3, 1, 1)
-    objective = loss.Loss(
-        LossNetwork(), [red, red.flip(1)], [LossWeights(style=0, detail=0)] * 2, 48
-    )
+    weights = [LossWeights(style=0, detail=0)] * 2
+    objective = ResNetLoss(ResNet18(), [red, red.flip(1)], weights, 48)
     trainer = Trainer(model, objective, photos, Settings(steps=30, batch=2, crop=48))
     losses = [trainer.step().item() for _ in range(30)]
-    colours = model(photos[:, :, :48, :48].float().repeat(2, 1, 1, 1), torch.arange(2)).mean((2, 3))
+    crops = photos[:, :, :48, :48].float().repeat(2, 1, 1, 1)
+    colours = model(crops, torch.arange(2), torch.ones(2)).mean((2, 3))
     assert losses[-1] < 0.8 * losses[0]
     redness = colours[:, 0] - colours[:, 2]
     assert redness[0] > redness[1] + 0.1
@@ -70,7 +87,14 @@ def test_paintings_without_a_recipe_are_named_after_their_files(tmp_path):
 
 @pytest.mark.parametrize(
     "wrong",
-    [{"name": "../x"}, {"crop": [0, 0, 2, 1]}, {"size": 5}, {"loss": {"light": -1}}, {"hue": 1}],
+    [
+        {"name": "../x"},
+        {"crop": [0, 0, 2, 1]},
+        {"size": 5},
+        {"loss": {"light": -1}},
+        {"hue": 1},
+        {"boldness": 1.5},
+    ],
 )
 def test_a_wrong_recipe_is_refused(tmp_path, wrong):
     (tmp_path / "r.json").write_text(json.dumps([{"painting": "a.png", "name": "a", **wrong}]))

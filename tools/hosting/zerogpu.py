@@ -16,7 +16,8 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from styleforge.training.features import find_loss_network
+from styleforge.training.fitter import LOSS_NETWORK
+from styleforge.training.pretrained import find_loss_network
 from styleforge.web.hosting.limits import PUBLIC_GPU
 from tools.hosting import samples
 from tools.hosting.scheduler import Scheduler, scheduling
@@ -111,7 +112,7 @@ def _spread(seconds: tuple[float, ...]) -> dict[str, float]:
 
 
 if __name__ == "__main__":
-    find_loss_network()  # Fail early: the learning jobs need this network, and they run late.
+    find_loss_network(LOSS_NETWORK)  # This fails early, where the learning jobs would fail late.
     with tempfile.TemporaryDirectory() as cache:
         runs = [measure(is_portable, Path(cache)) for is_portable in (False, True)]
     versions = {name: version(name) for name in ("torch", "gradio", "spaces")}

@@ -13,8 +13,8 @@ from styleforge.errors import StyleForgeError
 from styleforge.media.picture import CPU, Picture
 from styleforge.styles.store import open_style
 from styleforge.styles.style import MAX_NAME, Style, as_name
-from styleforge.training.features import find_loss_network
-from styleforge.training.fitter import FitOptions, Progress, StyleFitter
+from styleforge.training.fitter import LOSS_NETWORK, FitOptions, Progress, StyleFitter
+from styleforge.training.pretrained import find_loss_network
 from styleforge.training.preview import Previewer
 from styleforge.training.settings import default_schedule
 from styleforge.web import events, gallery, publishing, readouts, service
@@ -84,7 +84,7 @@ def build(panel: InputPanel) -> gr.Tab:
             title = as_name((values[name] or "").strip() or Path(picture).stem)
             # With the fused backend, ZeroGPU would first have to compile the backward kernels.
             backend = "torch" if panel.runner.borrows else "auto"
-            photo, resnet = panel.upload(values), find_loss_network()
+            photo, loss_weights = panel.upload(values), find_loss_network(LOSS_NETWORK)
             began = time.perf_counter()
             options = FitOptions(
                 photos=photo,
@@ -92,7 +92,7 @@ def build(panel: InputPanel) -> gr.Tab:
                 steps=values[steps],
                 backend=backend,
                 device=panel.device,
-                loss_weights=resnet,
+                loss_weights=loss_weights,
             )
             fitter = StyleFitter(picture, title, options)
             previewer = Previewer(photo, fitter)

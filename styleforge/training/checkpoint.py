@@ -1,0 +1,51 @@
+"""The file from which a training run resumes. docs/training.md describes its versions."""
+
+import hashlib
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from torch import Tensor
+
+from styleforge.errors import StyleForgeError
+from styleforge.styles.archive import read_archive, write_archive
+from styleforge.training.features import LOSS_NETWORKS, LossNetwork, ResNet18
+from styleforge.training.recipes import Recipe
+
+_KIND = "checkpoint"
+_IDENTIFYING = "painting name title artist crop size brightness contrast saturation loss"
+"""The keys of a recipe that must stay the same while its run goes on. Checkpoints hold their hash,
+so this list cannot change."""
+
+
+class Checkpoint(NamedTuple):
+    loss_network: type[LossNetwork]
+    done: int
+    state: dict[str, Tensor]
+
+    @classmethod
+    def read(cls, file: Path, recipes: Sequence[Recipe]) -> "Checkpoint":
+        """A run may resume with more steps or other photos, but not with other styles."""
+        header, state = read_archive(file, _KIND)
+        if header.get("identity") != _identity(recipes):
+            raise StyleForgeError(
+                f"{file.parent} holds a run with other paintings or recipes; choose another folder."
+            )
+        try:
+            name = header["loss_network"] if header["version"] > 1 else ResNet18.name
+            return cls(LOSS_NETWORKS[name], header["done"], state)
+        except (KeyError, TypeError) as error:
+            raise damaged(file) from error
+
+    def write(self, file: Path, recipes: Sequence[Recipe]) -> None:
+        progress = {"loss_network": self.loss_network.name, "done": self.done}
+        write_archive(file, _KIND, {"identity": _identity(recipes), **progress}, self.state)
+
+
+def damaged(file: Path) -> StyleForgeError:
+    return StyleForgeError(f"{file} is damaged; delete it to start again.")
+
+
+def _identity(recipes: Sequence[Recipe]) -> str:
+    values = [tuple(getattr(recipe, key) for key in _IDENTIFYING.split()) for recipe in recipes]
+    return hashlib.sha256(repr(values).encode()).hexdigest()

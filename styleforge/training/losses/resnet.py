@@ -1,0 +1,34 @@
+"""The loss on ResNet-18, which compares distributions by sliced Wasserstein distances."""
+
+from collections.abc import Sequence
+
+from torch import Tensor
+
+from styleforge.training.losses.base import Loss, colour_error, light_error, squared_error
+from styleforge.training.losses.sliced import SlicedDistance, patches
+
+CONTENT_TAP = 2
+
+
+class ResNetLoss(Loss):
+    has_dial, style_floor = False, 0.22
+
+    def _measure(self, paintings: Sequence[Tensor]) -> None:
+        self._style = SlicedDistance(map(self._network, paintings))
+        self._patches = SlicedDistance(map(patches, paintings))
+        centred = (patches(painting, centred=True) for painting in paintings)
+        self._detail = SlicedDistance(centred, decorrelate=True)
+
+    def _terms(
+        self, painted: Tensor, photos: Tensor, styles: Tensor, boldness: Tensor
+    ) -> dict[str, Tensor]:
+        taps, subject = self._network(painted), self._network(photos)[CONTENT_TAP].float()
+        spread = subject.var((2, 3)).mean(1) + 1e-4
+        return {
+            "style": self._style(taps, styles),
+            "patches": self._patches(patches(painted), styles),
+            "detail": self._detail(patches(painted, centred=True), styles),
+            "content": squared_error(taps[CONTENT_TAP], subject) / spread,
+            "light": light_error(painted, photos),
+            "colour": colour_error(painted, photos),
+        }
