@@ -3,6 +3,7 @@
 import threading
 from collections import OrderedDict
 from collections.abc import Callable
+from itertools import takewhile
 
 import torch
 from torch import Tensor
@@ -11,8 +12,8 @@ MAX_GRAPHS = 8
 MAX_ELEMENTS = 3 * 6_000_000
 """The limit on all graphs' inputs together, about 6 megapixels. A graph keeps its working memory,
 and a picture larger than this keeps the GPU so busy that launches cost nothing."""
-MAX_SEEN_ONCE = 64
-"""The limit on shapes that have been seen once, and are captured if they recur."""
+MAX_SEEN = 64
+"""The limit on shapes that are remembered, to be captured if they recur."""
 
 _Key = tuple[torch.Size, ...]
 
@@ -86,26 +87,37 @@ class GraphCache:
         with self._lock, torch.cuda.device(self._device.index):
             if torch.cuda.is_current_stream_capturing():
                 return self._function(*inputs)
+            is_worth_capturing = key not in self._graphs and self._would_stay(key)
+            self._remember(key)
             if key in self._graphs:
                 self._graphs.move_to_end(key)
                 return self._graphs[key](*inputs, mutated=mutated, constant=constant)
             output = self._function(*inputs)
-            if key in self._seen:
-                del self._seen[key]
+            if is_worth_capturing:
                 self._make_room(key)
                 self._graphs[key] = Graph(self._function, inputs, self._stream)
-            elif _elements(key) <= MAX_ELEMENTS:
-                self._seen[key] = None
-                if len(self._seen) > MAX_SEEN_ONCE:
-                    self._seen.popitem(last=False)
             return output
 
+    def _would_stay(self, key: _Key) -> bool:
+        """Says whether a size recurs, and fits beside the graphs that were used in between.
+
+        Otherwise sizes that take turns, as the two passes of `sharp` do, would evict each other.
+        """
+        between = takewhile(lambda other: other != key, reversed(self._seen))
+        return key in self._seen and _fit([key, *filter(self._graphs.__contains__, between)])
+
+    def _remember(self, key: _Key) -> None:
+        self._seen[key] = None
+        self._seen.move_to_end(key)
+        if len(self._seen) > MAX_SEEN:
+            self._seen.popitem(last=False)
+
     def _make_room(self, key: _Key) -> None:
-        graphs = self._graphs
-        while len(graphs) >= MAX_GRAPHS or sum(map(_elements, [key, *graphs])) > MAX_ELEMENTS:
-            graphs.popitem(last=False)[1].wait()
+        while not _fit([key, *self._graphs]):
+            self._graphs.popitem(last=False)[1].wait()
             torch.cuda.empty_cache()  # Until then nothing can reuse the dropped graph's memory.
 
 
-def _elements(key: _Key) -> int:
-    return sum(shape.numel() for shape in key)
+def _fit(keys: list[_Key]) -> bool:
+    elements = sum(shape.numel() for key in keys for shape in key)
+    return len(keys) <= MAX_GRAPHS and elements <= MAX_ELEMENTS

@@ -50,6 +50,14 @@ def test_the_total_size_is_bounded(cache, monkeypatch):
     assert len(cache) == 1
 
 
+def test_sizes_that_take_turns_do_not_evict_each_other(cache, calls, monkeypatch):
+    monkeypatch.setattr(graphs, "MAX_ELEMENTS", 100)
+    assert all(doubles(cache, size) for size in (20, 90) * 2)
+    calls.clear()
+    assert all(doubles(cache, size) for size in (20, 90) * 4)
+    assert calls == [90] * 4
+
+
 def test_a_constant_is_copied_whenever_it_is_another():
     cache = graphs.GraphCache(torch.add, torch.device("cuda", 0))
     first, second = torch.randn(2, 4, device="cuda")
