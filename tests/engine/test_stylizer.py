@@ -11,7 +11,7 @@ from styleforge.media.reading import read_image
 from styleforge.runtime import cache, launch
 from styleforge.runtime.devices import gpu_limits
 from styleforge.runtime.dry_run import kernels_of
-from styleforge.styles.store import bundled_styles
+from tests.styles.dial import every_end
 
 ON_KERNELS = [pytest.param(portable, marks=pytest.mark.gpu) for portable in ("0", "1")]
 
@@ -90,9 +90,12 @@ def test_a_picture_beyond_the_machines_memory_is_refused_before_it_is_tried():
 @pytest.mark.gpu
 @pytest.mark.usefixtures("path")
 class TestFused:
-    @pytest.mark.parametrize("style", bundled_styles(), ids=lambda style: style.name)
-    def test_agrees_with_stock_fp32(self, style, network):
-        fused, stock = (Stylizer(style, network=network, backend=b) for b in ("fused", "torch"))
+    @pytest.mark.parametrize(("style", "boldness"), every_end())
+    def test_agrees_with_stock_fp32(self, style, boldness, network):
+        fused, stock = (
+            Stylizer(style, network=network, boldness=boldness, backend=backend)
+            for backend in ("fused", "torch")
+        )
         for name, side in (("astronaut", 512), ("bridge", 1023), ("dandelion", 641), ("bee", 334)):
             pixels = to_batch(read_image(paths.PHOTOS / f"{name}.jpg", side)).cuda()
             assert psnr(fused(pixels), stock(pixels)) >= 45

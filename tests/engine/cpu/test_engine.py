@@ -1,3 +1,4 @@
+import random
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
@@ -13,19 +14,19 @@ from styleforge.media.finding import find_images
 from styleforge.media.pixels import psnr, to_batch
 from styleforge.media.reading import read_image
 from styleforge.runtime.host_pool import MAX_IDLE_BYTES
-from styleforge.styles.store import bundled_styles
+from tests.styles.dial import every_end
 
 pytestmark = pytest.mark.cxx
 
 fused = partial(Stylizer, backend="fused", device="cpu")
 
 
-@pytest.mark.parametrize("index", range(16))
-def test_every_style_agrees_with_stock(network, index):
-    style, photo = bundled_styles()[index], find_images(paths.PHOTOS)[index % 6]
-    pixels = to_batch(read_image(photo, 120 + index))
-    stock = Stylizer(style, network=network, backend="torch", device="cpu")
-    assert psnr(fused(style, network=network)(pixels), stock(pixels)) >= 65
+@pytest.mark.parametrize(("style", "boldness"), every_end())
+def test_every_style_agrees_with_stock(network, style, boldness):
+    draw = random.Random(style.name)
+    pixels = to_batch(read_image(draw.choice(find_images(paths.PHOTOS)), draw.randrange(120, 136)))
+    stock = Stylizer(style, network=network, boldness=boldness, backend="torch", device="cpu")
+    assert psnr(fused(style, network=network, boldness=boldness)(pixels), stock(pixels)) >= 65
 
 
 @pytest.mark.parametrize("colour", [(0, 0, 0), (255, 255, 255), (17, 140, 201)])
