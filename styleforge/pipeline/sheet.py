@@ -28,13 +28,13 @@ def paint_tiles(
         yield pipeline.blend.caption, pipeline(photo).image()
 
 
-def lay_out(tiles: Sequence[tuple[str, Image.Image]]) -> Image.Image:
-    """Places each picture unscaled above its caption, in about as many rows as columns."""
+def lay_out(tiles: Sequence[tuple[str, Image.Image]], columns: int | None = None) -> Image.Image:
+    """Places each picture unscaled above its caption, by default in as many rows as columns."""
     width, height = tiles[0][1].size
     cell = max(width, MIN_CELL)
     text = max(12, cell // 20)
     gap, line = text // 2, 2 * text
-    columns = math.ceil(math.sqrt(len(tiles)))
+    columns = columns or math.ceil(math.sqrt(len(tiles)))
     rows = math.ceil(len(tiles) / columns)
     sheet = Image.new("RGB", (gap + columns * (cell + gap), gap + rows * (height + line)), PAPER)
     font = _font(text)
