@@ -131,7 +131,7 @@ def test_a_large_result_has_a_small_preview_and_a_whole_download(page, photo, tm
     expect(preview).to_have_js_property("naturalWidth", 1300)
     saved = download(page)
     assert saved.suggested_filename == "été-wide-starry-night.png"
-    assert read_image(saved.path()) == stylize(file, "starry-night")
+    assert read_image(saved.path()) == stylize(file, "starry-night", stroke="auto", sharp=True)
 
 
 def test_nothing_sticks_out_on_a_phone(page):
