@@ -14,7 +14,6 @@ from styleforge.training.fitter import Progress
 from styleforge.web.hosting.limits import Limits
 from styleforge.web.result import Result
 
-TIMER_HINT = '<p class="note unpainted">The time of each run will show here.</p>'
 NOTHING = '<p class="note">Nothing is painted. Choose a photo, or try again.</p>'
 MIN_SHOWN_MS = 0.1
 """A shorter stage had nothing to do."""
