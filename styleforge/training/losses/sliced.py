@@ -53,11 +53,10 @@ class _Target:
         return (ours - F.adaptive_avg_pool1d(theirs, ours.shape[2])).square().mean((1, 2))
 
 
-def patches(image: Tensor, centred: bool = False) -> list[Tensor]:
+def patches(image: Tensor) -> list[Tensor]:
     """Returns the pixel patches at full, half and quarter size, each as (N, 3 · PATCH², h, w)."""
     taps = []
     for scale, stride in ((1, 4), (2, 2), (4, 2)):
         windows = F.avg_pool2d(image, scale).unfold(2, PATCH, stride).unfold(3, PATCH, stride)
-        pixels = windows.flatten(4).permute(0, 1, 4, 2, 3)
-        taps.append((pixels - pixels.mean(2, keepdim=True) if centred else pixels).flatten(1, 2))
+        taps.append(windows.flatten(4).permute(0, 1, 4, 2, 3).flatten(1, 2))
     return taps
