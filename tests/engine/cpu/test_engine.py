@@ -1,4 +1,3 @@
-import random
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
@@ -18,13 +17,14 @@ from tests.styles.dial import every_end
 
 pytestmark = pytest.mark.cxx
 
+ENDS = every_end()
 fused = partial(Stylizer, backend="fused", device="cpu")
 
 
-@pytest.mark.parametrize(("style", "boldness"), every_end())
-def test_every_style_agrees_with_stock(network, style, boldness):
-    draw = random.Random(style.name)
-    pixels = to_batch(read_image(draw.choice(find_images(paths.PHOTOS)), draw.randrange(120, 136)))
+@pytest.mark.parametrize("index", range(len(ENDS)), ids=[end.id for end in ENDS])
+def test_every_style_agrees_with_stock(network, index):
+    (style, boldness), photo = ENDS[index].values, find_images(paths.PHOTOS)[index % 6]
+    pixels = to_batch(read_image(photo, 120 + index))
     stock = Stylizer(style, network=network, boldness=boldness, backend="torch", device="cpu")
     assert psnr(fused(style, network=network, boldness=boldness)(pixels), stock(pixels)) >= 65
 
