@@ -136,6 +136,7 @@ class StyleFitter:
         painted, flicker = paint_with_flicker_loss(
             self._network, lambda batch, _: forward_with(self._network, norms, batch) / 255, photos
         )
+        flicker = self._loss.flicker_weight * flicker
         only_style = photos.new_zeros(len(photos), dtype=torch.long)
         boldness = photos.new_full([len(photos)], RECIPE.boldness)
         terms = self._loss.terms(painted, photos / 255, only_style, boldness).mean(0)

@@ -7,7 +7,6 @@ from torch import Tensor
 
 from styleforge.networks.base import Network
 
-WEIGHT = 12.0
 MAX_SHIFT = 4.0
 """Shifts of up to this many pixels cover every phase of a network that works at a quarter of the
 size. They are fractional, as a camera's movements are."""
@@ -45,7 +44,7 @@ def paint_with_flicker_loss(
         torch.cat([photos, (copies + _noise(copies)).clamp(0, 255)]), torch.cat([originals, chosen])
     ).split([count, len(chosen)])
     difference = (moved(painted) - painted_copies)[:, :, MARGIN:-MARGIN, MARGIN:-MARGIN]
-    return painted, WEIGHT * difference.square().mean()
+    return painted, difference.square().mean()
 
 
 def _shifts(side: int, device: torch.device) -> Tensor:

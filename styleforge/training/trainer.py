@@ -63,7 +63,8 @@ class Trainer:
             lambda batch, samples: self._model(batch, styles[samples], boldness[samples]),
             photos,
         )
-        loss = self._loss.terms(painted, photos / 255, styles, boldness).sum(1).mean() + flicker
+        terms = self._loss.terms(painted, photos / 255, styles, boldness)
+        loss = terms.sum(1).mean() + self._loss.flicker_weight * flicker
         self._model.zero_grad()
         loss.backward()
         torch.nn.utils.clip_grad_norm_(self._model.parameters(), 1.0)

@@ -23,6 +23,8 @@ class Loss:
     """Whether the loss depends on the boldness."""
     style_floor: ClassVar[float]
     """The sum of the style terms falls to about this, if the network can paint the style."""
+    flicker_weight: ClassVar[float]
+    """The weight that the flicker loss needs beside these terms."""
 
     def __init__(
         self,

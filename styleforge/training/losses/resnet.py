@@ -11,7 +11,7 @@ CONTENT_TAP = 2
 
 
 class ResNetLoss(Loss):
-    has_dial, style_floor = False, 0.22
+    has_dial, style_floor, flicker_weight = False, 0.22, 12.0
 
     def _measure(self, paintings: Sequence[Tensor]) -> None:
         self._style = SlicedDistance(map(self._network, paintings))

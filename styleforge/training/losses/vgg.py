@@ -40,7 +40,10 @@ TERMS = {
     "content": Term("content", 0.2, 0.03),
     "light": Term("light", 0.3, 0.1),
     "colour": Term("colour", 0.08, 0.02),
+    "skin": Term("colour", 40, 4),
 }
+SKIN, SKIN_SPREAD = (0.13, -0.02, -0.11), 0.08
+"""The middle and the spread of the chroma of skin, which varies far less than its brightness."""
 LIVELY_GRAM = 40.0
 """The size of a lively painting's Gram matrices. Between paintings it differs fifteenfold."""
 EDGE_TAP, FIRST_DEEP_TAP = 1, 2
@@ -49,7 +52,7 @@ QUERIES, BANK = 2048, 4096
 
 
 class VggLoss(Loss):
-    has_dial, style_floor = True, 0.8
+    has_dial, style_floor, flicker_weight = True, 0.8, 55.0
 
     def _measure(self, paintings: Sequence[Tensor]) -> None:
         self._patches = SlicedDistance(map(patches, paintings))
@@ -97,6 +100,7 @@ class VggLoss(Loss):
             "content": torch.stack(content).sum(0),
             "light": light_error(painted, photos),
             "colour": colour_error(painted, photos),
+            "skin": _skin_error(painted, photos),
         }
 
     def _taps(self, image: Tensor) -> list[Tensor]:
@@ -152,6 +156,14 @@ def _moments(features: Tensor) -> tuple[Tensor, Tensor]:
 
 def _speckle(colours: Tensor) -> Tensor:
     return (colours[..., 1:-1, 1:-1] - F.avg_pool2d(colours, 3, stride=1)).abs().mean((1, 2, 3))
+
+
+def _skin_error(painted: Tensor, photos: Tensor) -> Tensor:
+    """Returns the change in chroma where the photo has the colour of skin."""
+    ours, theirs = (chroma(F.avg_pool2d(image, 8)) for image in (painted, photos))
+    distance = sum((theirs[:, index] - value).square() for index, value in enumerate(SKIN))
+    likeness = torch.exp(distance / (-2 * SKIN_SPREAD**2))
+    return (likeness[:, None] * (ours - theirs).square()).mean((1, 2, 3))
 
 
 def _gram_size(gram: Tensor) -> Tensor:
