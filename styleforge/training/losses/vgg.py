@@ -31,18 +31,19 @@ class Term(NamedTuple):
 
 
 TERMS = {
-    "gram": Term("style", 0.08, 0.5),
-    "covariance": Term("style", 0.08, 0.4),
-    "nearest": Term("style", 0.3, 0.6),
+    "gram": Term("style", 0.06, 0.5),
+    "covariance": Term("style", 0.06, 0.4),
+    "nearest": Term("style", 0.22, 0.6),
     "patches": Term("patches", 0.2, 0.4),
     "speckle": Term("detail", 1, 1),
     "edges": Term("content", 0.1, 0.035),
     "content": Term("content", 0.2, 0.03),
     "light": Term("light", 0.3, 0.1),
-    "colour": Term("colour", 0.08, 0.02),
-    "skin": Term("colour", 40, 4),
+    "tone": Term("light", 3, 0.1),
+    "colour": Term("colour", 0.12, 0.02),
+    "skin": Term("colour", 200, 2),
 }
-SKIN, SKIN_SPREAD = (0.13, -0.02, -0.11), 0.08
+SKIN, SKIN_SPREAD = (0.13, -0.02, -0.11), 0.06
 """The middle and the spread of the chroma of skin, which varies far less than its brightness."""
 LIVELY_GRAM = 40.0
 """The size of a lively painting's Gram matrices. Between paintings it differs fifteenfold."""
@@ -52,7 +53,7 @@ QUERIES, BANK = 2048, 4096
 
 
 class VggLoss(Loss):
-    has_dial, style_floor, flicker_weight = True, 0.8, 55.0
+    has_dial, style_floor, flicker_weight = True, 0.8, 90.0
 
     def _measure(self, paintings: Sequence[Tensor]) -> None:
         self._patches = SlicedDistance(map(patches, paintings))
@@ -99,6 +100,7 @@ class VggLoss(Loss):
             "edges": squared_error(taps[EDGE_TAP], subject[0]),
             "content": torch.stack(content).sum(0),
             "light": light_error(painted, photos),
+            "tone": squared_error(_brightness(painted), _brightness(photos)),
             "colour": colour_error(painted, photos),
             "skin": _skin_error(painted, photos),
         }
@@ -156,6 +158,10 @@ def _moments(features: Tensor) -> tuple[Tensor, Tensor]:
 
 def _speckle(colours: Tensor) -> Tensor:
     return (colours[..., 1:-1, 1:-1] - F.avg_pool2d(colours, 3, stride=1)).abs().mean((1, 2, 3))
+
+
+def _brightness(image: Tensor) -> Tensor:
+    return F.avg_pool2d(image, 8).mean(1, keepdim=True)
 
 
 def _skin_error(painted: Tensor, photos: Tensor) -> Tensor:
