@@ -30,8 +30,8 @@ STRIP = [
     ("bridge", "starry-night"),
     ("astronaut", "stained-glass"),
     ("bee", "delaunay"),
-    ("cat", "engraving"),
-    ("dandelion", "great-wave"),
+    ("cat", "gold"),
+    ("dandelion", "cafe-terrace"),
 ]
 
 

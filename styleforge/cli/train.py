@@ -5,7 +5,6 @@ from typing import Annotated
 
 import typer
 
-from styleforge import paths
 from styleforge.cli.common import NETWORKS, Device, LossNetwork, progress_bar, say
 from styleforge.files import refuse_dash, remove_stale_parts
 from styleforge.training.settings import MAX_CROP, Settings
@@ -35,14 +34,17 @@ def train(
 ) -> None:
     """Train a network and one style per painting. The same command resumes a stopped run."""
     from styleforge.runtime.devices import choose_device, device_name
+    from styleforge.training.checkpoint import bundled_recipes
     from styleforge.training.recipes import read_recipes, recipes_for
     from styleforge.training.run import Folders, Run
 
     refuse_dash(out)
     remove_stale_parts(out)
     chosen = choose_device(device)
-    known = read_recipes(recipes or paths.STYLE_LIST)
-    styles = recipes_for(paintings, known, expect_all=recipes is not None)
+    if recipes:
+        styles = recipes_for(paintings, read_recipes(recipes), expect_all=True)
+    else:
+        styles = bundled_recipes(paintings, out)
     settings = Settings(steps, batch, crop, seed, network)
     run = Run(Folders(photos, paintings, out, start), styles, loss_network, settings, chosen)
     names = ", ".join(recipe.name for recipe in styles)

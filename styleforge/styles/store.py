@@ -39,6 +39,11 @@ def bundled_styles() -> list[Style]:
     return [_bundled(name) for name in _bundled_names()]
 
 
+def v1_styles() -> list[Style]:
+    """Returns the first release's styles, whose convolutions were trained on ResNet-18."""
+    return [_bundled(name) for name in _shipped_names() if name.endswith("-v1")]
+
+
 def list_styles() -> list[Style]:
     """Lists every style that can be found by name.
 
@@ -128,7 +133,8 @@ def import_style(style: StyleLike, *, name: str | None = None, overwrite: bool =
         style: A `Style`, a style's name, or the path of a style file or of a checkpoint of
             pytorch/examples' fast_neural_style.
         name: The name to store it under, of 1 to 80 printable characters. None means the style's
-            own, which for a checkpoint is its file's stem. A bundled style's name is refused.
+            own, which for a checkpoint is its file's stem. The first sixteen styles' names are
+            refused, and another bundled name then means this style.
         overwrite: Whether to replace a style of the user's that has this name.
 
     Returns:
@@ -162,7 +168,7 @@ def check_name_is_free(name: str, overwrite: bool) -> None:
             raise StyleForgeError(
                 f"You already have a style {name!r}; choose another name, or overwrite it."
             )
-    elif name in _bundled_names():
+    elif f"{name}-v1" in _shipped_names():  # Programs may already use a name that came later.
         raise StyleForgeError(f"A style {name!r} comes with StyleForge; choose another name.")
 
 

@@ -7,10 +7,11 @@ from typing import NamedTuple
 
 from torch import Tensor
 
+from styleforge import paths
 from styleforge.errors import StyleForgeError
 from styleforge.styles.archive import read_archive, write_archive
 from styleforge.training.features import LOSS_NETWORKS, LossNetwork, ResNet18
-from styleforge.training.recipes import Recipe
+from styleforge.training.recipes import Recipe, read_recipes, recipes_for
 
 _KIND = "checkpoint"
 _IDENTIFYING = "painting name title artist crop size brightness contrast saturation loss"
@@ -40,6 +41,15 @@ class Checkpoint(NamedTuple):
     def write(self, file: Path, recipes: Sequence[Recipe]) -> None:
         progress = {"loss_network": self.loss_network.name, "done": self.done}
         write_archive(file, _KIND, {"identity": _identity(recipes), **progress}, self.state)
+
+
+def bundled_recipes(paintings: Path, out: Path) -> list[Recipe]:
+    """Returns the recipes for a folder of paintings. A run that began with version 1 keeps them."""
+    if begun := [read_archive(f, _KIND)[0] for f in out.glob("*checkpoint.safetensors")]:
+        earlier = recipes_for(paintings, read_recipes(paths.V1_STYLE_LIST))
+        if any(header.get("identity") == _identity(earlier) for header in begun):
+            return earlier
+    return recipes_for(paintings, read_recipes(paths.STYLE_LIST))
 
 
 def damaged(file: Path) -> StyleForgeError:

@@ -15,11 +15,12 @@ from torch import Tensor, nn
 
 from styleforge.errors import StyleForgeError
 from styleforge.media.reading import ImageLike, read_image
+from styleforge.networks import check_network
 from styleforge.networks.base import Network
 from styleforge.runtime.backends import choose_backend, planned_backend, reason_against
 from styleforge.runtime.devices import DeviceLike, choose_device
 from styleforge.runtime.graphs import Graph
-from styleforge.styles.store import bundled_styles, find_blend
+from styleforge.styles.store import bundled_styles, find_blend, v1_styles
 from styleforge.styles.style import Style, Weights, check_name
 from styleforge.training.data import fitting_photos, prepare_painting, random_crops
 from styleforge.training.features import ResNet18
@@ -33,7 +34,7 @@ from styleforge.training.style_image import as_painting
 
 RECIPE = Recipe("", "learned", size=480, loss=LossWeights(content=0.12, light=0.18, colour=0.03))
 LOSS_NETWORK = ResNet18
-"""The default, because the bundled convolutions were trained on it, and a CPU runs it quickly."""
+"""The default, because a CPU runs it quickly."""
 RATE, WARM_UP_STEPS = 5e-2, 5
 MIN_STYLE_WEIGHT = 0.3
 """The style loss of a plaid or a logo stays far above a painting's and would dissolve the subject,
@@ -80,13 +81,17 @@ class StyleFitter:
         planned_backend(backend, reason := reason_against(backend, self.device, trains=True))
         self._name, self._schedule = name, default_schedule(self.device.type)
         self.steps, self._done = steps or self._schedule.steps, 0
-        ((self._start, _),) = find_blend(dict.fromkeys(bundled_styles(), 1)).parts(options.network)
-        self._sizes = {name: len(tensor) for name, tensor in self._start.norms.items()}
+        if options.network is not None:
+            check_network(options.network)
         picture = as_painting(read_image(painting, MAX_SIDE), RECIPE.size)
         self._target = prepare_painting(picture, RECIPE)
         self._photos = fitting_photos(options.photos)
         own_copy = Path(options.loss_weights) if options.loss_weights else None
         self._loss_network = load_loss_network(own_copy, LOSS_NETWORK)
+        # A loss network reaches more of a picture's colours on convolutions that it has trained.
+        styles = v1_styles() if isinstance(self._loss_network, ResNet18) else bundled_styles()
+        ((self._start, _),) = find_blend(dict.fromkeys(styles, 1)).parts(options.network)
+        self._sizes = {name: len(tensor) for name, tensor in self._start.norms.items()}
         self.backend = choose_backend(backend, reason)
         self._graph: Graph | None = None
 

@@ -84,7 +84,7 @@ def test_both_networks_go_into_one_style(train, tmp_path, device):
 def test_a_checkpoint_of_the_first_release_resumes(cli, photo, network, file, tensors):
     """The hashes are those of checkpoints that ed5c24c wrote, which are too large to keep.
 
-    One painting has a bundled recipe, so this also fails if that changes without a migration.
+    One painting has a bundled recipe, which has changed since then.
     """
     photo(120, 100).save("paintings/klimt-the-kiss.jpg")
     cli(*COMMAND, "--network", network, "--steps", 2)

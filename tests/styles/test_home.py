@@ -60,6 +60,13 @@ def test_the_users_style_is_not_hidden_by_one_bundled_later():
     assert find_style("kiss").title == "The Kiss"
 
 
+def test_a_name_that_was_free_in_the_first_release_stays_free():
+    bundled = find_style("gold")
+    assert import_style("kiss", name="gold") == find_style("gold") != bundled
+    remove_style("gold")
+    assert find_style("gold") == bundled
+
+
 def test_a_damaged_file_hides_no_other(home, caplog):
     import_style("kiss", name="mine")
     (home / "styles/bad.safetensors").write_text("Dear diary")

@@ -7,6 +7,7 @@ import torch
 from PIL import Image
 
 from styleforge import StyleForgeError, learn, stylize
+from styleforge.styles.store import find_style
 from styleforge.training.data import fitting_photos
 from styleforge.training.fitter import FitOptions, StyleFitter
 
@@ -57,6 +58,8 @@ def test_either_loss_network_may_be_named(backend, vgg_file):
     on_resnet, on_vgg = (torch.cat([*each.weights().norms.values()]) for each in styles)
     assert on_vgg.isfinite().all()
     assert not torch.equal(on_resnet, on_vgg)
+    for style, bundled in zip(styles, ("kiss-v1", "kiss"), strict=True):
+        assert style.weights().convolutions == find_style(bundled).weights().convolutions
 
 
 def test_it_repeats_and_leaves_the_callers_state_alone():

@@ -72,6 +72,16 @@ def test_coloured_speckle_costs_and_grey_grain_does_not(terms):
     assert blurred < coloured / 5
 
 
+def test_the_gentle_end_holds_skin_to_its_colour_more_than_a_sky(pictures, vgg_file):
+    network = load_loss_network(vgg_file, Vgg16)
+    loss = loss_class(network)(network, pictures[1:], [LossWeights()] * 2, SIDE)
+    skin_and_sky = torch.tensor([[0.8, 0.64, 0.55], [0.4, 0.6, 0.9]]).view(2, 3, 1, 1)
+    photos = skin_and_sky.expand(-1, -1, SIDE, SIDE)
+    greener = photos + torch.tensor([-0.05, 0.05, 0]).view(3, 1, 1)
+    skin, sky = loss.terms(greener, photos, torch.tensor([0, 0]), torch.zeros(2))
+    assert LossWeights(*skin).colour > 0.1 > 100 * LossWeights(*sky).colour
+
+
 def test_a_flat_painting_gives_finite_gradients(pictures, vgg_file):
     network = load_loss_network(vgg_file, Vgg16)
     loss = loss_class(network)(network, [torch.zeros_like(pictures[0])], [LossWeights()], SIDE)

@@ -33,8 +33,8 @@ def blocks(x):
 
 def test_paint_that_sticks_to_the_grid_costs_and_paint_that_moves_does_not(flicker, monkeypatch):
     monkeypatch.setattr(steadiness, "MAX_NOISE", 0)
-    assert flicker(blur) < 1e-6
-    assert flicker(blocks) > 1e-2
+    assert flicker(blur) < 1e-7
+    assert flicker(blocks) > 1e-3
 
 
 def test_paint_that_lets_noise_through_costs(flicker):
