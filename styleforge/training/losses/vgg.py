@@ -167,8 +167,8 @@ def _brightness(image: Tensor) -> Tensor:
 def _skin_error(painted: Tensor, photos: Tensor) -> Tensor:
     """Returns the change in chroma where the photo has the colour of skin."""
     ours, theirs = (chroma(F.avg_pool2d(image, 8)) for image in (painted, photos))
-    distance = sum((theirs[:, index] - value).square() for index, value in enumerate(SKIN))
-    likeness = torch.exp(distance / (-2 * SKIN_SPREAD**2))
+    offsets = torch.stack([theirs[:, index] - value for index, value in enumerate(SKIN)])
+    likeness = torch.exp(offsets.square().sum(0) / (-2 * SKIN_SPREAD**2))
     return (likeness[:, None] * (ours - theirs).square()).mean((1, 2, 3))
 
 
