@@ -4,7 +4,7 @@ import pytest
 
 from styleforge import list_styles, sheet
 from styleforge.media.reading import read_image
-from styleforge.styles.store import find_style
+from styleforge.styles.store import bundled_styles, find_style
 from styleforge.training.fitter import StyleFitter
 
 pytestmark = pytest.mark.usefixtures("home", "short_schedules")
@@ -33,7 +33,7 @@ def test_learn_use_share_and_remove(cli):
 def test_learn_to_a_file_keeps_nothing_else(cli):
     assert cli("learn", "photo.png", "--name", "cat", "-o", "cat.safetensors").status == 0
     assert find_style("cat.safetensors").name == "cat"
-    assert len(list_styles()) == 16
+    assert list_styles() == bundled_styles()
 
 
 def test_ctrl_c_cancels_learning(cli, monkeypatch, home):

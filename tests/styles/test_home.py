@@ -4,13 +4,13 @@ import pytest
 
 from styleforge import StyleForgeError, import_style, list_styles, remove_style
 from styleforge.styles import home as folder
-from styleforge.styles.store import find_style
+from styleforge.styles.store import bundled_styles, find_style
 
 pytestmark = pytest.mark.usefixtures("home")
 
 
 def own_names():
-    return [style.name for style in list_styles()[16:]]
+    return [style.name for style in list_styles()[len(bundled_styles()) :]]
 
 
 def is_like(name, bundled):

@@ -62,7 +62,7 @@ def test_the_controls_act_as_they_did(backend, name):
 @pytest.fixture
 def retrained(tmp_path, monkeypatch):
     """Simulates a release that has new convolutions for every bundled style, and keeps the old."""
-    shared, norms = store.find_style("kiss").weights()
+    shared, norms = store.find_style("kiss-v1").weights()
     newer = Convolutions.of("classic", {name: -t for name, t in shared.tensors.items()})
     for convolutions in (shared, newer):
         convolutions.save(tmp_path)

@@ -25,10 +25,10 @@ def own(tmp_path):
     return tmp_path / "own.st", convolutions
 
 
-def test_sixteen_styles_paint_sixteen_pictures_of_the_photo(batch):
+def test_every_style_paints_a_picture_of_its_own_from_the_photo(batch):
     pixels = batch(128, 88)
     pictures = [Stylizer(style, device="cpu")(pixels) for style in list_styles()]
-    assert len(pictures) == 16
+    assert len(pictures) == 32
     assert all(psnr(a, b) < 25 for a, b in itertools.combinations(pictures, 2))
     for picture in pictures:
         light = torch.cat([picture, pixels]).float().mean(3)

@@ -117,7 +117,7 @@ def test_offline_the_way_out_is_named(monkeypatch, tmp_path):
     [
         ({"name": " "}, "1 to 80 printable"),
         ({"steps": 0}, "steps must be"),
-        ({"network": "other"}, "only classic"),
+        ({"network": "other"}, "must be classic or steady"),
         ({"backend": "fused", "device": "cpu"}, "compiler"),
         ({"photos": ["gone.jpg"]}, "Cannot read gone.jpg"),
         ({"photos": 3}, "photos are pictures or folders"),
