@@ -134,7 +134,7 @@ def import_style(style: StyleLike, *, name: str | None = None, overwrite: bool =
             pytorch/examples' fast_neural_style.
         name: The name to store it under, of 1 to 80 printable characters. None means the style's
             own, which for a checkpoint is its file's stem. The first sixteen styles' names are
-            refused, and another bundled name then means this style.
+            refused. Under any other bundled name, this style hides the bundled one.
         overwrite: Whether to replace a style of the user's that has this name.
 
     Returns:

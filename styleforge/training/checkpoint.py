@@ -44,7 +44,7 @@ class Checkpoint(NamedTuple):
 
 
 def bundled_recipes(paintings: Path, out: Path) -> list[Recipe]:
-    """Returns the recipes for a folder of paintings. A run that began with version 1 keeps them."""
+    """Returns the paintings' recipes: the first release's if the run in `out` began with those."""
     if begun := [read_archive(f, _KIND)[0] for f in out.glob("*checkpoint.safetensors")]:
         earlier = recipes_for(paintings, read_recipes(paths.V1_STYLE_LIST))
         if any(header.get("identity") == _identity(earlier) for header in begun):

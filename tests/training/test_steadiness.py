@@ -33,7 +33,7 @@ def blocks(x):
 
 def test_paint_that_sticks_to_the_grid_costs_and_paint_that_moves_does_not(flicker, monkeypatch):
     monkeypatch.setattr(steadiness, "MAX_NOISE", 0)
-    assert flicker(blur) < 1e-7
+    assert flicker(blur) < 8e-8
     assert flicker(blocks) > 1e-3
 
 
