@@ -41,6 +41,12 @@ def test_a_run_starts_where_the_styles_are_and_a_new_one_at_their_mean(network):
         torch.testing.assert_close(mean.float(), every.float().mean(0), rtol=0, atol=0.01)
 
 
+@pytest.mark.parametrize(("names", "like"), [(["new"], "kiss"), (["new", "kiss-v1"], "kiss-v1")])
+def test_a_run_takes_the_convolutions_of_a_known_name_or_else_the_commonest(network, names, like):
+    for dial in starting_dials(paths.MODELS, names, network):
+        assert dial.convolutions == find_style(like).weights(network).convolutions
+
+
 @pytest.mark.slow
 @pytest.mark.usefixtures("small_banks")
 def test_each_style_moves_towards_its_own_painting(batch, monkeypatch):
