@@ -4,14 +4,14 @@ import contextlib
 import os
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from PIL import Image
 
 from styleforge.engine.stylizer import Stylizer
 from styleforge.errors import StyleForgeError
 from styleforge.media import JPEG_QUALITY
-from styleforge.media.reading import ImageLike
+from styleforge.media.reading import ImageLike, is_in_memory
 from styleforge.pipeline.batch import paint_files
 from styleforge.pipeline.clip import paint_video
 from styleforge.pipeline.controls import CONTROLS, FEATHER, SHEET_SIDE, Stroke
@@ -21,6 +21,7 @@ from styleforge.pipeline.reports import Outcome, Outcomes
 from styleforge.pipeline.reports import Progress as VideoProgress
 from styleforge.pipeline.sheet import lay_out, paint_tiles
 from styleforge.runtime.devices import DeviceLike
+from styleforge.styles.from_picture import style_from
 from styleforge.styles.store import BlendLike, import_style, list_styles, remove_style, styles_on
 from styleforge.styles.style import Style
 from styleforge.timing.comparison import Comparison, baselines, time_network
@@ -36,6 +37,7 @@ __all__ = [
     "list_styles",
     "remove_style",
     "sheet",
+    "style_from",
     "stylize",
     "stylize_files",
     "stylize_video",
@@ -45,7 +47,7 @@ PathLike = str | os.PathLike[str]
 F = TypeVar("F", bound=Callable[..., object])
 
 _IMAGE = "A path, a binary file, a PIL image, or a uint8 array or tensor (H, W[, 3 or 4])."
-_STYLE = "A style's name, the path of its file, a `Style`, or a blend as text or as a dict."
+_STYLE = "A style's name or file, any picture, a `Style`, or a blend as text or as a dict."
 _OPTIONS = {
     "network": '"classic" or "steady". None means classic for photos, and steady for video.',
     "backend": '"fused" for our kernels, "torch" for stock PyTorch, or "auto".',
@@ -167,9 +169,8 @@ def sheet(
         One picture, with the paintings in a grid and a caption for each.
     """
     options = PaintOptions.from_arguments(locals())
-    if isinstance(styles, str | os.PathLike | Style):
-        styles = [styles]
-    chosen = styles_on(network) if styles is None else styles
+    is_one = isinstance(styles, str | os.PathLike | Style) or is_in_memory(styles)
+    chosen: Any = styles_on(network) if styles is None else [styles] if is_one else styles
     return lay_out(list(paint_tiles(image, [ImagePipeline(each, options) for each in chosen])))
 
 
@@ -289,7 +290,7 @@ def learn(
     loss_weights: PathLike | None = None,
     progress: Callable[[Progress], object] | None = None,
 ) -> Style:
-    """Learns a style from any picture. It stores nothing: see `import_style` and `Style.save`.
+    """Refines the style that `style_from` makes. Like that, it stores nothing.
 
     Args:
         painting: The picture to learn from, in any form that `stylize` takes.

@@ -30,6 +30,11 @@ def painting(style: str) -> Path:
     return PAINTINGS / f"{style}.webp"
 
 
+def encoders() -> Path:
+    """Returns the folder of the encoders that make a style of a picture."""
+    return Path(os.environ.get("STYLEFORGE_ENCODER") or MODELS)
+
+
 def kernel_cache() -> Path:
     """Returns the folder of compiled kernels, which is safe to delete at any time."""
     return Path(os.environ.get("STYLEFORGE_CACHE") or platformdirs.user_cache_dir("styleforge"))

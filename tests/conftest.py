@@ -1,4 +1,3 @@
-import dataclasses
 import os
 import shutil
 import subprocess
@@ -18,11 +17,12 @@ from styleforge.media.reading import read_image
 from styleforge.runtime import compiler, cpu, cpu_build
 from styleforge.runtime.backends import unavailable_reason
 from styleforge.runtime.devices import architecture, choose_device
+from styleforge.styles import style_image
 from styleforge.styles.store import find_style
 from styleforge.training import fitter
 from styleforge.training import settings as training
 from styleforge.training.features import ResNet18, Vgg16
-from styleforge.training.losses import sliced, vgg
+from styleforge.training.losses import sliced, vgg_terms
 
 pytest_plugins = ["tests.backends", "tests.web.fixtures"]
 
@@ -161,7 +161,7 @@ def vgg_file(tmp_path_factory):
 
 @pytest.fixture
 def small_banks(monkeypatch):
-    for module, sampled in ((sliced, "SORTED"), (vgg, "QUERIES")):
+    for module, sampled in ((sliced, "SORTED"), (vgg_terms, "QUERIES")):
         monkeypatch.setattr(module, sampled, 256)
         monkeypatch.setattr(module, "BANK", 512)
 
@@ -171,7 +171,8 @@ def short_schedules(small_banks, monkeypatch):
     for name in ("CPU_SCHEDULE", "GPU_SCHEDULE"):
         short = training.Schedule(steps=4, batch=1, crop=64, report_every=2)
         monkeypatch.setattr(training, name, short)
-    monkeypatch.setattr(fitter, "RECIPE", dataclasses.replace(fitter.RECIPE, size=96))
+    monkeypatch.setattr(fitter, "VALIDATION_BATCHES", 1)
+    monkeypatch.setattr(style_image, "SIDE", 96)
 
 
 @pytest.fixture(scope="session")

@@ -13,7 +13,6 @@ from packaging.utils import canonicalize_name
 
 from styleforge import ops
 from styleforge.styles.store import bundled_styles
-from styleforge.training import fitter, pretrained
 
 OPERATORS_NEED = "torch", "numpy", "ninja", "platformdirs"
 ZEROGPU_PYTHON = ("3.10.13", "3.12.12")
@@ -128,4 +127,3 @@ def test_the_readme_describes_a_space(needs, root):
     assert card["python_version"] in ZEROGPU_PYTHON
     assert (root / card["app_file"]).is_file()
     assert len(card["short_description"]) <= 60
-    assert card["preload_from_hub"] == [f"{fitter.LOSS_NETWORK.hub_model} {pretrained.HUB_FILE}"]

@@ -55,11 +55,15 @@ def bench(
     network: Annotated[str, typer.Option(help=f"The one to time: {NETWORKS}.")] = networks.DEFAULT,
     json_file: Annotated[Path | None, typer.Option("--json", help="Record the results.")] = None,
     device: Device = None,
+    any_picture: Annotated[
+        bool, typer.Option("--any-picture", help="Time making a style, and refining it, too.")
+    ] = False,
 ) -> None:
     """Time the engine and the operators beside stock PyTorch, and check that they agree."""
     from styleforge.bench import report, suite
+    from styleforge.bench.any_picture import time_any_picture
     from styleforge.bench.files import time_files
-    from styleforge.bench.jobs import time_jobs
+    from styleforge.bench.jobs import time_jobs, time_learning
     from styleforge.bench.operator_cases import cases_for
     from styleforge.bench.report.swap import swap_line
     from styleforge.bench.swap import time_swap
@@ -73,7 +77,7 @@ def bench(
     default_sizes = suite.SIZES if chosen.type == "cuda" else suite.SIZES[:1]
     sizes = [_parse_size(text) for text in size] if size else default_sizes
     with_operators = not (size and engine) if operators is None else operators
-    if not (engine or with_operators or swap or files or jobs or video or big):
+    if not (engine or with_operators or swap or files or jobs or video or big or any_picture):
         raise StyleForgeError("With --no-engine and --no-operators there is nothing to time.")
     sizes = sizes if engine else []
     cases = cases_for(chosen) if with_operators else []
@@ -97,6 +101,12 @@ def bench(
         results["files"] = time_files(chosen, say)
     if jobs:
         results["jobs"] = time_jobs(chosen, say)
+    elif any_picture:
+        say("Learning a style.")
+        results["jobs"] = {"learning": time_learning(chosen)}
+    if any_picture:
+        say("Making a style of a picture.")
+        results["any_picture"] = time_any_picture(chosen)
     if video:
         results["video"] = time_video(chosen, say)
     text = report.markdown(results)

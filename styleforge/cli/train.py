@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from styleforge.cli.common import NETWORKS, Device, LossNetwork, progress_bar, say
+from styleforge.errors import StyleForgeError
 from styleforge.files import refuse_dash, remove_stale_parts
 from styleforge.training.settings import MAX_CROP, Settings
 
@@ -31,24 +32,42 @@ def train(
     start: Annotated[
         Path | None, typer.Option(help="Go on from the models in this folder, not from scratch.")
     ] = None,
+    encoder: Annotated[
+        bool, typer.Option("--encoder", help="Train the encoder that makes a style of any picture.")
+    ] = False,
+    freeze: Annotated[
+        bool, typer.Option("--freeze", help="Keep the convolutions of --start as they are.")
+    ] = False,
+    compile: Annotated[
+        bool, typer.Option("--compile", help="Run the step under torch.compile, for a long run.")
+    ] = False,
 ) -> None:
     """Train a network and one style per painting. The same command resumes a stopped run."""
     from styleforge.runtime.devices import choose_device, device_name
     from styleforge.training.checkpoint import bundled_recipes
+    from styleforge.training.encoder import EncoderRun
+    from styleforge.training.gallery import GalleryRun
     from styleforge.training.recipes import read_recipes, recipes_for
     from styleforge.training.run import Folders, Run
 
     refuse_dash(out)
     remove_stale_parts(out)
     chosen = choose_device(device)
-    if recipes:
-        styles = recipes_for(paintings, read_recipes(recipes), expect_all=True)
+    folders = Folders(photos, paintings, out, start)
+    settings = Settings(steps, batch, crop, seed, network, freeze, compile)
+    run: Run
+    if encoder:
+        if recipes:
+            raise StyleForgeError("The encoder takes no recipes; leave out --recipes.")
+        run, subject = EncoderRun(folders, loss_network, settings, chosen), "the encoder"
     else:
-        styles = bundled_recipes(paintings, out)
-    settings = Settings(steps, batch, crop, seed, network)
-    run = Run(Folders(photos, paintings, out, start), styles, loss_network, settings, chosen)
-    names = ", ".join(recipe.name for recipe in styles)
-    say(f"Training {names} with {run.loss_network.name} on {device_name(chosen)}.")
+        if recipes:
+            styles = recipes_for(paintings, read_recipes(recipes), expect_all=True)
+        else:
+            styles = bundled_recipes(paintings, out)
+        run = GalleryRun(folders, styles, loss_network, settings, chosen)
+        subject = ", ".join(recipe.name for recipe in styles)
+    say(f"Training {subject} with {run.loss_network.name} on {device_name(chosen)}.")
     if run.done:
         say(f"Resuming at step {run.done} of {steps}.")
     with progress_bar(steps, run.done) as show:
@@ -59,5 +78,8 @@ def train(
             run.checkpoint()
             say(f"Stopped at step {run.done}; the same command resumes.")
             raise
-    files = run.export()
-    say(f"Saved the styles in {files[0].parent}; give one to `styleforge apply` as -s.")
+    folder = run.export()
+    if encoder:
+        say(f"Saved the encoder in {folder}; name that folder in STYLEFORGE_ENCODER to use it.")
+    else:
+        say(f"Saved the styles in {folder}; give one to `styleforge apply` as -s.")

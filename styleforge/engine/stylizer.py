@@ -30,7 +30,7 @@ class Stylizer:
     """Paints uint8 (N, H, W, 3) tensors. Threads may share it, and a CUDA graph may capture it.
 
     Args:
-        style: A style's name, the path of its file, a `Style`, or a blend as text or as a dict.
+        style: A style's name or file, any picture, a `Style`, or a blend as text or as a dict.
         network: "classic" or "steady". None means the first that the style has.
         backend: "fused" for our kernels, "torch" for stock PyTorch, or "auto".
         device: Where to compute. None means the current GPU, or else the CPU.
@@ -50,7 +50,7 @@ class Stylizer:
         device: DeviceLike = None,
         boldness: float | None = None,
     ) -> None:
-        blend = find_blend(style).at(boldness)
+        blend = find_blend(style, device).at(boldness)
         self.style = blend.shares[0][0] if len(blend.shares) == 1 else blend
         parts = blend.parts(network)
         self.network = parts[0][0].convolutions.network

@@ -86,6 +86,11 @@ def read_coverage(source: ImageLike) -> Image.Image:
     return image.convert("L")
 
 
+def is_in_memory(source: object) -> bool:
+    """Says whether this is an `ImageLike` other than a path."""
+    return isinstance(source, Image.Image | np.ndarray | torch.Tensor) or hasattr(source, "read")
+
+
 def check_room_to_decode(source: object, size: Size) -> None:
     if not has_room(torch.device("cpu"), DECODING_BYTES_PER_PIXEL * area(size)):
         raise unreadable(source, NO_MEMORY)

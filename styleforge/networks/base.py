@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple, TypeAlias
 
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from styleforge.networks.layers import Aggregate, Conv, Filter
 from styleforge.nn import SwitchNormAbs2d, fuse
@@ -99,6 +99,10 @@ class Network(nn.Module):
             for kind in ("weight", "bias")
         }
 
+    def style_sizes(self) -> dict[str, int]:
+        """Returns their lengths, in the order in which a style's row holds them."""
+        return {name: shape[0] for name, shape in self.style_shapes().items()}
+
     def reach(self) -> int:
         """Returns the radius of the receptive field in pixels, leaving the norms' moments aside."""
         reach, scale = self.last.conv2d.kernel_size[0] // 2, 1
@@ -117,3 +121,8 @@ class Network(nn.Module):
             if isinstance(module, Filter | Aggregate | SwitchNormAbs2d):
                 module.backend = backend
         return self
+
+
+def split_norms(rows: Tensor, sizes: dict[str, int]) -> dict[str, Tensor]:
+    """Splits the last axis of `rows`, which holds all of a style's parameters, by name."""
+    return dict(zip(sizes, rows.split(list(sizes.values()), -1), strict=True))

@@ -86,7 +86,7 @@ class ImagePipeline:
         self.options, self.controls = options, options.controls
         self.adjustments = options.adjustments
         check_max_side(options.max_side)
-        self.blend = find_blend(style).at(self.controls.boldness)
+        self.blend = find_blend(style, options.device).at(self.controls.boldness)
         self.network = self.blend.parts(options.network)[0][0].convolutions.network
         self.device = choose_device(options.device)
         # At strength 0 the result is the photo, and must have exactly the pixels that Pillow reads.

@@ -12,7 +12,7 @@ from torch import Tensor
 from styleforge.errors import StyleForgeError
 from styleforge.files import cause, write_atomically
 
-VERSIONS = {"style": 2, "convolutions": 1, "checkpoint": 2}
+VERSIONS = {"style": 2, "convolutions": 1, "checkpoint": 2, "encoder": 1}
 """The newest version of each kind. A file is of that version, unless its header names another."""
 _KEY = "styleforge"
 _MALFORMED = (safetensors.SafetensorError, KeyError, TypeError, ValueError, RuntimeError)

@@ -2,6 +2,7 @@
 
 import functools
 import hashlib
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -62,7 +63,24 @@ def file_name(network: str, digest: str) -> str:
     return f"{network}-{digest[:12]}.safetensors"
 
 
-@functools.lru_cache(maxsize=4)
+def find_convolutions(
+    path: Path, network: str, digest: object, inside: Mapping[str, Tensor]
+) -> Convolutions:
+    """Returns the convolutions that a file names: from `inside` it, bundled, or from nearby."""
+    if not isinstance(digest, str) or not re.fullmatch("[0-9a-f]{64}", digest):
+        raise StyleForgeError(f"{path.name} is damaged: it names no convolutions.")
+    if inside:
+        return verify_convolutions(path, network, digest, inside)
+    name, here = file_name(network, digest), path.resolve().parent
+    for folder in (paths.MODELS, here, here.parent):
+        if (folder / name).is_file():
+            return read_convolutions(folder / name, network, digest)
+    raise StyleForgeError(
+        f"{path.name} needs the convolutions that it was trained on; put {name} beside it."
+    )
+
+
+@functools.lru_cache(maxsize=8)
 def read_convolutions(path: Path, network: str, digest: str) -> Convolutions:
     return verify_convolutions(path, network, digest, read_archive(path, _KIND)[1])
 

@@ -12,18 +12,22 @@ from typing import Any
 
 from styleforge import paths
 from styleforge.errors import StyleForgeError
+from styleforge.media.finding import SUFFIXES
+from styleforge.media.opening import is_file, peek
+from styleforge.media.reading import ImageLike, is_in_memory
 from styleforge.networks import check_network
+from styleforge.runtime.devices import DeviceLike
 from styleforge.styles import home
-from styleforge.styles.archive import is_archive
+from styleforge.styles.archive import is_archive, is_safetensors
 from styleforge.styles.blend import Blend
 from styleforge.styles.checkpoint import read_checkpoint
+from styleforge.styles.from_picture import style_from
 from styleforge.styles.style import Style, check_name, read_style
 
-StyleLike = str | os.PathLike[str] | Style
+StyleLike = ImageLike | Style
+"""A string or a path may name a style, a style's file, a checkpoint or a picture."""
 BlendLike = StyleLike | Mapping[Any, float] | Blend
 """A mapping's keys are `StyleLike`."""
-
-_PICTURES = (".jpg", ".jpeg", ".png", ".webp", ".heic")
 
 
 def style_file(folder: Path, name: str) -> Path:
@@ -37,11 +41,6 @@ def style_files(folder: Path) -> list[Path]:
 
 def bundled_styles() -> list[Style]:
     return [_bundled(name) for name in _bundled_names()]
-
-
-def v1_styles() -> list[Style]:
-    """Returns the first release's styles, whose convolutions were trained on ResNet-18."""
-    return [_bundled(name) for name in _shipped_names() if name.endswith("-v1")]
 
 
 def list_styles() -> list[Style]:
@@ -78,28 +77,30 @@ def open_style(path: Path) -> Style:
     return read_style(path) if is_archive(path) else read_checkpoint(path)
 
 
-def find_style(style: StyleLike) -> Style:
+def find_style(style: StyleLike, device: DeviceLike = "cpu") -> Style:
+    """If the style is a picture, `device` runs the encoder."""
     if isinstance(style, Style):
         return style
-    if not isinstance(style, str | os.PathLike):
-        raise StyleForgeError(f"A style is a name, a path or a Style, not {type(style).__name__}.")
     if isinstance(style, str) and (_is_name(style) or not _is_path(style)):
         return named_style(style)
-    try:
-        return open_style(Path(style))
-    except StyleForgeError as error:
-        if Path(style).suffix.lower() not in _PICTURES:
-            raise
-        raise StyleForgeError(f"{str(error)[:-1]}; `learn` makes a style from a picture.") from None
+    if isinstance(style, str | os.PathLike):
+        if not is_picture(Path(style)):
+            return open_style(Path(style))
+    elif not is_in_memory(style):
+        raise StyleForgeError(
+            f"A style is a name, a path, a picture or a Style, not {type(style).__name__}."
+        )
+    return style_from(style, device=device)
 
 
-def find_blend(style: BlendLike) -> Blend:
+def find_blend(style: BlendLike, device: DeviceLike = "cpu") -> Blend:
     if isinstance(style, Blend):
         return style
+    find = functools.partial(find_style, device=device)
     if isinstance(style, str):
-        return parse_blend(style)
+        return parse_blend(style, find)
     weighted = style.items() if isinstance(style, Mapping) else [(style, 1)]
-    return Blend.of((find_style(each), weight) for each, weight in weighted)
+    return Blend.of((find(each), weight) for each, weight in weighted)
 
 
 def parse_blend(text: str, find: Callable[[str], Style] = find_style) -> Blend:
@@ -130,11 +131,11 @@ def import_style(style: StyleLike, *, name: str | None = None, overwrite: bool =
     """Stores a style among the user's own, so that it can be found by name.
 
     Args:
-        style: A `Style`, a style's name, or the path of a style file or of a checkpoint of
-            pytorch/examples' fast_neural_style.
+        style: A `Style`, a style's name, a picture, or the path of a style file or of a
+            checkpoint of pytorch/examples' fast_neural_style.
         name: The name to store it under, of 1 to 80 printable characters. None means the style's
-            own, which for a checkpoint is its file's stem. The first sixteen styles' names are
-            refused. Under any other bundled name, this style hides the bundled one.
+            own, which for a picture or a checkpoint is its file's stem. The first sixteen styles'
+            names are refused. Under any other bundled name, this style hides the bundled one.
         overwrite: Whether to replace a style of the user's that has this name.
 
     Returns:
@@ -170,6 +171,13 @@ def check_name_is_free(name: str, overwrite: bool) -> None:
             )
     elif f"{name}-v1" in _shipped_names():  # Programs may already use a name that came later.
         raise StyleForgeError(f"A style {name!r} comes with StyleForge; choose another name.")
+
+
+def is_picture(path: Path) -> bool:
+    """Goes by content. The suffix only decides whose error a damaged or missing file gets."""
+    if peek(path):
+        return True
+    return path.suffix.lower() in SUFFIXES and not (is_file(path) and is_safetensors(path))
 
 
 def _is_path(text: str) -> bool:

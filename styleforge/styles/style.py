@@ -2,7 +2,6 @@
 
 import numbers
 import os
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -10,17 +9,12 @@ from typing import NamedTuple
 
 from torch import Tensor
 
-from styleforge import networks, paths
+from styleforge import networks
 from styleforge.errors import StyleForgeError
 from styleforge.files import write_atomically
 from styleforge.networks.base import Network
 from styleforge.styles.archive import check_tensors, encode_archive, read_archive
-from styleforge.styles.convolutions import (
-    Convolutions,
-    file_name,
-    read_convolutions,
-    verify_convolutions,
-)
+from styleforge.styles.convolutions import Convolutions, find_convolutions
 
 MAX_NAME = 80
 _KIND = "style"
@@ -179,7 +173,7 @@ def read_style(path: Path) -> Style:
             shapes = networks.blank(network).style_shapes()
             norms = check_tensors(path, _under(f"{network}/", tensors), shapes)
             inside = _under(f"convolutions/{network}/", tensors)
-            shared = _find_convolutions(path, network, digests[network], inside)
+            shared = find_convolutions(path, network, digests[network], inside)
             if bold := _under(f"{_BOLD}{network}/", tensors):
                 boldness = header.get("boldness")
                 if not isinstance(boldness, int | float) or not 0 <= boldness <= 1:
@@ -196,19 +190,3 @@ def read_style(path: Path) -> Style:
 
 def _under(prefix: str, tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
     return {key.removeprefix(prefix): t for key, t in tensors.items() if key.startswith(prefix)}
-
-
-def _find_convolutions(
-    style_file: Path, network: str, digest: object, inside: Mapping[str, Tensor]
-) -> Convolutions:
-    if not isinstance(digest, str) or not re.fullmatch("[0-9a-f]{64}", digest):
-        raise StyleForgeError(f"{style_file.name} is damaged: it names no convolutions.")
-    if inside:
-        return verify_convolutions(style_file, network, digest, inside)
-    name, here = file_name(network, digest), style_file.resolve().parent
-    for folder in (paths.MODELS, here, here.parent):
-        if (folder / name).is_file():
-            return read_convolutions(folder / name, network, digest)
-    raise StyleForgeError(
-        f"{style_file.name} needs the convolutions that it was trained on; put {name} beside it."
-    )

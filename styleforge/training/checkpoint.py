@@ -58,4 +58,5 @@ def damaged(file: Path) -> StyleForgeError:
 
 def _identity(recipes: Sequence[Recipe]) -> str:
     values = [tuple(getattr(recipe, key) for key in _IDENTIFYING.split()) for recipe in recipes]
-    return hashlib.sha256(repr(values).encode()).hexdigest()
+    # The first release's recipes had no `calm`.
+    return hashlib.sha256(repr(values).replace(", calm=0.0)", ")").encode()).hexdigest()

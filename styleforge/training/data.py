@@ -3,12 +3,11 @@
 import logging
 import math
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
-import numpy as np
 import torch
 from PIL import Image, ImageOps
 from torch import Tensor
@@ -18,11 +17,13 @@ from styleforge import paths
 from styleforge.errors import StyleForgeError
 from styleforge.media.finding import find_images
 from styleforge.media.pixels import on_white, to_batch
-from styleforge.media.reading import ImageLike, read_image
+from styleforge.media.reading import ImageLike, is_in_memory, read_image
+from styleforge.styles.style_image import adjust
 from styleforge.training.recipes import SIZES, Recipe
 from styleforge.training.settings import PHOTO_SIDE
 
 log = logging.getLogger(__name__)
+T = TypeVar("T")
 
 MAX_PHOTOS = 20_000
 """All photos are held on the device, at a quarter of a megabyte each."""
@@ -34,44 +35,51 @@ GRAIN_STD = 8.0
 
 def load_photos(folder: Path) -> Tensor:
     """Returns the middle square of each readable photo, as uint8 (photos, 3, side, side)."""
+    return torch.cat(load_folder(folder, "photos", MAX_PHOTOS, middle_square)).permute(0, 3, 1, 2)
+
+
+def load_folder(
+    folder: Path, noun: str, limit: int, prepare: Callable[[Image.Image], T]
+) -> list[T]:
+    """Reads and prepares up to `limit` pictures, and leaves out the unreadable with a warning."""
     files = find_images(folder)
-    if len(files) > MAX_PHOTOS:
-        log.warning("Using %d of the %d photos, evenly spread.", MAX_PHOTOS, len(files))
-        files = [files[i * len(files) // MAX_PHOTOS] for i in range(MAX_PHOTOS)]
+    if len(files) > limit:
+        log.warning("Using %d of the %d %s, evenly spread.", limit, len(files), noun)
+        files = [files[i * len(files) // limit] for i in range(limit)]
+
+    def load(file: Path) -> T | None:
+        try:
+            return prepare(read_image(file))
+        except StyleForgeError as error:
+            log.warning("%s Leaving it out.", error)
+            return None
+
     with ThreadPoolExecutor(torch.get_num_threads()) as pool:
-        photos = [photo for photo in pool.map(_load_photo, files) if photo is not None]
-    if not photos:
-        raise StyleForgeError(f"There are no readable photos in {folder}.")
-    return torch.cat(photos).permute(0, 3, 1, 2)
+        loaded = [each for each in pool.map(load, files) if each is not None]
+    if not loaded:
+        raise StyleForgeError(f"There are no readable {noun} in {folder}.")
+    return loaded
 
 
 def fitting_photos(own: ImageLike | Iterable[ImageLike] | None) -> Tensor:
     """Loads the example photos and the user's pictures or folders, as `load_photos` does."""
-    is_one = isinstance(own, str | os.PathLike | Image.Image | np.ndarray | Tensor)
-    sources: Any = [] if own is None else [own] if is_one or hasattr(own, "read") else own
+    is_one = isinstance(own, str | os.PathLike) or is_in_memory(own)
+    sources: Any = [] if own is None else [own] if is_one else own
     if not isinstance(sources, Iterable):
         raise StyleForgeError(f"photos are pictures or folders, not {type(own).__name__}.")
     return torch.cat(
         [
             load_photos(Path(each))
             if isinstance(each, str | os.PathLike) and Path(each).is_dir()
-            else _middle_square(read_image(each)).permute(0, 3, 1, 2)
+            else middle_square(read_image(each)).permute(0, 3, 1, 2)
             for each in (paths.PHOTOS, *sources)
         ]
     )
 
 
-def _middle_square(photo: Image.Image) -> Tensor:
+def middle_square(picture: Image.Image, side: int = PHOTO_SIDE) -> Tensor:
     """Returns uint8 (1, side, side, 3)."""
-    return to_batch(ImageOps.fit(photo, (PHOTO_SIDE, PHOTO_SIDE)))
-
-
-def _load_photo(file: Path) -> Tensor | None:
-    try:
-        return _middle_square(read_image(file))
-    except StyleForgeError as error:
-        log.warning("%s Leaving it out.", error)
-        return None
+    return to_batch(ImageOps.fit(picture, (side, side)))
 
 
 def load_painting(folder: Path, recipe: Recipe) -> Tensor:
@@ -86,9 +94,7 @@ def prepare_painting(image: Image.Image, recipe: Recipe) -> Tensor:
     size = max(round(recipe.size * aspect), SIZES[0]), max(round(recipe.size / aspect), SIZES[0])
     image = image.resize(size, Image.Resampling.LANCZOS, (left, top, right, bottom))
     rgb = to_batch(image).permute(0, 3, 1, 2) * (recipe.brightness / 255)
-    grey = rgb.mean(1, keepdim=True)
-    light = grey.mean() + recipe.contrast * (grey - grey.mean())
-    return (light + recipe.saturation * (rgb - grey)).clamp(0, 1)
+    return adjust(rgb, recipe.contrast, recipe.saturation)
 
 
 def random_crops(photos: Tensor, count: int, side: int) -> Tensor:

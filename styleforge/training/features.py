@@ -5,6 +5,8 @@ from typing import ClassVar
 import torch
 from torch import Tensor, nn
 
+from styleforge.training.compiling import compilable
+
 
 class LossNetwork(nn.Module):
     """Maps RGB in 0–1 to four feature maps, its taps. Its tensors have torchvision's names."""
@@ -20,6 +22,7 @@ class LossNetwork(nn.Module):
             values = torch.tensor(imagenet, device="cpu").view(3, 1, 1)
             self.register_buffer(name, values, persistent=False)
 
+    @compilable
     def forward(self, image: Tensor) -> list[Tensor]:
         x = ((image - self.mean) / self.std).contiguous(memory_format=torch.channels_last)
         with mixed_precision(image.device):

@@ -1,100 +1,109 @@
-"""A network with a table of styles, in the form that trains well."""
+"""A network whose norms are given for each sample, in the form that trains well."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
+from typing import Protocol
 
 import torch
 from torch import Tensor, nn
 
 from styleforge import networks
-from styleforge.networks.base import CENTRE, Network
+from styleforge.networks.base import CENTRE, split_norms
 from styleforge.styles.convolutions import Convolutions
-from styleforge.styles.style import Dial, Weights
+from styleforge.training.compiling import compilable
+from styleforge.training.convolution import prepare_convolutions
 from styleforge.training.data import random_grain
 from styleforge.training.features import mixed_precision
+from styleforge.training.steadiness import paint_with_flicker_loss
 
 OUTPUT_SCALE, OUTPUT_SHIFT = 0.25, 0.5
-"""These take the last convolution's unit range to 0–1. `export` folds them into its weights."""
+"""These take the last convolution's unit range to 0–1. Exporting folds them into its weights."""
 
 
-class ManyStyles(nn.Module):
-    """A style's norms are its row of `styles`, plus (2 · boldness − 1) times that of `reach`."""
+class SampleLoss(Protocol):
+    @property
+    def flicker_weight(self) -> float:
+        """The weight that the flicker loss needs beside this loss."""
 
-    def __init__(self, styles: int, network: str = networks.DEFAULT, dial: bool = True) -> None:
+    def __call__(self, painted: Tensor, photos: Tensor, styles: Tensor, boldness: Tensor) -> Tensor:
+        """Returns each sample's loss. The arguments are those of `Loss.terms`."""
+
+
+class StyledNetwork(nn.Module):
+    """The base of the trained models. A style is one row of all its norms' scales and shifts."""
+
+    def __init__(self, network: str, backend: str | None = "auto") -> None:
+        """Without a `backend` the layers are stock ones, which take one row for all samples."""
         super().__init__()
         self._name = network
-        # The operators also take a weight for each sample.
-        self.network = networks.network_class(network)().use_operators("auto")
-        self._sizes = {name: shape[0] for name, shape in self.network.style_shapes().items()}
-        neutral = torch.cat([self.network.get_parameter(name).detach() for name in self._sizes])
-        self.styles = nn.Parameter(neutral.repeat(styles, 1))
-        self.reach = nn.Parameter(torch.zeros_like(self.styles)) if dial else None
+        self.network = networks.network_class(network)()
+        if backend:
+            self.network.use_operators(backend)
+        self._sizes = self.network.style_sizes()
         for name in self._sizes:
-            # The rows of `styles` replace these.
-            self.network.get_parameter(name).requires_grad_(False)
-        drop_inner_biases(self.network)
+            self.network.get_parameter(name).requires_grad_(False)  # The rows replace these.
+        prepare_convolutions(self.network)
+        self._frozen: Convolutions | None = None
 
-    def forward(self, photos: Tensor, styles: Tensor, boldness: Tensor) -> Tensor:
-        """Maps photos in 0–255 to paintings in 0–1, each sample in its own style."""
-        rows = self.styles[styles]
-        if self.reach is not None:
-            rows = rows + (2 * boldness[:, None] - 1) * self.reach[styles]
-        norms = split_norms(rows, self._sizes)
-        return forward_with(self.network, norms, photos) * OUTPUT_SCALE + OUTPUT_SHIFT
+    def neutral_row(self) -> Tensor:
+        return self.row_of({name: self.network.get_parameter(name) for name in self._sizes})
+
+    def row_of(self, norms: Mapping[str, Tensor]) -> Tensor:
+        return torch.cat([norms[name].detach() for name in self._sizes]).float()
+
+    def norms_of(self, rows: Tensor) -> dict[str, Tensor]:
+        return split_norms(rows, self._sizes)
+
+    def paint(self, photos: Tensor, rows: Tensor) -> Tensor:
+        """Maps photos in 0–255 to paintings in 0–1. `rows` is one style, or one for each sample."""
+        if self.network.spec.has_grain:
+            grain = self.network.get_buffer("grain")
+            grain.copy_(random_grain(grain))  # With fixed grain, it would memorise the tile.
+            photos = photos - CENTRE  # This keeps pixels plus grain exact in bfloat16.
+        return self._forward(photos, rows)
+
+    @compilable
+    def _forward(self, photos: Tensor, rows: Tensor) -> Tensor:
+        with mixed_precision(photos.device):
+            painted = torch.func.functional_call(self.network, self.norms_of(rows), (photos,))
+        return painted.float() * OUTPUT_SCALE + OUTPUT_SHIFT
+
+    def batch_loss(
+        self, loss: SampleLoss, photos: Tensor, rows: Tensor, styles: Tensor, boldness: Tensor
+    ) -> Tensor:
+        """Paints photos in 0–255, and returns the mean loss, with the flicker loss for video."""
+        painted, flicker = paint_with_flicker_loss(
+            self.network,
+            lambda batch, samples: self.paint(batch, rows[samples] if rows.ndim > 1 else rows),
+            photos,
+        )
+        return loss(painted, photos / 255, styles, boldness).mean() + loss.flicker_weight * flicker
 
     @torch.no_grad()
-    def start_from(self, styles: Sequence[Dial]) -> None:
-        """Takes the first style's convolutions, and each style's norms. This undoes `export`."""
-        state = {name: t.float() for name, t in styles[0].convolutions.tensors.items()}
+    def load_convolutions(self, convolutions: Convolutions, freeze: bool = False) -> None:
+        """This undoes `export_convolutions`. Frozen ones are not trained, and keep their hash."""
+        state = {name: t.float() for name, t in convolutions.tensors.items()}
         weight, bias = self._last_names()
         state[weight] = state[weight] / (255 * OUTPUT_SCALE)
         state[bias] = (state[bias] / 255 - OUTPUT_SHIFT) / OUTPUT_SCALE
         self.network.load_state_dict(state, strict=False)  # The norms and inner biases differ.
-        for index, (_, *ends) in enumerate(styles):
-            gentle, bold = (torch.cat([end[name] for name in self._sizes]).float() for end in ends)
-            self.styles[index] = (bold + gentle) / 2
-            if self.reach is not None:
-                self.reach[index] = (bold - gentle) / 2
+        if freeze:
+            self.network.eval().requires_grad_(False)
+            self._frozen = convolutions
 
     @torch.no_grad()
-    def export(self) -> Sequence[Weights | Dial]:
-        """Returns each style's weights for the plain network, which has biases and gives 0–255."""
+    def export_convolutions(self) -> Convolutions:
+        """Returns them for the plain network, which has biases and gives 0–255."""
+        if self._frozen:
+            return self._frozen
         blank = networks.blank(self._name).state_dict()
         zeros = {name: torch.zeros(t.shape) for name, t in blank.items()}
         state = zeros | self.network.state_dict()
         weight, bias = self._last_names()
         state[weight] = 255 * OUTPUT_SCALE * state[weight]
         state[bias] = 255 * (OUTPUT_SCALE * state[bias] + OUTPUT_SHIFT)
-        shared = Convolutions.of(
-            self._name, {k: t for k, t in state.items() if k not in self._sizes}
-        )
-        if self.reach is None:
-            return [Weights(shared, split_norms(row, self._sizes)) for row in self.styles.cpu()]
-        ends = torch.stack([self.styles - self.reach, self.styles + self.reach], 1).cpu()
-        return [Dial(shared, *(split_norms(end, self._sizes) for end in pair)) for pair in ends]
+        return Convolutions.of(self._name, {k: t for k, t in state.items() if k not in self._sizes})
 
     def _last_names(self) -> list[str]:
         """Returns the names of the last convolution's weight and bias."""
         names = {parameter: name for name, parameter in self.network.named_parameters()}
         return [names[parameter] for parameter in self.network.last.parameters()]
-
-
-def forward_with(network: Network, norms: dict[str, Tensor], photos: Tensor) -> Tensor:
-    """Runs the network on photos in 0–255 with `norms` in place of its own. Returns float32."""
-    if network.spec.has_grain:
-        grain = network.get_buffer("grain")
-        grain.copy_(random_grain(grain))  # With fixed grain, the network would memorise the tile.
-        photos = photos - CENTRE  # This keeps pixels plus grain exact in bfloat16.
-    with mixed_precision(photos.device):
-        return torch.func.functional_call(network, norms, (photos,)).float()
-
-
-def drop_inner_biases(network: Network) -> None:
-    """Drops the biases that a norm would cancel, since they would only cost time."""
-    for module in network.modules():
-        if isinstance(module, nn.Conv2d) and module is not network.last.conv2d:
-            module.bias = None
-
-
-def split_norms(styles: Tensor, sizes: dict[str, int]) -> dict[str, Tensor]:
-    """Splits the last axis of `styles`, which holds all of a style's parameters, by name."""
-    return dict(zip(sizes, styles.split(list(sizes.values()), -1), strict=True))

@@ -3,28 +3,33 @@
 import torch
 from torch import Tensor
 
-from styleforge.training.model import ManyStyles
+from styleforge.training.model import StyledNetwork
 
 INNER_RATE, OUTER_RATE, STYLE_RATE = 3e-3, 2e-3, 1e-2
 WEIGHT_DECAY = 0.03
 """A norm follows every inner convolution, so weights that grow would only slow their learning."""
+ENCODER_RATE, ENCODER_DECAY = 1.2e-3, 0.1
+"""No norm follows the encoder's layers, so their weights must stay small."""
 WARM_UP_STEPS = 50
 
 
 class Optimiser:
-    """Uses Muon for the inner convolutions, and Adam for the two that touch RGB and the rest."""
+    """Uses Muon for the inner layers' weights, and Adam for those that touch RGB and the rest."""
 
-    def __init__(self, model: ManyStyles) -> None:
-        trained = [p for p in model.network.parameters() if p.requires_grad]
+    def __init__(self, model: StyledNetwork) -> None:
+        styles = list(model.parameters(recurse=False))
+        trained = [p for child in model.children() for p in child.parameters() if p.requires_grad]
         self._inner = [p for p in trained if _is_inner(p)]
         outer = [p for p in trained if not _is_inner(p)]
-        styles = list(model.parameters(recurse=False))
-        # Muon takes only 2-D tensors, so it gets views.
+        # Muon takes only 2-D tensors, so it gets views. The network's come first.
         self._matrices = [p.detach().flatten(1) for p in self._inner]
+        count = sum(p.requires_grad and _is_inner(p) for p in model.network.parameters())
+        groups = [
+            {"params": self._matrices[:count], "weight_decay": WEIGHT_DECAY},
+            {"params": self._matrices[count:], "weight_decay": ENCODER_DECAY},
+        ]
         self._optimisers = {
-            "muon": torch.optim.Muon(
-                self._matrices, INNER_RATE, WEIGHT_DECAY, adjust_lr_fn="match_rms_adamw"
-            ),
+            "muon": torch.optim.Muon(groups, adjust_lr_fn="match_rms_adamw"),
             "adam": torch.optim.Adam([{"params": outer}, {"params": styles}], betas=(0.9, 0.99)),
         }
 
@@ -34,7 +39,8 @@ class Optimiser:
         groups = [
             group for optimiser in self._optimisers.values() for group in optimiser.param_groups
         ]
-        for group, rate in zip(groups, (INNER_RATE, OUTER_RATE, STYLE_RATE), strict=True):
+        rates = INNER_RATE, ENCODER_RATE, OUTER_RATE, STYLE_RATE
+        for group, rate in zip(groups, rates, strict=True):
             group["lr"] = rate * factor
         for matrix, weight in zip(self._matrices, self._inner, strict=True):
             assert weight.grad is not None
@@ -61,4 +67,4 @@ class Optimiser:
 
 
 def _is_inner(parameter: Tensor) -> bool:
-    return parameter.ndim == 4 and 3 not in parameter.shape[:2]
+    return parameter.ndim > 1 and 3 not in parameter.shape[:2]

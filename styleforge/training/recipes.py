@@ -25,6 +25,7 @@ class LossWeights(NamedTuple):
     light: float = 0.08
     colour: float = 0.02
     range: float = 10.0
+    calm: float = 0.0
 
 
 STYLE_TERMS = 3

@@ -1,28 +1,25 @@
-"""A whole training run, from folders of photos and paintings to checkpoints and style files."""
+"""A whole training run, from folders of photos and paintings to checkpoints and trained models."""
 
 import math
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 import torch
+from torch import Tensor
 
 from styleforge import networks
 from styleforge.errors import StyleForgeError
 from styleforge.runtime.devices import tuned_convolutions
-from styleforge.styles.store import style_file
-from styleforge.styles.style import Style, read_style, with_weights, write_style
 from styleforge.training.checkpoint import Checkpoint, damaged
-from styleforge.training.data import load_painting, load_photos
-from styleforge.training.features import Vgg16
-from styleforge.training.losses import loss_class
-from styleforge.training.model import ManyStyles
+from styleforge.training.data import load_photos
+from styleforge.training.features import LossNetwork, Vgg16
+from styleforge.training.model import StyledNetwork
 from styleforge.training.pretrained import load_loss_network
 from styleforge.training.recipes import Recipe
 from styleforge.training.settings import Settings
-from styleforge.training.start import starting_dials
-from styleforge.training.trainer import Trainer
+from styleforge.training.trainer import Objective, Trainer
 
 CHECKPOINT_SECONDS = 60
 REPORT_SECONDS = 0.25
@@ -42,44 +39,54 @@ class Progress(NamedTuple):
 
 
 class Run:
-    """A training run. It resumes from its network's checkpoint in `out`, if there is one."""
+    """A training run. It resumes from its own checkpoint in `out`, if there is one."""
 
     def __init__(
         self,
+        kind: str,
         folders: Folders,
-        recipes: list[Recipe],
+        recipes: Sequence[Recipe],
         loss_weights: Path | None,
         settings: Settings,
         device: torch.device,
     ) -> None:
-        photos, paintings, self._out, start = folders
-        self._recipes, self._settings, self._device = recipes, settings, device
+        """`kind` goes into the checkpoint's name, so that runs can share a folder."""
+        self._folders, self._recipes = folders, recipes
+        self._settings, self._device = settings, device
         networks.check_network(settings.network)
-        prefix = "" if settings.network == networks.DEFAULT else f"{settings.network}-"
-        self._checkpoint = self._out / f"{prefix}checkpoint.safetensors"
+        if settings.freeze and not folders.start:
+            raise StyleForgeError("--freeze needs --start, to name the convolutions that stay.")
+        network = "" if settings.network == networks.DEFAULT else settings.network
+        name = network, "frozen" * settings.freeze, kind, "checkpoint.safetensors"
+        self._checkpoint = folders.out / "-".join(filter(None, name))
         torch.manual_seed(settings.seed)
-        targets = [load_painting(paintings, recipe).to(device) for recipe in recipes]
         saved = Checkpoint.read(self._checkpoint, recipes) if self._checkpoint.exists() else None
         features = load_loss_network(loss_weights, saved.loss_network if saved else Vgg16)
         self.loss_network = type(features)
         if saved and not isinstance(features, saved.loss_network):
             raise StyleForgeError(
-                f"{self._out} holds a run on {saved.loss_network.name}, not on {features.name}; "
+                f"{folders.out} holds a run on {saved.loss_network.name}, not on {features.name}; "
                 "name that loss network, or choose another folder."
             )
-        objective = loss_class(features)
-        self._model = ManyStyles(len(recipes), settings.network, objective.has_dial)
-        if start and not saved:
-            names = [recipe.name for recipe in recipes]
-            self._model.start_from(starting_dials(start, names, settings.network))
-        loss = objective(features.to(device), targets, [r.loss for r in recipes], settings.crop)
-        self._model.to(device)
-        self._trainer = Trainer(self._model, loss, load_photos(photos).to(device), settings)
+        photos = load_photos(folders.photos).to(device)
+        start = folders.start if settings.freeze or not saved else None
+        model, objective = self._set_up(features.to(device), photos, start)
+        self._trainer = Trainer(model.to(device), objective, photos, settings)
         if saved:
             try:
                 self._trainer.restore(saved.state, saved.done)
             except (KeyError, RuntimeError) as error:
                 raise damaged(self._checkpoint) from error
+
+    def _set_up(
+        self, features: LossNetwork, photos: Tensor, start: Path | None
+    ) -> tuple[StyledNetwork, Objective]:
+        """Makes the model, from the trained ones in `start` if that is given."""
+        raise NotImplementedError
+
+    def export(self) -> Path:
+        """Writes what was trained, and returns the folder that it is in."""
+        raise NotImplementedError
 
     @property
     def done(self) -> int:
@@ -108,24 +115,3 @@ class Run:
         if self.done:
             saved = Checkpoint(self.loss_network, self.done, self._trainer.state())
             saved.write(self._checkpoint, self._recipes)
-
-    def export(self) -> list[Path]:
-        """Writes the convolutions and a file for each style, and returns the styles' files.
-
-        A style that is there already keeps its weights for the other network.
-        """
-        trained = self._model.export()
-        trained[0].convolutions.save(self._out)
-        files = [style_file(self._out, recipe.name) for recipe in self._recipes]
-        for recipe, weights, file in zip(self._recipes, trained, files, strict=True):
-            both = with_weights(_style_in(file), weights)
-            style = Style(recipe.name, recipe.title, recipe.artist, both, boldness=recipe.boldness)
-            write_style(style, file)
-        return files
-
-
-def _style_in(file: Path) -> Style | None:
-    try:
-        return read_style(file)
-    except StyleForgeError:  # The file is missing or unusable.
-        return None

@@ -17,6 +17,9 @@ class Settings(NamedTuple):
     crop: int = 256
     seed: int = 0
     network: str = networks.DEFAULT
+    freeze: bool = False
+    """Whether the convolutions stay as the run found them."""
+    compile: bool = False
 
 
 class Schedule(NamedTuple):
@@ -28,8 +31,8 @@ class Schedule(NamedTuple):
     report_every: int
 
 
-GPU_SCHEDULE = Schedule(steps=400, batch=4, crop=256, report_every=40)
-CPU_SCHEDULE = Schedule(steps=320, batch=1, crop=192, report_every=2)
+GPU_SCHEDULE = Schedule(steps=100, batch=4, crop=256, report_every=20)
+CPU_SCHEDULE = Schedule(steps=60, batch=1, crop=192, report_every=2)
 """In the same time, one large crop improves a style more than two small ones."""
 
 

@@ -1,14 +1,16 @@
 """Runs training steps, with the forward and backward passes in a CUDA graph on a GPU."""
 
+from collections.abc import Callable
+from typing import NamedTuple
+
 import torch
 from torch import Tensor
 
+from styleforge.training.compiling import compiling
 from styleforge.training.data import random_crops
-from styleforge.training.losses import Loss
-from styleforge.training.model import ManyStyles
+from styleforge.training.model import StyledNetwork
 from styleforge.training.optimiser import Optimiser
 from styleforge.training.settings import Settings
-from styleforge.training.steadiness import paint_with_flicker_loss
 
 EAGER_STEPS = 2
 """A GPU takes this many steps before the graph is captured, so that cuDNN has settled."""
@@ -16,10 +18,22 @@ OVERSHOOT = 0.2
 """Boldness is drawn from this far beyond 0 and 1 and clamped, which favours the dial's ends."""
 
 
+class Objective(NamedTuple):
+    """What a model is trained for. Neither function may wait for the device."""
+
+    draw: Callable[[Tensor], Tensor]
+    """Maps the samples' running numbers to their styles, as indices or as pictures."""
+    loss: Callable[[Tensor, Tensor, Tensor], Tensor]
+    """Maps photos in 0–255, those styles and each sample's boldness to the batch's loss."""
+
+
 class Trainer:
-    def __init__(self, model: ManyStyles, loss: Loss, photos: Tensor, settings: Settings) -> None:
+    def __init__(
+        self, model: StyledNetwork, objective: Objective, photos: Tensor, settings: Settings
+    ) -> None:
         self.done = 0
-        self._model, self._loss, self._photos = model, loss, photos
+        self._model, self._objective, self._photos = model, objective, photos
+        self._compiles = settings.compile
         self._steps, self._crop = settings.steps, settings.crop
         self._optimiser = Optimiser(model)
         self._sample_numbers = torch.arange(settings.batch, device=photos.device)
@@ -54,17 +68,12 @@ class Trainer:
         self.done = done
 
     def _forward_backward(self) -> Tensor:
-        styles = self._sample_numbers % len(self._model.styles)
+        styles = self._objective.draw(self._sample_numbers)
         self._sample_numbers += len(styles)
         photos = random_crops(self._photos, len(styles), self._crop)
         boldness = photos.new_empty(len(styles)).uniform_(-OVERSHOOT, 1 + OVERSHOOT).clamp_(0, 1)
-        painted, flicker = paint_with_flicker_loss(
-            self._model.network,
-            lambda batch, samples: self._model(batch, styles[samples], boldness[samples]),
-            photos,
-        )
-        terms = self._loss.terms(painted, photos / 255, styles, boldness)
-        loss = terms.sum(1).mean() + self._loss.flicker_weight * flicker
+        with compiling(self._compiles):
+            loss = self._objective.loss(photos, styles, boldness)
         self._model.zero_grad()
         loss.backward()
         torch.nn.utils.clip_grad_norm_(self._model.parameters(), 1.0)

@@ -38,7 +38,7 @@ def theme() -> gr.themes.Base:
 
 
 def head() -> str:
-    scripts = ("look.js", "gallery.js", "live.js", "mask_pad.js", "storage.js")
+    scripts = ("look.js", "gallery.js", "picture.js", "live.js", "mask_pad.js", "storage.js")
     return "".join(f'<script type="module">{_static(name)}</script>' for name in scripts)
 
 

@@ -1,6 +1,7 @@
 """The public API: /stylize and /compare."""
 
 import inspect
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,8 @@ from styleforge.pipeline.adjustments import read_mask
 from styleforge.pipeline.controls import CONTROLS, Control
 from styleforge.pipeline.image import ImagePipeline, PaintOptions
 from styleforge.runtime.backends import BACKENDS
+from styleforge.styles.blend import Blend
+from styleforge.styles.from_picture import style_from
 from styleforge.styles.store import list_styles, named_style, parse_blend
 from styleforge.timing.comparison import baselines
 from styleforge.web import service
@@ -23,11 +26,12 @@ from styleforge.web.hosting.runner import NoGpu, Runner
 from styleforge.web.publishing import FORMATS
 
 MAX_STYLE_TEXT = 2000
+PICTURE = "style_image"
 RELEASED_ORDER = (
     *("image", "style", "max_side", "backend"),
     *("strength", "stroke", "keep_colors", "mask", "invert_mask", "feather"),
     *("network", "on_cpu", "keep_metadata", "format"),
-    *("sharp", "boldness"),
+    *("sharp", "boldness", PICTURE),
 )
 """Clients pass these by position, so any other parameter comes after them."""
 
@@ -55,10 +59,8 @@ def add_endpoints(first: Runner) -> None:
         given = dict(zip((each.label for each in inputs), values, strict=True))
         runner = first.cpu_fallback if given.get("on_cpu") and first.cpu_fallback else first
         with service.as_messages():
-            if len(str(given["style"])) > MAX_STYLE_TEXT:
-                raise StyleForgeError(f"A style or a blend is up to {MAX_STYLE_TEXT} characters.")
-            # `named_style` takes no paths, so a visitor cannot open the server's files.
-            blend, format = parse_blend(given["style"], named_style), given["format"] or "png"
+            blend = _blend(given["style"], given[PICTURE], runner)
+            format = given["format"] or "png"
             if given["mask"] is not None:
                 given["mask"] = shrink(read_mask(given["mask"]), runner.limits.side)
             where = {"device": runner.device, "is_borrowed": runner.borrows}
@@ -92,6 +94,22 @@ def add_endpoints(first: Runner) -> None:
             )
 
 
+def _blend(text: Any, picture: str | None, runner: Runner) -> Blend:
+    """The text may name the picture's style as `style_image`, and does so if it is left out."""
+    if len(str(text)) > MAX_STYLE_TEXT:
+        raise StyleForgeError(f"A style or a blend is up to {MAX_STYLE_TEXT} characters.")
+    if picture is None:
+        if text is None:
+            raise StyleForgeError("Give a style, or a picture as style_image.")
+        # `named_style` takes no paths, so a visitor cannot open the server's files.
+        return parse_blend(text, named_style)
+    own = runner.run_here(partial(style_from, picture, device=runner.media_device))
+    blend = parse_blend(text or PICTURE, lambda name: own if name == PICTURE else named_style(name))
+    if all(style is not own for style, _ in blend.shares):
+        raise StyleForgeError(f'Leave out style, or blend the two as in "{PICTURE}:2,kiss".')
+    return blend
+
+
 def _inputs(with_cpu: bool) -> list[Any]:
     """Makes a component for each parameter, labelled with its name."""
     names = [style.name for style in list_styles()]
@@ -104,6 +122,7 @@ def _inputs(with_cpu: bool) -> list[Any]:
         gr.Radio(networks.NAMES, value=None, label="network"),
         *([gr.Checkbox(False, label="on_cpu")] if with_cpu else []),
         gr.Radio(list(FORMATS), value="png", label="format"),
+        gr.File(label=PICTURE),
     ]
     order = [*RELEASED_ORDER, *CONTROLS]
     return sorted(components, key=lambda component: order.index(component.label))
@@ -115,11 +134,11 @@ def _control_input(name: str, control: Control) -> Any:
 
 
 def _signature(inputs: list[Any]) -> inspect.Signature:
-    """Builds the signature from which Gradio names the parameters. The first two are required."""
+    """Builds the signature from which Gradio names the parameters. Only the photo is required."""
     kind, required = inspect.Parameter.POSITIONAL_OR_KEYWORD, inspect.Parameter.empty
     return inspect.Signature(
         [
-            inspect.Parameter(each.label, kind, default=required if index < 2 else each.value)
+            inspect.Parameter(each.label, kind, default=each.value if index else required)
             for index, each in enumerate(inputs)
         ]
     )

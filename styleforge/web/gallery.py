@@ -22,6 +22,7 @@ from styleforge.files import slug
 from styleforge.styles.store import bundled_styles, list_styles, named_style, open_style
 from styleforge.styles.style import MAX_NAME, Style, as_name, encode_style
 from styleforge.web import assets, events
+from styleforge.web.picture_style import PictureStyle
 from styleforge.web.publishing import publish_bytes
 
 Own = dict[str, Style]
@@ -30,7 +31,7 @@ Keys = dict[str, str]
 MAX_OWN = 40
 MAX_CAPTION = 500
 MAX_STORED_BYTES = 2**16
-"""A browser holds a few megabytes for a site: many learned styles, but not one checkpoint."""
+"""A browser holds a few megabytes for a site: many styles, but not one checkpoint."""
 
 
 def find(name: str, own: Own) -> Style:
@@ -49,8 +50,16 @@ class Gallery:
         with gr.Row(elem_id="chosen"):
             _card()
             with gr.Row(visible=False, elem_id="own-style") as self._actions:
-                self._download = gr.DownloadButton("Download this style", size="sm")
-                self._remove = gr.Button("Remove it", size="sm")
+                self._part = gr.Button("Choose a part", size="sm", elem_id="choose-part")
+                self._refine = gr.Button("Refine", size="sm", elem_id="refine")
+                self._download = gr.DownloadButton("Download", size="sm")
+                self._remove = gr.Button("Remove", size="sm")
+        self.picture = gr.HTML(
+            elem_id="picture",
+            js_on_load="element.addEventListener('chosen', () => trigger('input'))",
+        )
+        # gallery.js puts a tile first among the styles, which hands its picture to this button.
+        self.upload = gr.UploadButton(elem_id="new-style", elem_classes="unseen")
         # The CSS draws these radio buttons as thumbnails.
         self.choice = gr.Radio(
             _captions({}),
@@ -66,8 +75,9 @@ class Gallery:
         self.changed = gr.State("")
         """A token that changes whenever the visitor adds or removes a style."""
         self.offered = gr.State(None)
-        """The visitor's own style whose download is on offer."""
-        self.offer_outputs = [self.offered, self._actions, self._download]
+        """The visitor's own style whose download and picture are on offer."""
+        self.offer_outputs = [self.offered, self._actions, self._download, self.picture]
+        self.offer_outputs += [self._part, self._refine]
         self.inputs = [self.own, self.keys]
         self._shown = [*self.inputs, self.choice, self._thumbnails]
         self.outputs = [*self._shown, self._stored, self.changed]
@@ -77,7 +87,14 @@ class Gallery:
         style = values[self.own].get(str(values[self.choice]))
         if style is values[self.offered]:
             return {}
-        updates = {self.offered: style, self._actions: gr.update(visible=style is not None)}
+        source = style if isinstance(style, PictureStyle) else None
+        is_unrefined = source is not None and not source.is_refined
+        updates = {
+            self.offered: style,
+            self._actions: gr.update(visible=style is not None),
+            self.picture: source.element() if source else "",
+            **{button: gr.update(visible=is_unrefined) for button in (self._part, self._refine)},
+        }
         if style:
             name = f"{slug(style.name, 'style')}.safetensors"
             # The browser would edit a bare value in place, when the event next yields a skip.
@@ -89,6 +106,8 @@ class Gallery:
             [page.load], _restore, self._stored, self._shown, js="() => styleforge.storedStyles()"
         )
         events.on([self._stored.change], None, self._stored, js="s => styleforge.storeStyles(s)")
+        events.on([self._part.click], None, js="() => styleforge.choosePart()")
+        events.on([self._refine.click], None, js="() => styleforge.openTab('Your own style')")
         events.on(
             [self._remove.click],
             _remove,
@@ -101,14 +120,22 @@ class Gallery:
 def add(style: Style, own: Own, keys: Keys) -> tuple[Any, ...]:
     """Adds and selects a style. It takes a gallery's `inputs` and returns its `outputs`."""
     check_room(own)
-    style, key = _renamed(style, own), f"{time.time_ns():020}"
+    return keep(_renamed(style, own), _new_key(), own, keys)
+
+
+def keep(style: Style, key: str, own: Own, keys: Keys) -> tuple[Any, ...]:
+    """Selects the style and has the browser store it, in place of any with its name and key."""
     file = encode_style(style)
     stored = {key: base64.b64encode(file).decode()}
     if len(file) > MAX_STORED_BYTES:
         gr.Info("It is too large for the browser to keep, so add it again on your next visit.")
         stored = {}
     shown = _show({**own, style.name: style}, {**keys, style.name: key}, value=style.name)
-    return *shown, stored, key
+    return *shown, stored, _new_key()
+
+
+def _new_key() -> str:
+    return f"{time.time_ns():020}"
 
 
 def _remove(name: str | None, own: Own, keys: Keys) -> Any:
@@ -163,6 +190,8 @@ def _captions(own: Own) -> list[tuple[str, str]]:
     def caption(style: Style) -> str:
         if style in bundled:
             return f"{style.title}\n{style.artist}"
+        if isinstance(style, PictureStyle) and style.is_refined:
+            return f"{style.name}\nYours, refined"
         return f"{style.name}\n{'Yours' if style.name in own else style.artist}"
 
     return [(caption(style), style.name) for style in everything(own)]

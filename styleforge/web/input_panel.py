@@ -13,7 +13,7 @@ from styleforge.runtime.backends import unavailable_reason
 from styleforge.styles.blend import Blend
 from styleforge.styles.store import find_blend
 from styleforge.styles.style import Style
-from styleforge.web import gallery, service
+from styleforge.web import adding, gallery, service
 from styleforge.web.adjust_panel import AdjustPanel
 from styleforge.web.device_bar import DeviceBar
 from styleforge.web.events import Values
@@ -97,6 +97,8 @@ class InputPanel:
 
     def wire(self, page: gr.Blocks) -> None:
         self.gallery.wire(page)
+        adding.on_upload(self.gallery.upload, self.gallery, self.runner)
+        adding.on_part(self.gallery, self.runner)
         self._adjust.wire(self.gallery)
         self._mask.wire(self.photo)
         self.bar.wire()

@@ -104,7 +104,7 @@ def progress(done: float, total: int, *lines: str) -> str:
 
 def learning_progress(report: Progress, seconds: float) -> str:
     if report.step == report.steps:
-        return note(f"Learned {report.style.name} in {seconds:.1f} s. {IN_GALLERY}")
+        return note(f"Made {report.style.name} in {seconds:.1f} s. {IN_GALLERY}")
     left = _time_left(seconds, report.step / report.steps)
     return progress(report.step, report.steps, f"Step {report.step} of {report.steps}; {left}.")
 

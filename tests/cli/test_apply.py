@@ -69,7 +69,7 @@ def test_results_are_kept_unless_told_otherwise(cli, album):
         (". -o trip --overwrite", "trip/a.png is an original"),
         ("gone.png -o out.png", "no such file"),
         (". -o a.jpg/out", "Cannot write in"),
-        ("a.png -o out.png -s a.jpg", "`learn` makes a style from a picture"),
+        ("a.png -o out.png -s gone.jpg", "Cannot read gone.jpg"),
         ("a.png -o a.jpg/out.png", "Cannot write"),
         ("a.png -o out.png -s nope", "There is no style 'nope'"),
         ("a.png -o out.png --backend fused --device cpu", "need a C++ compiler"),

@@ -6,7 +6,8 @@ from pathlib import Path
 import pytest
 import torch
 
-from styleforge import paths, stylize
+from styleforge import paths, style_from, stylize
+from styleforge.media.pixels import psnr, to_batch
 from styleforge.styles.archive import read_archive, write_archive
 from styleforge.styles.store import find_style
 from styleforge.training.trainer import Trainer
@@ -106,6 +107,54 @@ def test_a_run_goes_on_from_trained_models(train):
     for name, bundled in find_style("kiss").weights().convolutions.tensors.items():
         if bundled.ndim == 4:
             assert torch.cosine_similarity(ours[name].flatten(), bundled.flatten(), 0) > 0.99
+
+
+@pytest.mark.slow
+def test_a_frozen_run_adds_a_style_on_the_same_convolutions(train, network):
+    frozen = "--start", paths.MODELS, "--freeze", "--network", network
+    assert train(1, *frozen).status == 0
+    first = find_style("run/styles/my-cat.safetensors").weights()
+    assert "Resuming at step 1" in train(2, *frozen).err
+    second = find_style("run/styles/my-cat.safetensors").weights()
+    assert second.convolutions == find_style("kiss").weights(network).convolutions
+    assert not all(torch.equal(first.norms[name], norm) for name, norm in second.norms.items())
+
+
+@pytest.mark.slow
+@pytest.mark.usefixtures("train")
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
+def test_an_encoder_is_trained_resumed_and_used(cli, photo, vgg_file, monkeypatch, network, device):
+    command = *COMMAND, "--crop=72", "--encoder", "--loss-network", vgg_file, "--device", device
+    command += "--network", network, "--start", paths.MODELS
+    assert cli(*command, "--steps", 3).status == 0
+    assert "Resuming at step 3" in cli(*command, "--steps", 4).err
+    bundled = style_from(photo(50, 40))
+    monkeypatch.setenv("STYLEFORGE_ENCODER", "run")
+    ours = style_from(photo(50, 40))
+    assert ours.networks == (network,)
+    assert ours.weights().convolutions != bundled.weights(network).convolutions
+    ours.save("elsewhere/deep/mine.safetensors")
+    painted = (
+        stylize(photo(64, 64), each, network=network, boldness=0) for each in (ours, bundled)
+    )
+    assert psnr(*map(to_batch, painted)) > 15  # Four steps leave it near its start.
+    assert stylize(photo(30, 20), "elsewhere/deep/mine.safetensors") == stylize(photo(30, 20), ours)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ("--freeze", "--freeze needs --start"),
+        ("--encoder --recipes recipes.json", "takes no recipes"),
+        ("--encoder", "needs a --crop of 72"),
+        ("--encoder --crop 72", "trains on VGG-16, not on ResNet-18"),
+    ],
+)
+@pytest.mark.usefixtures("train")
+def test_options_that_do_not_go_together_are_explained(cli, options, message):
+    done = cli(*COMMAND, *options.split())
+    assert done.status == 1
+    assert message in done.err
 
 
 def test_another_run_is_not_overwritten(train, photo, tmp_path, resnet_file):

@@ -22,6 +22,16 @@ def agreement(name="version-1", **options):
     return psnr(to_batch(painted), to_batch(read_image(RELEASED / f"{name}.png")))
 
 
+@pytest.mark.parametrize("network", ["classic", "steady"])
+def test_a_style_of_the_first_encoder_paints_as_it_did(backend, network):
+    """It needs the convolutions of that encoder, so they must stay when it is retrained."""
+    options = {"network": network, "backend": backend.name, "device": backend.device}
+    painted = stylize(RELEASED / "photo.png", RELEASED / "encoder-1.safetensors", **options)
+    assert (
+        psnr(to_batch(painted), to_batch(read_image(RELEASED / f"encoder-1-{network}.png"))) >= 45
+    )
+
+
 @pytest.mark.parametrize("name", ["version-1", "version-1-steady", "version-2"])
 def test_each_version_paints_as_it_did(backend, name):
     assert agreement(name, backend=backend.name, device=backend.device) >= 45

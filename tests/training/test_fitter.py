@@ -6,8 +6,8 @@ import pytest
 import torch
 from PIL import Image
 
-from styleforge import StyleForgeError, learn, stylize
-from styleforge.styles.store import find_style
+from styleforge import StyleForgeError, learn, style_from, stylize
+from styleforge.training import fitter
 from styleforge.training.data import fitting_photos
 from styleforge.training.fitter import FitOptions, StyleFitter
 
@@ -16,8 +16,13 @@ pytestmark = pytest.mark.usefixtures("short_schedules")
 GREEN = np.random.default_rng(0).integers([0, 120, 0], [40, 220, 40], (96, 96, 3), np.uint8)
 
 
+def bold_end(style, network=None):
+    norms = style.weights(network, boldness=1).norms
+    return torch.cat([norms[name] for name in sorted(norms)])
+
+
 @pytest.mark.slow
-def test_a_style_takes_on_the_painting_and_survives_its_file(backend, network, photo, tmp_path):
+def test_it_refines_the_encoders_style_and_survives_its_file(backend, network, photo, tmp_path):
     reports = []
     style = learn(
         GREEN,
@@ -30,13 +35,26 @@ def test_a_style_takes_on_the_painting_and_survives_its_file(backend, network, p
     )
     assert style.networks == (network,)
     assert [report.step for report in reports] == [*range(2, 41, 2), 41]
-    assert reports[-1].loss < reports[0].loss
-    first, last = (np.array(stylize(photo(64, 48), each)) for each in (reports[0].style, style))
-    colour = GREEN.mean((0, 1))
-    assert np.abs(last.mean((0, 1)) - colour).sum() < np.abs(first.mean((0, 1)) - colour).sum() / 2
-    style.save(tmp_path / "moss.safetensors")
-    assert (tmp_path / "moss.safetensors").stat().st_size < 12_000
-    assert np.array_equal(stylize(photo(64, 48), tmp_path / "moss.safetensors"), last)
+    losses = [report.loss for report in reports]
+    assert sum(losses[-5:]) < sum(losses[:5])
+    start = style_from(GREEN, device="cpu")
+    first, last = (bold_end(each) - bold_end(start, network) for each in (reports[0].style, style))
+    assert 0 < first.norm() < last.norm() / 3
+    ours, theirs = (each.weights(network, boldness=0) for each in (style, start))
+    assert ours.convolutions == theirs.convolutions
+    torch.testing.assert_close(ours.norms, theirs.norms, rtol=0, atol=0)
+    style.save(file := tmp_path / "moss.safetensors")
+    assert file.stat().st_size < 20_000
+    assert stylize(photo(64, 48), file) == stylize(photo(64, 48), style)
+
+
+def test_a_fit_that_went_wrong_ends_as_it_began(backend, monkeypatch):
+    monkeypatch.setattr(fitter, "RATE", 5.0)
+    options = FitOptions(backend=backend.name, device=backend.device)
+    halfway, last = (bold_end(each.style) for each in StyleFitter(GREEN, "moss", options))
+    start = bold_end(style_from(GREEN, device="cpu"))
+    assert not torch.equal(halfway, start)
+    assert torch.equal(last, start)
 
 
 @pytest.mark.gpu
@@ -54,12 +72,11 @@ def test_the_kernels_run_backward_and_learn_what_stock_does(network):
 
 def test_either_loss_network_may_be_named(backend, vgg_file):
     options = {"name": "a", "backend": backend.name, "device": backend.device}
-    styles = [learn(GREEN, loss_weights=file, **options) for file in (None, vgg_file)]
-    on_resnet, on_vgg = (torch.cat([*each.weights().norms.values()]) for each in styles)
-    assert on_vgg.isfinite().all()
-    assert not torch.equal(on_resnet, on_vgg)
-    for style, bundled in zip(styles, ("kiss-v1", "kiss"), strict=True):
-        assert style.weights().convolutions == find_style(bundled).weights().convolutions
+    on_resnet, on_vgg = reports = [], []
+    for file, seen in zip((None, vgg_file), reports, strict=True):
+        learn(GREEN, loss_weights=file, progress=seen.append, **options)
+    assert bold_end(on_vgg[0].style).isfinite().all()
+    assert not torch.equal(bold_end(on_resnet[0].style), bold_end(on_vgg[0].style))
 
 
 def test_it_repeats_and_leaves_the_callers_state_alone():
@@ -73,10 +90,10 @@ def test_it_repeats_and_leaves_the_callers_state_alone():
 
 def test_each_report_may_come_from_another_thread_with_painting_between(backend, photo):
     options = FitOptions(steps=6, backend=backend.name, device=backend.device)
-    fitter = iter(StyleFitter(GREEN, "a", options))
+    reports = iter(StyleFitter(GREEN, "a", options))
     for step in (2, 4, 6):
         with ThreadPoolExecutor(1) as thread:
-            report = thread.submit(next, fitter).result()
+            report = thread.submit(next, reports).result()
         assert (report.step, stylize(photo(20, 20), report.style).size) == (step, (20, 20))
 
 

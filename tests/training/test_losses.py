@@ -82,6 +82,15 @@ def test_the_gentle_end_holds_skin_to_its_colour_more_than_a_sky(pictures, vgg_f
     assert LossWeights(*skin).colour > 0.1 > 100 * LossWeights(*sky).colour
 
 
+def test_calm_costs_marks_where_the_photo_is_flat_and_not_elsewhere(pictures, vgg_file):
+    network = load_loss_network(vgg_file, Vgg16)
+    loss = loss_class(network)(network, pictures[1:2], [LossWeights(calm=5)], SIDE)
+    photos = torch.cat([torch.full_like(pictures[0], 0.5), pictures[2]])
+    marked = photos + 0.2 * pictures[1]
+    sky, busy = loss.terms(marked, photos, torch.tensor([0, 0]), torch.ones(2))
+    assert LossWeights(*sky).calm > 0.1 > 100 * LossWeights(*busy).calm
+
+
 def test_a_flat_painting_gives_finite_gradients(pictures, vgg_file):
     network = load_loss_network(vgg_file, Vgg16)
     loss = loss_class(network)(network, [torch.zeros_like(pictures[0])], [LossWeights()], SIDE)

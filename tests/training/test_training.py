@@ -8,8 +8,8 @@ from styleforge.styles.store import find_style
 from styleforge.training import optimiser
 from styleforge.training.data import load_painting, random_grain
 from styleforge.training.features import ResNet18
+from styleforge.training.gallery import ManyStyles
 from styleforge.training.losses.resnet import ResNetLoss
-from styleforge.training.model import ManyStyles
 from styleforge.training.recipes import LossWeights, Recipe, read_recipes, recipes_for
 from styleforge.training.settings import Settings
 from styleforge.training.start import starting_dials
@@ -21,8 +21,8 @@ def test_the_exported_network_paints_as_the_trained_one(network, boldness):
     model = ManyStyles(2, network).eval().requires_grad_(False)
     model.styles += 0.2 * torch.randn_like(model.styles)
     model.reach += 0.1 * torch.randn_like(model.reach)
-    photos = torch.rand(2, 3, 32, 32) * 255
-    trained = 255 * model(photos, torch.tensor([1, 0]), torch.full([2], boldness))
+    photos = torch.rand(2, 3, 34, 31) * 255
+    trained = 255 * model.paint(photos, model.rows(torch.tensor([1, 0]), torch.full([2], boldness)))
     second, first = (dial.at(boldness).build() for dial in model.export())
     exported = torch.cat([first(photos[:1]), second(photos[1:])])
     torch.testing.assert_close(exported, trained, rtol=0, atol=0.5)
@@ -55,10 +55,12 @@ def test_each_style_moves_towards_its_own_painting(batch, monkeypatch):
     red = photos[:, :, ::4, ::4] / 255 * torch.tensor([1, 0.5, 0.2]).view(3, 1, 1)
     weights = [LossWeights(style=0, detail=0)] * 2
     objective = ResNetLoss(ResNet18(), [red, red.flip(1)], weights, 48)
-    trainer = Trainer(model, objective, photos, Settings(steps=30, batch=2, crop=48))
+    trainer = Trainer(
+        model, model.objective(objective), photos, Settings(steps=30, batch=2, crop=48)
+    )
     losses = [trainer.step().item() for _ in range(30)]
     crops = photos[:, :, :48, :48].float().repeat(2, 1, 1, 1)
-    colours = model(crops, torch.arange(2), torch.ones(2)).mean((2, 3))
+    colours = model.paint(crops, model.styles).mean((2, 3))
     assert losses[-1] < 0.8 * losses[0]
     redness = colours[:, 0] - colours[:, 2]
     assert redness[0] > redness[1] + 0.1

@@ -10,6 +10,7 @@ from gradio_client.exceptions import AppError
 from PIL import ExifTags, Image
 
 from styleforge import paths, stylize
+from styleforge.media.pixels import psnr, to_batch
 from styleforge.media.reading import read_image
 from styleforge.media.writing import encode_image
 from styleforge.runtime.devices import choose_device, device_name
@@ -22,14 +23,14 @@ def client(server, tmp_path_factory):
     return Client(server, verbose=False, analytics_enabled=False, download_files=folder)
 
 
-def test_only_two_endpoints_are_open_and_they_need_only_image_and_style(client):
+def test_only_two_endpoints_are_open_and_they_require_only_the_image(client):
     endpoints = client.view_api(return_format="dict")["named_endpoints"]
     assert set(endpoints) == {"/stylize", "/compare"}
     for endpoint in endpoints.values():
         needed = [
             p["parameter_name"] for p in endpoint["parameters"] if not p["parameter_has_default"]
         ]
-        assert needed == ["image", "style"]
+        assert needed == ["image"]
     visibilities = [event["api_visibility"] for event in client.config["dependencies"]]
     assert [each for each in visibilities if each != "private"] == ["public", "public"]
 
@@ -44,6 +45,27 @@ def test_stylize_returns_the_librarys_picture_of_the_original_bytes(client, tmp_
     assert set(report["stages_ms"]) == released
     assert report["total_ms"] == pytest.approx(sum(report["stages_ms"].values()), abs=0.01)
     assert list(report["timings"]) == [report["backend"]]
+
+
+@pytest.mark.parametrize(("style", "share"), [(None, 0), ("style_image:3,kiss", 1)])
+def test_a_style_image_is_a_style_alone_or_in_a_blend(client, photo_file, style, share):
+    picture = paths.painting("signac")
+    request = {"image": handle_file(photo_file), "style_image": handle_file(picture)}
+    file, _ = client.predict(**request, style=style, api_name="/stylize")
+    expected = stylize(photo_file, {picture: 3, "kiss": share})
+    assert psnr(to_batch(read_image(file)), to_batch(expected)) > 40
+
+
+def test_a_style_is_needed_and_a_style_image_is_never_ignored(client, photo_file, root):
+    photo = handle_file(photo_file)
+    for more, message in (
+        ({}, "Give a style, or a picture"),
+        ({"style": "kiss", "style_image": photo}, "Leave out style"),
+        ({"style": str(photo_file)}, "There is no style"),
+        ({"style_image": handle_file(root / "LICENSE")}, "Cannot read LICENSE"),
+    ):
+        with pytest.raises(AppError, match=message):
+            client.predict(image=photo, **more, api_name="/stylize")
 
 
 def test_the_format_can_be_jpeg(client, photo_file):

@@ -16,7 +16,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from styleforge.training.fitter import LOSS_NETWORK
+from styleforge.training.features import Vgg16
 from styleforge.training.pretrained import find_loss_network
 from styleforge.web.hosting.limits import PUBLIC_GPU
 from tools.hosting import samples
@@ -64,7 +64,7 @@ def largest_jobs(visitor: Visitor, scheduler: Scheduler, folder: Path) -> dict[s
     frames = PUBLIC_GPU.clip_seconds * samples.RATE
     clip = visitor.upload(samples.write_pan(folder / "clip.mp4", (1024, 576), frames, rng))
     many = [photo((2048, 1500 - 4 * number)) for number in range(PUBLIC_GPU.photos)]
-    visitor.trigger("painting_count", "change", new_painting=photo((800, 600)))
+    mine = visitor.trigger("new_style", "upload", new_style=photo((800, 600)))["styles"]["value"]
     visitor.choose_photo(largest)
     jobs: dict[str, Callable[[], object]] = {
         "photo": partial(visitor.call, "stylize", **large),
@@ -75,8 +75,10 @@ def largest_jobs(visitor: Visitor, scheduler: Scheduler, folder: Path) -> dict[s
         "clip": job("film_status", clip=clip),
         "clip, torch": job("film_status", clip=clip, video_backend="torch"),
         "photos": job("many_status", many=many, size=2048),
-        "learn": job("lesson_status", steps=PUBLIC_GPU.steps),
-        "learn, steady": job("lesson_status", steps=PUBLIC_GPU.steps, best_for="steady"),
+        "learn": job("lesson_status", styles=mine, steps=PUBLIC_GPU.steps),
+        "learn, steady": job(
+            "lesson_status", styles=mine, steps=PUBLIC_GPU.steps, best_for="steady"
+        ),
         "speed, steady": job("speed_status", speed_network="steady"),
     }
     found = {}
@@ -112,7 +114,7 @@ def _spread(seconds: tuple[float, ...]) -> dict[str, float]:
 
 
 if __name__ == "__main__":
-    find_loss_network(LOSS_NETWORK)  # This fails early, where the learning jobs would fail late.
+    find_loss_network(Vgg16)  # This fails early, where the learning jobs would fail late.
     with tempfile.TemporaryDirectory() as cache:
         runs = [measure(is_portable, Path(cache)) for is_portable in (False, True)]
     versions = {name: version(name) for name in ("torch", "gradio", "spaces")}

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from styleforge.bench.report.any_picture import any_picture_tables
 from styleforge.bench.report.engine import big_table, engine_tables, photos_table
 from styleforge.bench.report.files import file_tables
 from styleforge.bench.report.jobs import job_tables, video_tables
@@ -18,6 +19,7 @@ def markdown(results: dict[str, Any]) -> str:
     parts += operator_tables(results) if "operators" in results else []
     parts += swap_tables(results["swap"]) if "swap" in results else []
     parts += file_tables(results["files"]) if "files" in results else []
+    parts += any_picture_tables(results["any_picture"]) if "any_picture" in results else []
     parts += job_tables(results["jobs"]) if "jobs" in results else []
     parts += video_tables(results["video"]) if "video" in results else []
     parts += [results["why_not_fused"]] if results["why_not_fused"] else []

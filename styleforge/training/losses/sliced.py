@@ -18,10 +18,14 @@ PATCH = 7
 
 
 class SlicedDistance:
-    """The mean distance over several taps. `paintings` gives each painting's taps."""
+    """The mean distance over several taps. `paintings` gives the results of `taps_of_tiles`."""
 
-    def __init__(self, paintings: Iterable[Sequence[Tensor]], decorrelate: bool = False) -> None:
-        banks = [[sample_vectors(tap, BANK) for tap in taps] for taps in paintings]
+    def __init__(
+        self, paintings: Iterable[Sequence[Tensor]], decorrelate: bool = False, once: bool = False
+    ) -> None:
+        """A distance that is measured only `once` keeps no more vectors than it sorts."""
+        count = SORTED if once else BANK
+        banks = [[sample_vectors(tap, count) for tap in taps] for taps in paintings]
         self._targets = [_Target(tap, decorrelate) for tap in zip(*banks, strict=True)]
 
     def __call__(self, taps: Sequence[Tensor], styles: Tensor) -> Tensor:
@@ -33,7 +37,7 @@ class _Target:
     """The distribution of one tap's feature vectors in each painting."""
 
     def __init__(self, banks: Sequence[Tensor], decorrelate: bool) -> None:
-        self._bank = torch.stack(list(banks))  # (styles, BANK, channels)
+        self._bank = torch.cat(list(banks))  # (styles, BANK, channels)
         centred = self._bank - self._bank.mean(1, keepdim=True)
         axes = torch.eye(centred.shape[2], device=centred.device)
         if decorrelate:
@@ -46,7 +50,8 @@ class _Target:
     def distance(self, features: Tensor, styles: Tensor) -> Tensor:
         step = math.ceil(features.shape[2] / math.isqrt(SORTED))
         ours = vectors(features[:, :, ::step, ::step])
-        theirs = self._bank[styles[:, None], torch.randint(BANK, (SORTED,), device=styles.device)]
+        chosen = torch.randint(self._bank.shape[1], (SORTED,), device=styles.device)
+        theirs = self._bank[styles[:, None], chosen]
         directions = F.normalize(torch.randn(DIRECTIONS, ours.shape[2], device=ours.device), dim=1)
         directions = directions @ self._axes[styles].mT
         ours, theirs = ((directions @ each.mT).sort().values for each in (ours, theirs))

@@ -1,6 +1,38 @@
-// The gallery of styles: its keys, its scrolling, and <chosen-style>, the card above it.
+// The gallery of styles: its first tile, its keys, its scrolling, and <chosen-style>, the card above it.
 
 const tiles = () => [...document.querySelectorAll("#styles input")];
+
+const stylePicker = () => document.querySelector("#new-style").parentElement.querySelector(":scope > input[type=file]");
+
+// The first tile takes a picture by a click, a drop or a paste.
+const firstTile = Object.assign(document.createElement("button"), {
+  id: "your-picture",
+  title: "Click, or drop a picture here, or point here and paste one",
+  innerHTML: '<i aria-hidden="true">+</i><span>Your picture\nas a style</span>',
+  onclick: () => stylePicker().click(),
+  ondragover: (event) => {
+    event.preventDefault();
+    firstTile.classList.add("over");
+  },
+  ondragleave: () => firstTile.classList.remove("over"),
+  ondrop: (event) => {
+    firstTile.classList.remove("over");
+    take(event, event.dataTransfer.files);
+  },
+});
+document.addEventListener("paste", (event) => {
+  if (firstTile.matches(":hover, :focus-visible")) take(event, event.clipboardData.files);
+}, true);
+
+function take(event, files) {
+  event.preventDefault();
+  if (files.length) styleforge.load(stylePicker(), files);
+}
+
+window.styleforge = {
+  ...window.styleforge,
+  choosePart: () => document.querySelector("style-picture").open(),
+};
 
 const TEMPLATE = `
 <style>
@@ -56,9 +88,15 @@ customElements.define("chosen-style", class extends HTMLElement {
   #follow() {
     const chosen = document.querySelector("#styles .selected input");
     if (!chosen) return;
+    const grid = chosen.closest(".wrap");
+    if (grid.firstElementChild !== firstTile) grid.prepend(firstTile);
     for (const tile of tiles()) tile.tabIndex = tile === chosen ? 0 : -1;
     const [title, artist] = chosen.labels[0].querySelector("span").textContent.split("\n");
-    const url = new Map(JSON.parse(this.getAttribute("paintings"))).get(chosen.value);
+    const picture = document.querySelector("style-picture");
+    const own = picture?.getAttribute("name") === chosen.value && picture.getAttribute("part");
+    const url = own || new Map(JSON.parse(this.getAttribute("paintings"))).get(chosen.value);
+    const refined = document.querySelector("#painting img");
+    if (refined) Object.assign(refined, own ? { src: own, hidden: false } : { hidden: true });
     for (const each of this.#all(".title")) each.textContent = title;
     for (const each of this.#all(".artist")) each.textContent = artist;
     for (const each of this.#all("img")) if (url) each.src = url;

@@ -1,7 +1,6 @@
 // Small usability fixes for Gradio's components.
 
-const BOXES = "#photo, #painting";
-const pickerOf = (box) => box?.querySelector("input[type=file]");
+const photoPicker = () => document.querySelector("#photo input[type=file]");
 
 // Gradio refuses a file whose name does not say that it is a picture. The server goes by content.
 function load(picker, [file]) {
@@ -11,23 +10,27 @@ function load(picker, [file]) {
   picker.dispatchEvent(new Event("change", { bubbles: true }));
 }
 
+window.styleforge = {
+  ...window.styleforge,
+  load,
+  openTab: (label) => [...document.querySelectorAll("#results [role=tab]")]
+    .find((tab) => tab.textContent.trim() === label).click(),
+};
+
 for (const type of ["change", "drop"]) {
   document.addEventListener(type, (event) => {
-    const picker = pickerOf(event.target.closest(BOXES));
     const { files } = event.dataTransfer ?? event.target;
-    if (picker && files?.length && !files[0].type.startsWith("image/")) {
+    if (event.target.closest("#photo") && files?.length && !files[0].type.startsWith("image/")) {
       event.preventDefault();
       event.stopPropagation();
-      load(picker, files);
+      load(photoPicker(), files);
     }
   }, true);
 }
 
-// Ctrl+V pastes into the box for learning a style if that is in view, and else into the photo box.
-document.addEventListener("paste", ({ clipboardData: { files } }) => {
-  const inView = [...document.querySelectorAll(BOXES)].filter((box) => box.offsetParent);
-  const picker = pickerOf(inView.at(-1));
-  if (picker && files.length) load(picker, files);
+// Ctrl+V pastes into the photo box, unless the gallery has taken the picture.
+document.addEventListener("paste", ({ clipboardData: { files }, defaultPrevented }) => {
+  if (files.length && !defaultPrevented && photoPicker()) load(photoPicker(), files);
 });
 
 // Leaving the page would end a long job, so the browser asks first.
@@ -42,7 +45,7 @@ document.addEventListener("click", (event) => {
   // Gradio's Upload button would only clear the photo, and open the picker on a second click.
   if (target.closest("#photo .source-selection button:first-child")) {
     if (document.querySelector("#photo img")) event.stopPropagation();
-    setTimeout(() => pickerOf(document.querySelector("#photo"))?.click());
+    setTimeout(() => photoPicker()?.click());
   }
 }, true);
 

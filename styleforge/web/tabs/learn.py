@@ -1,8 +1,8 @@
-"""The Your own style tab: learning one from a picture, or adding one from a file."""
+"""The Your own style tab: refining the style of a picture, or adding a style from a file."""
 
+import dataclasses
 import time
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 import gradio as gr
@@ -10,38 +10,37 @@ from PIL import Image
 
 from styleforge import networks
 from styleforge.errors import StyleForgeError
-from styleforge.media.picture import CPU, Picture
-from styleforge.styles.store import open_style
-from styleforge.styles.style import MAX_NAME, Style, as_name
-from styleforge.training.fitter import LOSS_NETWORK, FitOptions, Progress, StyleFitter
+from styleforge.media.picture import Picture
+from styleforge.styles.style import MAX_NAME, as_name
+from styleforge.training.features import Vgg16
+from styleforge.training.fitter import FitOptions, Progress, StyleFitter
 from styleforge.training.pretrained import find_loss_network
 from styleforge.training.preview import Previewer
 from styleforge.training.settings import default_schedule
-from styleforge.web import events, gallery, publishing, readouts, service
+from styleforge.web import adding, events, gallery, publishing, readouts, service
 from styleforge.web.hosting import durations
-from styleforge.web.hosting.isolation import open_isolated
-from styleforge.web.hosting.limits import Limits
 from styleforge.web.input_panel import InputPanel
-from styleforge.web.photo_box import PhotoBox
+from styleforge.web.picture_style import PictureStyle
+
+NO_PICTURE = "Add a picture first, with the gallery’s first tile."
 
 
 def build(panel: InputPanel) -> gr.Tab:
     styles, on_gpu = panel.gallery, panel.device.type == "cuda"
     hint = readouts.note(
-        "Any picture with a texture will do: a painting, a sketch, a fabric. Learning takes "
-        f"{'seconds' if on_gpu else 'a few minutes on this CPU'}. The style is yours alone, and "
-        "this browser keeps it for your next visit."
+        "Refining brings the style of your picture closer to it, and takes "
+        f"{'seconds' if on_gpu else 'under a minute'}. The result is one more style. It is yours "
+        "alone, and this browser keeps it for your next visit."
     )
-    with gr.Tab("Your own style") as tab:
+    with gr.Tab("Your own style", render_children=True) as tab:
         with gr.Row(elem_id="lesson"):
-            painting = PhotoBox(
-                panel.memo, CPU, label="Learn from this", sources=["upload"], elem_id="painting"
-            )
+            # gallery.js shows the chosen style's picture here.
+            gr.HTML(f'<img alt="Your picture" hidden><p>{NO_PICTURE}</p>', elem_id="painting")
             preview = gr.Image(
                 label="Live preview", interactive=False, buttons=[], elem_id="preview"
             )
         with gr.Row(elem_id="lesson-settings"):
-            name = gr.Textbox(label="Name", placeholder="The picture’s name", max_length=MAX_NAME)
+            name = gr.Textbox(label="Name", placeholder="Optional", max_length=MAX_NAME)
             network = gr.Radio(
                 [("Photos", networks.DEFAULT), ("Video", networks.for_video())],
                 value=networks.DEFAULT,
@@ -62,29 +61,23 @@ def build(panel: InputPanel) -> gr.Tab:
                 elem_id="steps",
             )
         with gr.Row(elem_classes="actions"):
-            start = gr.Button("Learn", variant="primary", elem_id="learn")
+            start = gr.Button("Refine", variant="primary", elem_id="learn")
             cancel = gr.Button("Cancel", interactive=False, elem_id="cancel", elem_classes="cancel")
             add = gr.UploadButton("Add a style file or a .pth checkpoint", elem_id="add-style")
         status = gr.HTML(hint, elem_id="lesson-status")
         learned = gr.State(None)
-    events.on(
-        [painting.trigger],
-        lambda values: painting.receive(values) or gr.skip(),
-        painting.inputs,
-        painting.outputs,
-        trigger_mode="always_last",
-    )
 
     def learn(values: events.Values) -> Iterator[tuple[Any, ...]]:
-        with service.as_messages("Could not learn"):
-            if (picture := values[painting.upload]) is None:
-                raise StyleForgeError("Add a picture to learn from first.")
+        with service.as_messages("Could not refine"):
+            chosen = values[styles.own].get(values[styles.choice])
+            if not isinstance(chosen, PictureStyle):
+                raise StyleForgeError(NO_PICTURE)
             gallery.check_room(values[styles.own])
             yield readouts.progress(0, 1, "Getting ready."), None, None
-            title = as_name((values[name] or "").strip() or Path(picture).stem)
+            title = as_name((values[name] or "").strip() or f"{chosen.title} refined")
             # With the fused backend, ZeroGPU would first have to compile the backward kernels.
             backend = "torch" if panel.runner.borrows else "auto"
-            photo, loss_weights = panel.upload(values), find_loss_network(LOSS_NETWORK)
+            photo, loss_weights = panel.upload(values), find_loss_network(Vgg16)
             began = time.perf_counter()
             options = FitOptions(
                 photos=photo,
@@ -94,7 +87,7 @@ def build(panel: InputPanel) -> gr.Tab:
                 device=panel.device,
                 loss_weights=loss_weights,
             )
-            fitter = StyleFitter(picture, title, options)
+            fitter = panel.runner.run_here(lambda: StyleFitter(chosen.part(), title, options))
             previewer = Previewer(photo, fitter)
             needed = durations.learning(fitter.steps, values[network])
             for report, image in panel.runner.stream(needed, _previewed, fitter, previewer):
@@ -102,26 +95,22 @@ def build(panel: InputPanel) -> gr.Tab:
                 shown = (
                     publishing.publish_preview(Picture.of(image), "lesson") if image else gr.skip()
                 )
-                done = report.style if report.step == report.steps else None
+                done = _refined(chosen, report) if report.step == report.steps else None
                 yield readouts.learning_progress(report, seconds), shown, done
 
     def adopt(style: Any, *state: Any) -> Any:
         with service.as_messages("Could not add the style"):
             return (None, *gallery.add(style, *state)) if style else gr.skip()
 
-    def add_file(file: str, own: gallery.Own, keys: gallery.Keys) -> tuple[Any, ...]:
-        with service.as_messages("Could not add the style"):
-            style = _open(Path(file), own, panel.limits)
-            return readouts.note(readouts.IN_GALLERY), *gallery.add(style, own, keys)
-
-    inputs = {painting.upload, name, network, steps, styles.own, panel.photo.upload}
+    inputs = {styles.choice, name, network, steps, styles.own, panel.photo.upload}
     learning = events.long_job(start, cancel, learn, inputs, status, [preview, learned])
     # Adding is a separate event, since the learning job's copy of the styles may be minutes old.
     events.then(learning.success, adopt, [learned, *styles.inputs], [learned, *styles.outputs])
     events.then(
         learning.failure, lambda: readouts.note("Stopped. Nothing was kept.") + hint, None, status
     )
-    events.on([add.upload], add_file, [add, *styles.inputs], [status, *styles.outputs])
+    added = adding.on_upload(add, styles, panel.runner)
+    events.then(added.success, lambda: readouts.note(readouts.IN_GALLERY), None, status)
     return tab
 
 
@@ -131,14 +120,8 @@ def _previewed(
     return ((each, previewer(each)) for each in fitter)
 
 
-def _open(file: Path, own: gallery.Own, limits: Limits) -> Style:
-    style = (open_isolated if limits.is_public else open_style)(file)
-    if sum(map(_is_checkpoint, [style, *own.values()])) > limits.checkpoints:
-        raise StyleForgeError(
-            f"This server holds {limits.checkpoints} checkpoints for a visitor; remove one first."
-        )
-    return style
-
-
-def _is_checkpoint(style: Style) -> bool:
-    return not all(style.weights(each).convolutions.is_bundled for each in style.networks)
+def _refined(style: PictureStyle, report: Progress) -> PictureStyle:
+    """The style keeps its weights for the other network."""
+    name = report.style.name
+    weights = {**style._weights, **report.style._weights}
+    return dataclasses.replace(style, name=name, title=name, _weights=weights, is_refined=True)

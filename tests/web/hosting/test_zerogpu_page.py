@@ -39,13 +39,16 @@ def test_the_page_offers_the_cpu_and_the_way_back(visit, space, allocations, sch
     expect(page.get_by_label("Time the compilers too")).to_have_count(0)
 
 
-def test_a_style_is_learned_in_one_allocation(visit, space, allocations, photo_file):
+def test_a_pictures_style_takes_no_allocation_and_refining_it_one(
+    visit, space, allocations, photo_file
+):
     page = visit(space.url)
     open_tab(page, "Your own style")
-    choose_files(page, page.locator("#painting").get_by_role("button").first, photo_file)
+    choose_files(page, page.locator("#your-picture"), photo_file)
     expect(page.locator("#painting img[src^='data:']")).to_be_visible()
+    assert not allocations()
     page.locator("#steps input[type=number]").fill("10")
     page.locator("#learn").click()
-    expect(page.locator("#lesson-status")).to_contain_text("Learned photo", timeout=240_000)
-    expect(page.locator("#styles input[value='photo']")).to_be_checked()
+    expect(page.locator("#lesson-status")).to_contain_text("Made photo refined", timeout=240_000)
+    expect(page.locator("#styles input[value='photo refined']")).to_be_checked()
     assert len(allocations()) == 1
