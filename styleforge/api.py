@@ -223,7 +223,8 @@ def stylize_files(
     paths = [inputs] if isinstance(inputs, str | os.PathLike) else inputs
     masks = [Path(mask)] if isinstance(mask, str | os.PathLike) else []
     sources = [Path(each) for each in paths]
-    jobs, passed_over = plan_batch(sources, Path(out), format, masks, videos, overwrite)
+    also_read = [*masks, *pipeline.blend.files]
+    jobs, passed_over = plan_batch(sources, Path(out), format, also_read, videos, overwrite)
     outcomes = []
     for outcome in paint_files(jobs, pipeline, overwrite):
         outcomes.append(outcome)

@@ -2,6 +2,7 @@
 
 import json
 import math
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -33,11 +34,31 @@ STRIP = [
     ("cat", "gold"),
     ("dandelion", "cafe-terrace"),
 ]
+FROM_PICTURES = [
+    ("bridge", "examples/plum-park.webp"),
+    ("cat", "photos/citrus.jpg"),
+    ("astronaut", "examples/rooster.webp"),
+    ("dandelion", "examples/montmartre.webp"),
+    ("bee", "paintings/mondrian.webp"),
+]
+INSET = 120
 
 
-def paint(photo: str, style: str, max_side: int, size: tuple[int, int]) -> Image.Image:
+def paint(photo: str, style: str | Path, max_side: int, size: tuple[int, int]) -> Image.Image:
     painted = stylize(paths.PHOTOS / f"{photo}.jpg", style, backend="torch", max_side=max_side)
     return ImageOps.fit(painted, size, Image.Resampling.LANCZOS, centering=(0.35, 0.5))
+
+
+def with_inset(photo: str, picture: str) -> Image.Image:
+    """Paints a photo in a picture's style, and shows that picture in a corner."""
+    panel = paint(photo, ASSETS / picture, 768, PANEL)
+    inset = ImageOps.expand(ImageOps.fit(read_image(ASSETS / picture), (INSET, INSET)), 3, "white")
+    panel.paste(inset, (PANEL[0] - inset.width - 8, PANEL[1] - inset.height - 8))
+    return panel
+
+
+def side_by_side(panels: Iterable[Image.Image]) -> Image.Image:
+    return Image.fromarray(np.hstack([np.asarray(each) for each in panels]))
 
 
 def paint_opening() -> Image.Image:
@@ -73,14 +94,10 @@ if __name__ == "__main__":
     for each in bundled_styles():
         paint_thumbnail(each).save(paths.thumbnail(each.name), quality=82)
     paint_opening().save(paths.OPENING, **OPENING_FORMAT)
-    strip = Image.new("RGB", (len(STRIP) * PANEL[0], PANEL[1]))
-    for index, (photo, style) in enumerate(STRIP):
-        strip.paste(paint(photo, style, 768, PANEL), (index * PANEL[0], 0))
-    strip.save(ASSETS / "strip.jpg", quality=88)
-    first, *rest = (
-        Image.fromarray(np.hstack([np.asarray(each) for each in pair]))
-        for pair in zip(pan("classic"), pan("steady"), strict=True)
-    )
+    side_by_side(paint(*each, 768, PANEL) for each in STRIP).save(ASSETS / "strip.jpg", quality=88)
+    any_picture = side_by_side(with_inset(*each) for each in FROM_PICTURES)
+    any_picture.save(ASSETS / "any-picture.jpg", quality=88)
+    first, *rest = map(side_by_side, zip(pan("classic"), pan("steady"), strict=True))
     first.save(
         ASSETS / "pan.webp",
         save_all=True,

@@ -25,7 +25,9 @@ def apply(
     style: Annotated[
         str,
         typer.Option(
-            "--style", "-s", help="A style's name or file, or a blend such as kiss:2,scream:1."
+            "--style",
+            "-s",
+            help="A style's name or file, any picture, or a blend such as kiss:2,scream:1.",
         ),
     ],
     out: Annotated[Path, typer.Option("--out", "-o", help="A file for one input, or a folder.")],
@@ -61,7 +63,6 @@ def apply(
     from styleforge.pipeline.jobs import Job, plan_batch
     from styleforge.runtime.devices import device_name
 
-    jobs, passed_over = plan_batch(inputs, out, format, files_of(controls), videos, overwrite)
     options = PaintOptions(
         controls=controls,
         network=network,
@@ -71,6 +72,8 @@ def apply(
         quality=quality,
     )
     pipeline = ImagePipeline(style, options)
+    also_read = [*files_of(controls), *pipeline.blend.files]
+    jobs, passed_over = plan_batch(inputs, out, format, also_read, videos, overwrite)
     outcomes: list[Outcome] = []
     start = time.perf_counter()
     with contextlib.suppress(KeyboardInterrupt), progress_bar(len(jobs)) as show:

@@ -53,7 +53,7 @@ def learn(
     ] = None,
     device: Device = None,
 ) -> None:
-    """Learn a style from a picture, and keep it among your styles. Ctrl-C cancels."""
+    """Refine the style of a picture, and keep it among your styles. Ctrl-C cancels."""
     from styleforge.media.writing import check_writable_format, write_image
     from styleforge.runtime.devices import device_name
     from styleforge.styles import home

@@ -44,11 +44,12 @@ def sheet(
     from styleforge.styles.store import styles_on
 
     check_writable_format(out.name)
-    check_output(out, overwrite, [photo, *files_of(controls)])
     options = PaintOptions(
         controls=controls, network=network, backend=backend, device=device, max_side=max_side
     )
     pipelines = [ImagePipeline(each, options) for each in style or styles_on(network)]
+    styles = (file for each in pipelines for file in each.blend.files)
+    check_output(out, overwrite, [photo, *files_of(controls), *styles])
     tiles = []
     with progress_bar(len(pipelines)) as show:
         for tile in paint_tiles(photo, pipelines):

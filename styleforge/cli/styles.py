@@ -38,7 +38,7 @@ def import_(
     name: Annotated[str | None, typer.Option(show_default="the style's own")] = None,
     overwrite: Overwrite = False,
 ) -> None:
-    """Keep a style file, or a checkpoint of pytorch/examples' fast_neural_style, among yours."""
+    """Keep a picture's style, a style file or a fast_neural_style checkpoint among yours."""
     from styleforge.styles.store import import_style
 
     say(f"Imported {import_style(file, name=name, overwrite=overwrite).name}.")

@@ -15,7 +15,12 @@ _DEFAULT = Settings()
 
 def train(
     photos: Annotated[Path, typer.Option(help="A folder of photos of anything.")],
-    paintings: Annotated[Path, typer.Option(help="A folder of paintings, one for each style.")],
+    paintings: Annotated[
+        Path,
+        typer.Option(
+            help="A folder of paintings: one for each style, or any number for the encoder."
+        ),
+    ],
     out: Annotated[Path, typer.Option("--out", "-o", help="A folder for the run and its results.")],
     steps: Annotated[int, typer.Option(min=1)] = _DEFAULT.steps,
     batch: Annotated[int, typer.Option(min=1)] = _DEFAULT.batch,

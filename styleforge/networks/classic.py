@@ -89,5 +89,5 @@ class Classic(Network):
             stock_cpu=950, stock_gpu=640, fused_cpu=200, fused_cpu_strips=40, fused_gpu=170
         ),
         has_grain=True,
-        learning_step_seconds=0.04,
+        learning_step_seconds=0.08,
     )

@@ -118,5 +118,5 @@ class Steady(Network):
         ),
         for_video=True,
         cpu_memory_format=torch.channels_last,  # The filters' depthwise convolutions need it.
-        learning_step_seconds=0.06,
+        learning_step_seconds=0.14,
     )

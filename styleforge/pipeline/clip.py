@@ -44,7 +44,7 @@ def paint_video(
     from styleforge.media.video.writing import start_frame, writing
 
     format_of(target)
-    refuse_originals([target], [source])
+    refuse_originals([target], [source, *stills.blend.files])
     check_writable(target.parent)
     remove_stale_parts(target.parent)
     if warning := shimmer_warning(stills):

@@ -5,7 +5,8 @@ import logging
 import math
 import numbers
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 import torch
 
@@ -24,6 +25,8 @@ class Blend:
     """The shares add up to one."""
     boldness: float | None = None
     """The boldness of all the styles. None leaves each at its own default."""
+    files: tuple[Path, ...] = field(default=(), compare=False)
+    """The files that its styles were read from, which no result may overwrite."""
 
     @classmethod
     def of(cls, weighted: Iterable[tuple[Style, object]]) -> "Blend":

@@ -81,11 +81,11 @@ def find_style(style: StyleLike, device: DeviceLike = "cpu") -> Style:
     """If the style is a picture, `device` runs the encoder."""
     if isinstance(style, Style):
         return style
-    if isinstance(style, str) and (_is_name(style) or not _is_path(style)):
+    if path := _as_path(style):
+        if not is_picture(path):
+            return open_style(path)
+    elif isinstance(style, str):
         return named_style(style)
-    if isinstance(style, str | os.PathLike):
-        if not is_picture(Path(style)):
-            return open_style(Path(style))
     elif not is_in_memory(style):
         raise StyleForgeError(
             f"A style is a name, a path, a picture or a Style, not {type(style).__name__}."
@@ -96,11 +96,20 @@ def find_style(style: StyleLike, device: DeviceLike = "cpu") -> Style:
 def find_blend(style: BlendLike, device: DeviceLike = "cpu") -> Blend:
     if isinstance(style, Blend):
         return style
-    find = functools.partial(find_style, device=device)
+    files = []
+
+    def find(each: StyleLike) -> Style:
+        found = find_style(each, device)
+        if path := _as_path(each):
+            files.append(path)
+        return found
+
     if isinstance(style, str):
-        return parse_blend(style, find)
-    weighted = style.items() if isinstance(style, Mapping) else [(style, 1)]
-    return Blend.of((find(each), weight) for each, weight in weighted)
+        blend = parse_blend(style, find)
+    else:
+        weighted = style.items() if isinstance(style, Mapping) else [(style, 1)]
+        blend = Blend.of((find(each), weight) for each, weight in weighted)
+    return dataclasses.replace(blend, files=tuple(files))
 
 
 def parse_blend(text: str, find: Callable[[str], Style] = find_style) -> Blend:
@@ -180,8 +189,12 @@ def is_picture(path: Path) -> bool:
     return path.suffix.lower() in SUFFIXES and not (is_file(path) and is_safetensors(path))
 
 
-def _is_path(text: str) -> bool:
-    return bool(Path(text).suffix) or os.path.lexists(text)
+def _as_path(style: StyleLike) -> Path | None:
+    """Text is a path unless it is a style's name, or has no suffix and names no file."""
+    if isinstance(style, str):
+        is_path = not _is_name(style) and (Path(style).suffix or os.path.lexists(style))
+        return Path(style) if is_path else None
+    return Path(style) if isinstance(style, os.PathLike) else None
 
 
 def _is_name(text: str) -> bool:

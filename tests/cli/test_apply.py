@@ -59,6 +59,7 @@ def test_results_are_kept_unless_told_otherwise(cli, album):
         (". -o . --overwrite", "is an original"),
         ("a.png trip/a.png -o out", "would both be written"),
         ("a.jpg --mask a.png -o a.png --overwrite", "is an original"),
+        ("a.jpg -s a.png:2,kiss -o a.png --overwrite", "is an original"),
         ("a.png -o out --format gif", "use one of .png"),
         ("a.png -o out.png --format jpg", "does not name a jpg file"),
         ("a.png -o out.png --strength 2", "strength must be"),

@@ -90,11 +90,11 @@ PUBLIC_GPU = Limits(
     job_megapixels=600,
     clip_seconds=30,
     photos=50,
-    steps=1000,
+    steps=400,
     checkpoints=3,
 )
 PUBLIC_CPU = replace(
-    PUBLIC_GPU, side=2048, job_megapixels=100, clip_seconds=15, photos=20, steps=400
+    PUBLIC_GPU, side=2048, job_megapixels=100, clip_seconds=15, photos=20, steps=200
 )
 
 
