@@ -32,7 +32,7 @@ def painting(style: str) -> Path:
 
 def encoders() -> Path:
     """Returns the folder of the encoders that make a style of a picture."""
-    return Path(os.environ.get("STYLEFORGE_ENCODER") or MODELS)
+    return Path(os.environ.get("STYLEFORGE_ENCODER") or MODELS).absolute()
 
 
 def kernel_cache() -> Path:

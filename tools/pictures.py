@@ -37,7 +37,7 @@ STRIP = [
 FROM_PICTURES = [
     ("bridge", "examples/plum-park.webp"),
     ("cat", "photos/citrus.jpg"),
-    ("astronaut", "examples/rooster.webp"),
+    ("astronaut", "paintings/delaunay.webp"),
     ("dandelion", "examples/montmartre.webp"),
     ("bee", "paintings/mondrian.webp"),
 ]

@@ -76,7 +76,8 @@ def time_learning(device: torch.device, steps: int | None = None) -> dict[str, A
     }
     schedule = default_schedule(device.type)
     shape = {"steps": steps or schedule.steps, "batch": schedule.batch, "crop": schedule.crop}
-    return {**shape, "first_s": first, "warm_s": warm}
+    network = StyleFitter(PAINTING, "bench", FitOptions(device=device)).loss_network.name
+    return {**shape, "loss_network": network, "first_s": first, "warm_s": warm}
 
 
 def _backends(device: torch.device) -> list[str]:

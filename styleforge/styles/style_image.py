@@ -1,5 +1,7 @@
 """Prepares any picture for the encoder, and for learning a style from it."""
 
+import math
+
 import torch
 from PIL import Image, ImageStat
 from torch import Tensor
@@ -11,8 +13,6 @@ from styleforge.media.reading import ImageLike, read_image
 
 SIDE = 448
 """A picture is scaled to the area of a square of this side, which sets the size of its strokes."""
-MAX_SIDE = 2048
-"""It is read at no more than this first."""
 MAX_ASPECT = 4
 CONTRAST, SATURATION = 1.25, 1.1
 """The picture is adjusted by these factors, since a style comes out flatter than its picture."""
@@ -25,12 +25,15 @@ def read_style_image(source: ImageLike, device: torch.device) -> Tensor:
 
     A square picture stays as it is. With one size for all, a GPU plans the encoder only once.
     """
-    image = read_image(source, MAX_SIDE)
+    image = read_image(source)
     if image.mode == "RGBA":
         image = _on_background(image)
-    pixels, longest = Picture.of(image, device).to(device).pixels, MAX_ASPECT * min(image.size)
-    top, left = (max(length - longest, 0) // 2 for length in pixels.shape[:2])
-    rgb = pixels[None, top : top + longest, left : left + longest].permute(0, 3, 1, 2) / 255
+    width, height = (min(side, MAX_ASPECT * min(image.size)) for side in image.size)
+    left, top = (image.width - width) // 2, (image.height - height) // 2
+    # Averaging whole blocks is quick, and leaves at least a factor of two to the better filter.
+    factor = max(1, math.isqrt(width * height) // (2 * SIDE))
+    image = image.reduce(factor, (left, top, left + width, top + height))
+    rgb = Picture.of(image, device).to(device).pixels[None].permute(0, 3, 1, 2) / 255
     aspect = (rgb.shape[3] / rgb.shape[2]) ** 0.5
     height, width = round(SIDE / aspect), round(SIDE * aspect)
     rgb = F.interpolate(rgb, (height, width), mode="bicubic", antialias=True)

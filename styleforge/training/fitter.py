@@ -27,7 +27,7 @@ from styleforge.training.data import fitting_photos, random_crops
 from styleforge.training.features import Vgg16
 from styleforge.training.losses import picture_loss
 from styleforge.training.model import StyledNetwork
-from styleforge.training.pretrained import load_loss_network
+from styleforge.training.pretrained import find_learning_network, load_loss_network
 from styleforge.training.settings import default_schedule
 
 RATE, WARM_UP_STEPS = 1.5e-2, 5
@@ -78,8 +78,8 @@ class StyleFitter:
         start = encode(self._picture, name)
         self._start = [start.weights(network, boldness=end) for end in (0, 1)]
         self._photos = fitting_photos(options.photos)
-        own_copy = Path(options.loss_weights) if options.loss_weights else None
-        self._loss_network = load_loss_network(own_copy, Vgg16)
+        file = Path(options.loss_weights or find_learning_network())
+        self.loss_network = load_loss_network(file, Vgg16)
         self.backend = choose_backend(backend, reason)
         self._graph: Graph | None = None
 
@@ -106,7 +106,7 @@ class StyleFitter:
     @torch.inference_mode(False)
     def _set_up(self) -> None:
         device, shared = self.device, self._start[0].convolutions
-        features, picture = self._loss_network.to(device), self._picture.to(device)
+        features, picture = self.loss_network.to(device), self._picture.to(device)
         with self._seeded(0):
             model = StyledNetwork(shared.network, "fused" if self.backend == "fused" else None)
             self._loss = picture_loss(features, picture, self._schedule.crop)

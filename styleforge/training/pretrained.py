@@ -1,6 +1,7 @@
 """Finds a loss network's weights: in the user's file, in a cache, or on the Hugging Face hub."""
 
 import json
+import logging
 import os
 from collections.abc import Iterable
 from pathlib import Path
@@ -12,7 +13,9 @@ import torch
 from styleforge import paths
 from styleforge.errors import StyleForgeError
 from styleforge.files import write_atomically
-from styleforge.training.features import LOSS_NETWORKS, LossNetwork
+from styleforge.training.features import LOSS_NETWORKS, LossNetwork, ResNet18, Vgg16
+
+log = logging.getLogger(__name__)
 
 HUB_FILE = "model.safetensors"
 
@@ -47,6 +50,19 @@ def find_loss_network(kind: type[LossNetwork]) -> Path:
     if not layers.is_file():
         write_atomically(layers, _download(kind))
     return layers
+
+
+def find_learning_network() -> Path:
+    """Returns VGG-16's path. Offline, the ResNet-18 that the first release fetched will also do."""
+    import huggingface_hub as hub
+
+    try:
+        return find_loss_network(Vgg16)
+    except StyleForgeError:
+        if not isinstance(earlier := hub.try_to_load_from_cache(ResNet18.hub_model, HUB_FILE), str):
+            raise
+    log.warning("VGG-16 cannot be downloaded, so the ResNet-18 on this machine is used.")
+    return Path(earlier)
 
 
 def _download(kind: type[LossNetwork]) -> bytes:

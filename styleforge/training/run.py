@@ -71,6 +71,11 @@ class Run:
         photos = load_photos(folders.photos).to(device)
         start = folders.start if settings.freeze or not saved else None
         model, objective = self._set_up(features.to(device), photos, start)
+        if saved and settings.freeze and not _has_convolutions(saved, model):
+            raise StyleForgeError(
+                f"{folders.out} holds a run on other convolutions than those of {folders.start}; "
+                "name the first --start, or choose another folder."
+            )
         self._trainer = Trainer(model.to(device), objective, photos, settings)
         if saved:
             try:
@@ -115,3 +120,8 @@ class Run:
         if self.done:
             saved = Checkpoint(self.loss_network, self.done, self._trainer.state())
             saved.write(self._checkpoint, self._recipes)
+
+
+def _has_convolutions(saved: Checkpoint, model: StyledNetwork) -> bool:
+    weights = model.network.named_parameters(prefix="model/network")
+    return all(name in saved.state and torch.equal(saved.state[name], t) for name, t in weights)

@@ -32,7 +32,7 @@ class Schedule(NamedTuple):
 
 
 GPU_SCHEDULE = Schedule(steps=100, batch=4, crop=256, report_every=20)
-CPU_SCHEDULE = Schedule(steps=60, batch=1, crop=192, report_every=2)
+CPU_SCHEDULE = Schedule(steps=40, batch=1, crop=192, report_every=2)
 """In the same time, one large crop improves a style more than two small ones."""
 
 

@@ -15,7 +15,6 @@ from styleforge.media.pixels import on_white
 from styleforge.media.reading import read_image, shrink
 from styleforge.styles.from_picture import style_from
 from styleforge.styles.style import Style, as_name
-from styleforge.styles.style_image import MAX_SIDE
 from styleforge.web import assets
 from styleforge.web.publishing import renew
 
@@ -66,7 +65,7 @@ def check_box(box: Any) -> Box:
 def _read(upload: str) -> Image.Image:
     if not renew(upload):
         raise StyleForgeError("The server no longer has that picture; add it again.")
-    return read_image(upload, MAX_SIDE)
+    return read_image(upload)
 
 
 def _crop(image: Image.Image, box: Box) -> Image.Image:

@@ -30,6 +30,13 @@ def test_learn_use_share_and_remove(cli):
     assert read_image("again.png") == read_image("painted.png")
 
 
+def test_a_picture_paints_as_its_imported_style_does(cli):
+    assert cli("styles", "import", "photo.png").status == 0
+    for style, out in (("photo.png", "a.png"), ("photo", "b.png")):
+        assert cli("apply", "photo.png", "-s", style, "-o", out, "--device", "cpu").status == 0
+    assert read_image("a.png") == read_image("b.png") != read_image("photo.png")
+
+
 def test_learn_to_a_file_keeps_nothing_else(cli):
     assert cli("learn", "photo.png", "--name", "cat", "-o", "cat.safetensors").status == 0
     assert find_style("cat.safetensors").name == "cat"
@@ -64,7 +71,7 @@ def test_the_sheet_is_the_librarys(cli):
         ("learn photo.png --name a --preview photo.png --overwrite", "is an original"),
         ("learn photo.png --name a -o photo.png/a", "Cannot write in photo.png"),
         ("learn photo.png --name a -o .", "is a folder"),
-        ("styles import photo.png", "not a StyleForge style file"),
+        ("styles import gone.png", "Cannot read gone.png"),
         ("styles export kiss -o photo.png", "--overwrite replaces it"),
         ("styles export kiss -o kiss.onnx", "saved as safetensors, not as onnx"),
         ("learn photo.png --name a -o a.PTH", "name it a.safetensors"),

@@ -115,6 +115,8 @@ def test_a_frozen_run_adds_a_style_on_the_same_convolutions(train, network):
     assert train(1, *frozen).status == 0
     first = find_style("run/styles/my-cat.safetensors").weights()
     assert "Resuming at step 1" in train(2, *frozen).err
+    find_style("kiss-v1").save("other/styles/my-cat.safetensors")
+    assert "on other convolutions" in train(3, *frozen, "--start", "other").err
     second = find_style("run/styles/my-cat.safetensors").weights()
     assert second.convolutions == find_style("kiss").weights(network).convolutions
     assert not all(torch.equal(first.norms[name], norm) for name, norm in second.norms.items())

@@ -21,7 +21,7 @@ def test_a_square_picture_is_only_scaled(photo):
     assert np.array_equal(prepared(photo(SIDE, SIDE)), photo(SIDE, SIDE))
 
 
-@pytest.mark.parametrize("size", [(300, 200), (201, 400), (100, 400), (1000, 470), (16, 9)])
+@pytest.mark.parametrize("size", [(300, 200), (201, 400), (100, 400), (1000, 470), (160, 90)])
 def test_every_quarter_of_the_picture_counts_about_alike(size):
     corners = np.array([[[255, 0, 0], [0, 255, 0]], [[0, 0, 255], [0, 0, 0]]], np.uint8)
     found = prepared(Image.fromarray(corners).resize(size, Image.Resampling.NEAREST))

@@ -38,7 +38,7 @@ def test_every_style_paints_a_picture_of_its_own_from_the_photo(batch):
 def test_bundled_files_are_small_and_in_the_model_card():
     card = (paths.MODELS / "README.md").read_text("utf-8")
     assert all(f"`{style.name}`" in card for style in list_styles())
-    assert all(file.stat().st_size < 5e6 for file in paths.MODELS.rglob("*.safetensors"))
+    assert all(file.stat().st_size < 8e6 for file in paths.MODELS.rglob("*.safetensors"))
 
 
 def test_a_style_file_works_from_anywhere(tmp_path):

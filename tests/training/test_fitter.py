@@ -1,3 +1,5 @@
+import os
+import shutil
 from concurrent.futures import ThreadPoolExecutor
 
 import huggingface_hub.constants
@@ -120,13 +122,23 @@ def test_own_photos_join_the_examples(photo_file):
     assert counts == [6, 7, 8]
 
 
-def test_offline_the_way_out_is_named(monkeypatch, tmp_path):
+def test_offline_the_way_out_is_named_or_the_first_releases_download_is_used(
+    monkeypatch, tmp_path, caplog
+):
+    resnet = os.environ["STYLEFORGE_LOSS_NETWORK"]
     monkeypatch.delenv("STYLEFORGE_LOSS_NETWORK")
     monkeypatch.setenv("STYLEFORGE_CACHE", str(tmp_path))
     monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_OFFLINE", True)
     monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_CACHE", str(tmp_path))
     with pytest.raises(StyleForgeError, match=r"Cannot download the loss network .* go online"):
         learn(GREEN, name="a")
+    cached = tmp_path / "models--timm--resnet18.a1_in1k"
+    for folder in ("refs", "snapshots/0"):
+        (cached / folder).mkdir(parents=True)
+    (cached / "refs/main").write_text("0")
+    shutil.copy(resnet, cached / "snapshots/0/model.safetensors")
+    assert learn(GREEN, name="a", backend="torch").name == "a"
+    assert "the ResNet-18 on this machine is used" in caplog.text
 
 
 @pytest.mark.parametrize(

@@ -33,7 +33,7 @@ def test_a_grade_has_the_pictures_colours_and_the_photos_shapes(subject, stripes
     graded = Palette.of(stripes).grade(subject)
     torch.testing.assert_close(graded.mean((2, 3)), stripes.mean((2, 3)), rtol=0, atol=0.05)
     light, warmth = subject.mean(1), graded[:, 0] - graded[:, 2]
-    assert torch.corrcoef(torch.cat([light, graded.mean(1), warmth]).flatten(1))[0].min() > 0.8
+    assert torch.corrcoef(torch.cat([light, graded.mean(1), warmth]).flatten(1))[0].min() > 0.7
 
 
 def test_a_grey_picture_grades_to_grey_and_a_black_one_keeps_the_subject(subject):

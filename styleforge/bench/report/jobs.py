@@ -18,7 +18,7 @@ def _learning(learning: dict[str, Any]) -> str:
         for key, state in (("first_s", "first in the process"), ("warm_s", "warm"))
         for backend, seconds in learning[key].items()
     ]
-    title = "Learning a style: {steps} steps of {batch}×{crop}×{crop}".format(**learning)
+    title = "`learn`: {steps} steps of {batch}×{crop}×{crop}, on {loss_network}".format(**learning)
     return table([title, "Seconds"], times)
 
 

@@ -21,7 +21,8 @@ const firstTile = Object.assign(document.createElement("button"), {
   },
 });
 document.addEventListener("paste", (event) => {
-  if (firstTile.matches(":hover, :focus-visible")) take(event, event.clipboardData.files);
+  const { files } = event.clipboardData;
+  if (files.length && firstTile.matches(":hover, :focus-visible")) take(event, files);
 }, true);
 
 function take(event, files) {
@@ -70,7 +71,7 @@ customElements.define("chosen-style", class extends HTMLElement {
   // The server changes the choice and the list too, so the card follows the DOM and not an event.
   connectedCallback() {
     const panel = this.closest(".tabitem");
-    const changes = { subtree: true, childList: true, characterData: true, attributeFilter: ["class"] };
+    const changes = { subtree: true, childList: true, characterData: true, attributeFilter: ["class", "name", "part"] };
     this.#changes.observe(panel, changes);
     this.#layout.observe(panel);
     this.#follow();

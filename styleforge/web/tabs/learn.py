@@ -12,9 +12,8 @@ from styleforge import networks
 from styleforge.errors import StyleForgeError
 from styleforge.media.picture import Picture
 from styleforge.styles.style import MAX_NAME, as_name
-from styleforge.training.features import Vgg16
 from styleforge.training.fitter import FitOptions, Progress, StyleFitter
-from styleforge.training.pretrained import find_loss_network
+from styleforge.training.pretrained import find_learning_network
 from styleforge.training.preview import Previewer
 from styleforge.training.settings import default_schedule
 from styleforge.web import adding, events, gallery, publishing, readouts, service
@@ -77,7 +76,7 @@ def build(panel: InputPanel) -> gr.Tab:
             title = as_name((values[name] or "").strip() or f"{chosen.title} refined")
             # With the fused backend, ZeroGPU would first have to compile the backward kernels.
             backend = "torch" if panel.runner.borrows else "auto"
-            photo, loss_weights = panel.upload(values), find_loss_network(Vgg16)
+            photo, loss_weights = panel.upload(values), find_learning_network()
             began = time.perf_counter()
             options = FitOptions(
                 photos=photo,
