@@ -32,7 +32,8 @@ def read_style_image(source: ImageLike, device: torch.device) -> Tensor:
     left, top = (image.width - width) // 2, (image.height - height) // 2
     # Averaging whole blocks is quick, and leaves at least a factor of two to the better filter.
     factor = max(1, math.isqrt(width * height) // (2 * SIDE))
-    image = image.reduce(factor, (left, top, left + width, top + height))
+    if factor > 1 or (width, height) != image.size:  # Otherwise this would only make a copy.
+        image = image.reduce(factor, (left, top, left + width, top + height))
     rgb = Picture.of(image, device).to(device).pixels[None].permute(0, 3, 1, 2) / 255
     aspect = (rgb.shape[3] / rgb.shape[2]) ** 0.5
     height, width = round(SIDE / aspect), round(SIDE * aspect)
