@@ -25,9 +25,8 @@ def readme(root):
     [
         "h100",
         "h100-steady",
-        "h100-jobs",
-        "cpu-jobs",
-        *(f"h200-{each}" for each in ("operators", "files", "video", "swap")),
+        "cpu-any-picture",
+        *(f"h200-{each}" for each in ("operators", "files", "video", "swap", "any-picture")),
     ],
 )
 def test_the_manuals_tables(root, recorded, name):
@@ -96,10 +95,16 @@ def test_the_readmes_layer_swap(readme, recorded):
     assert f"VAE decoder {stock / fused:.1f}× as fast" in readme
 
 
-def test_the_readmes_whole_jobs(readme, recorded):
-    gpu, cpu = (recorded(f"{name}-jobs")["jobs"] for name in ("h100", "cpu"))
-    warm, slow = gpu["learning"]["warm_s"]["fused"], cpu["learning"]["first_s"]["torch"]
-    assert f"in {warm:.1f} s once warm ({slow:.0f} s on two CPU cores)" in readme
+def test_the_readmes_any_picture(readme, recorded):
+    gpu, cpu = (recorded(f"{name}-any-picture")["any_picture"] for name in ("h200", "cpu"))
+    quick, slow = (each["style"]["ordinary"]["median_ms"] for each in (gpu, cpu))
+    assert f"in {quick:.1f} ms on an H200, or {slow:.0f} ms on two CPU cores" in readme
+    ms = {name: row["median_ms"] for name, row in gpu["painting"].items()}
+    adain = min(time for name, time in ms.items() if name.startswith("adain"))
+    assert f"take {ms['fused']:.1f} ms, {adain / ms['fused']:.1f}× faster than AdaIN" in readme
+
+
+def test_the_readmes_folder(readme, recorded):
     rates = recorded("h200-files")["jobs"]["folder"]["rates"]
     fused, loop = (median(rates[name]) for name in ("fused", "loop"))
     assert f"{fused:.0f} pictures a second, {fused / loop:.1f}× a plain" in readme
