@@ -8,21 +8,21 @@ from typing import Any, TypeVar
 
 from PIL import Image
 
-from styleforge.engine.stylizer import Stylizer
 from styleforge.errors import StyleForgeError
 from styleforge.media import JPEG_QUALITY
 from styleforge.media.reading import ImageLike, is_in_memory
 from styleforge.pipeline.batch import paint_files
 from styleforge.pipeline.clip import paint_video
 from styleforge.pipeline.controls import CONTROLS, FEATHER, SHEET_SIDE, Stroke
+from styleforge.pipeline.from_picture import style_from
 from styleforge.pipeline.image import ImagePipeline, PaintOptions
 from styleforge.pipeline.jobs import plan_batch
 from styleforge.pipeline.reports import Outcome, Outcomes
 from styleforge.pipeline.reports import Progress as VideoProgress
 from styleforge.pipeline.sheet import lay_out, paint_tiles
+from styleforge.pipeline.styles import BlendLike, Stylizer, import_style
 from styleforge.runtime.devices import DeviceLike
-from styleforge.styles.from_picture import style_from
-from styleforge.styles.store import BlendLike, import_style, list_styles, remove_style, styles_on
+from styleforge.styles.store import list_styles, remove_style, styles_on
 from styleforge.styles.style import Style
 from styleforge.timing.comparison import Comparison, baselines, time_network
 from styleforge.training.fitter import FitOptions, Progress, StyleFitter

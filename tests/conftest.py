@@ -14,10 +14,10 @@ from PIL import Image
 from styleforge import StyleForgeError, networks, paths
 from styleforge.media import nvjpeg
 from styleforge.media.reading import read_image
+from styleforge.pipeline import style_image
 from styleforge.runtime import compiler, cpu, cpu_build
 from styleforge.runtime.backends import unavailable_reason
 from styleforge.runtime.devices import architecture, choose_device
-from styleforge.styles import style_image
 from styleforge.styles.store import find_style
 from styleforge.training import fitter
 from styleforge.training import settings as training

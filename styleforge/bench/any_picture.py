@@ -11,13 +11,13 @@ from PIL import Image
 from styleforge import paths
 from styleforge.bench import samples
 from styleforge.bench.adain import AdaIN
-from styleforge.engine.stylizer import Stylizer
 from styleforge.media.finding import find_images
 from styleforge.media.reading import Size
+from styleforge.pipeline.from_picture import style_from
+from styleforge.pipeline.style_image import read_style_image
+from styleforge.pipeline.styles import Stylizer
 from styleforge.runtime.backends import unavailable_reason
 from styleforge.runtime.devices import tuned_convolutions
-from styleforge.styles.from_picture import style_from
-from styleforge.styles.style_image import read_style_image
 from styleforge.timing.measure import time_requests
 from styleforge.timing.stopwatch import wait_for
 

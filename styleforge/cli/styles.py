@@ -39,7 +39,7 @@ def import_(
     overwrite: Overwrite = False,
 ) -> None:
     """Keep a picture's style, a style file or a fast_neural_style checkpoint among yours."""
-    from styleforge.styles.store import import_style
+    from styleforge.pipeline.styles import import_style
 
     say(f"Imported {import_style(file, name=name, overwrite=overwrite).name}.")
 

@@ -27,19 +27,7 @@ _BORDERS = 32
 
 
 class Stylizer:
-    """Paints uint8 (N, H, W, 3) tensors. Threads may share it, and a CUDA graph may capture it.
-
-    Args:
-        style: A style's name or file, any picture, a `Style`, or a blend as text or as a dict.
-        network: "classic" or "steady". None means the first that the style has.
-        backend: "fused" for our kernels, "torch" for stock PyTorch, or "auto".
-        device: Where to compute. None means the current GPU, or else the CPU.
-        boldness: From 0, gentle, to 1, nearly abstract. None means the style's own default.
-
-    Attributes:
-        backend: "fused" or "torch", whichever really runs.
-        device: The device that it runs on.
-    """
+    """Paints uint8 (N, H, W, 3) tensors. Its public subclass, in `pipeline`, has the details."""
 
     def __init__(
         self,
@@ -50,7 +38,7 @@ class Stylizer:
         device: DeviceLike = None,
         boldness: float | None = None,
     ) -> None:
-        blend = find_blend(style, device).at(boldness)
+        blend = find_blend(style).at(boldness)
         self.style = blend.shares[0][0] if len(blend.shares) == 1 else blend
         parts = blend.parts(network)
         self.network = parts[0][0].convolutions.network

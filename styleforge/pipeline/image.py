@@ -22,10 +22,10 @@ from styleforge.media.reading import ImageLike, Size, check_max_side, read_pictu
 from styleforge.pipeline.adjustments import Adjustments
 from styleforge.pipeline.controls import CONTROLS, Controls
 from styleforge.pipeline.passes import NetworkInput, paint_passes
+from styleforge.pipeline.styles import BlendLike, find_blend
 from styleforge.runtime.backends import planned_backend, reason_against
 from styleforge.runtime.devices import DeviceLike, choose_device
 from styleforge.runtime.memory import out_of_memory_as
-from styleforge.styles.store import BlendLike, find_blend
 
 Lap = Callable[[str], None]
 """A stopwatch's callback, which gets the name of each stage as it ends."""

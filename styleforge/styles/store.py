@@ -1,6 +1,5 @@
 """Finds a style by its name or its file, and adds or removes the user's own."""
 
-import dataclasses
 import difflib
 import functools
 import json
@@ -12,20 +11,14 @@ from typing import Any
 
 from styleforge import paths
 from styleforge.errors import StyleForgeError
-from styleforge.media.finding import SUFFIXES
-from styleforge.media.opening import is_file, peek
-from styleforge.media.reading import ImageLike, is_in_memory
 from styleforge.networks import check_network
-from styleforge.runtime.devices import DeviceLike
 from styleforge.styles import home
-from styleforge.styles.archive import is_archive, is_safetensors
+from styleforge.styles.archive import is_archive
 from styleforge.styles.blend import Blend
 from styleforge.styles.checkpoint import read_checkpoint
-from styleforge.styles.from_picture import style_from
 from styleforge.styles.style import Style, check_name, read_style
 
-StyleLike = ImageLike | Style
-"""A string or a path may name a style, a style's file, a checkpoint or a picture."""
+StyleLike = str | os.PathLike[str] | Style
 BlendLike = StyleLike | Mapping[Any, float] | Blend
 """A mapping's keys are `StyleLike`."""
 
@@ -77,39 +70,20 @@ def open_style(path: Path) -> Style:
     return read_style(path) if is_archive(path) else read_checkpoint(path)
 
 
-def find_style(style: StyleLike, device: DeviceLike = "cpu") -> Style:
-    """If the style is a picture, `device` runs the encoder."""
+def find_style(style: StyleLike) -> Style:
     if isinstance(style, Style):
         return style
-    if path := _as_path(style):
-        if not is_picture(path):
-            return open_style(path)
-    elif isinstance(style, str):
-        return named_style(style)
-    elif not is_in_memory(style):
-        raise StyleForgeError(
-            f"A style is a name, a path, a picture or a Style, not {type(style).__name__}."
-        )
-    return style_from(style, device=device)
+    return open_style(path) if (path := as_path(style)) else named_style(str(style))
 
 
-def find_blend(style: BlendLike, device: DeviceLike = "cpu") -> Blend:
+def find_blend(style: Any, find: Callable[[Any], Style] = find_style) -> Blend:
+    """Takes a `Blend`, a blend as text or as a mapping, or one style of a kind that `find` takes."""
     if isinstance(style, Blend):
         return style
-    files = []
-
-    def find(each: StyleLike) -> Style:
-        found = find_style(each, device)
-        if path := _as_path(each):
-            files.append(path)
-        return found
-
     if isinstance(style, str):
-        blend = parse_blend(style, find)
-    else:
-        weighted = style.items() if isinstance(style, Mapping) else [(style, 1)]
-        blend = Blend.of((find(each), weight) for each, weight in weighted)
-    return dataclasses.replace(blend, files=tuple(files))
+        return parse_blend(style, find)
+    weighted = style.items() if isinstance(style, Mapping) else [(style, 1)]
+    return Blend.of((find(each), weight) for each, weight in weighted)
 
 
 def parse_blend(text: str, find: Callable[[str], Style] = find_style) -> Blend:
@@ -136,29 +110,6 @@ def parse_blend(text: str, find: Callable[[str], Style] = find_style) -> Blend:
     )
 
 
-def import_style(style: StyleLike, *, name: str | None = None, overwrite: bool = False) -> Style:
-    """Stores a style among the user's own, so that it can be found by name.
-
-    Args:
-        style: A `Style`, a style's name, a picture, or the path of a style file or of a
-            checkpoint of pytorch/examples' fast_neural_style.
-        name: The name to store it under, of 1 to 80 printable characters. None means the style's
-            own, which for a picture or a checkpoint is its file's stem. The first sixteen styles'
-            names are refused. Under any other bundled name, this style hides the bundled one.
-        overwrite: Whether to replace a style of the user's that has this name.
-
-    Returns:
-        The style as it was stored.
-    """
-    found = find_style(style)
-    if name is not None:
-        title = name if found.title == found.name else found.title
-        found = dataclasses.replace(found, name=name, title=title)
-    check_name_is_free(found.name, overwrite)
-    home.keep(found)
-    return named_style(found.name)
-
-
 def remove_style(name: str) -> None:
     """Deletes one of the user's own styles.
 
@@ -182,14 +133,7 @@ def check_name_is_free(name: str, overwrite: bool) -> None:
         raise StyleForgeError(f"A style {name!r} comes with StyleForge; choose another name.")
 
 
-def is_picture(path: Path) -> bool:
-    """Goes by content. The suffix only decides whose error a damaged or missing file gets."""
-    if peek(path):
-        return True
-    return path.suffix.lower() in SUFFIXES and not (is_file(path) and is_safetensors(path))
-
-
-def _as_path(style: StyleLike) -> Path | None:
+def as_path(style: object) -> Path | None:
     """Text is a path unless it is a style's name, or has no suffix and names no file."""
     if isinstance(style, str):
         is_path = not _is_name(style) and (Path(style).suffix or os.path.lexists(style))

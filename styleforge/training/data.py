@@ -18,7 +18,7 @@ from styleforge.errors import StyleForgeError
 from styleforge.media.finding import find_images
 from styleforge.media.pixels import on_white, to_batch
 from styleforge.media.reading import ImageLike, is_in_memory, read_image
-from styleforge.styles.style_image import adjust
+from styleforge.pipeline.style_image import adjust
 from styleforge.training.recipes import SIZES, Recipe
 from styleforge.training.settings import PHOTO_SIDE
 

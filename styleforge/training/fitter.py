@@ -17,12 +17,12 @@ from styleforge.errors import StyleForgeError
 from styleforge.media.picture import CPU
 from styleforge.media.reading import ImageLike
 from styleforge.networks import DEFAULT, check_network
+from styleforge.pipeline.from_picture import BOLDNESS, encode
+from styleforge.pipeline.style_image import read_style_image
 from styleforge.runtime.backends import choose_backend, planned_backend, reason_against
 from styleforge.runtime.devices import DeviceLike, choose_device
 from styleforge.runtime.graphs import Graph
-from styleforge.styles.from_picture import BOLDNESS, encode
 from styleforge.styles.style import Dial, Style, check_name
-from styleforge.styles.style_image import read_style_image
 from styleforge.training.data import fitting_photos, random_crops
 from styleforge.training.features import Vgg16
 from styleforge.training.losses import picture_loss

@@ -7,7 +7,8 @@ from typing import Any
 import gradio as gr
 
 from styleforge.errors import StyleForgeError
-from styleforge.styles.store import is_picture, open_style
+from styleforge.pipeline.styles import is_picture
+from styleforge.styles.store import open_style
 from styleforge.styles.style import Style
 from styleforge.web import events, gallery, service
 from styleforge.web.hosting.isolation import open_isolated

@@ -13,10 +13,10 @@ from styleforge.errors import StyleForgeError
 from styleforge.media.reading import shrink
 from styleforge.pipeline.adjustments import read_mask
 from styleforge.pipeline.controls import CONTROLS, Control
+from styleforge.pipeline.from_picture import style_from
 from styleforge.pipeline.image import ImagePipeline, PaintOptions
 from styleforge.runtime.backends import BACKENDS
 from styleforge.styles.blend import Blend
-from styleforge.styles.from_picture import style_from
 from styleforge.styles.store import list_styles, named_style, parse_blend
 from styleforge.timing.comparison import baselines
 from styleforge.web import service

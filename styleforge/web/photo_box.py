@@ -32,16 +32,15 @@ class PhotoBox:
     """Its owner has an event call `receive` at each `trigger`, with its `inputs` and `outputs`."""
 
     def __init__(
-        self, memo: gr.State, device: torch.device, examples: Sequence[str] = (), **options: Any
+        self, memo: gr.State, device: torch.device, examples: Sequence[str], **options: Any
     ) -> None:
         self._memo, self._device = memo, device
-        first = examples[0] if examples else None
-        self._image = gr.Image(first, type="filepath", image_mode=None, buttons=[], **options)
-        self.upload = gr.State(self._image.value["path"] if first else None)
+        self._image = gr.Image(examples[0], type="filepath", image_mode=None, buttons=[], **options)
+        self.upload = gr.State(self._image.value["path"])
         self._inbox = inbox = Inbox(options["elem_id"])
         self.trigger = inbox.trigger
         self.inputs, self.outputs = {memo, self.upload, inbox.message}, [self.upload, inbox.output]
-        for arrival in (self._image.input, *([self._offer(examples)] if examples else [])):
+        for arrival in (self._image.input, self._offer(examples)):
             inbox.post_after(arrival, self._image, "file => ({ path: file?.path })")
         inbox.on_answer(_SHOW % options["elem_id"], [self._image])
 

@@ -13,7 +13,7 @@ from PIL import Image
 from styleforge.errors import StyleForgeError
 from styleforge.media.pixels import on_white
 from styleforge.media.reading import read_image, shrink
-from styleforge.styles.from_picture import style_from
+from styleforge.pipeline.from_picture import style_from
 from styleforge.styles.style import Style, as_name
 from styleforge.web import assets
 from styleforge.web.publishing import renew

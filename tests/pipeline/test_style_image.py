@@ -3,8 +3,8 @@ import pytest
 import torch
 from PIL import Image
 
-from styleforge.styles import style_image
-from styleforge.styles.style_image import SIDE, read_style_image
+from styleforge.pipeline import style_image
+from styleforge.pipeline.style_image import SIDE, read_style_image
 
 
 @pytest.fixture(autouse=True)

@@ -10,8 +10,8 @@ from PIL import Image, ImageDraw
 from styleforge import StyleForgeError, Stylizer, import_style, paths, sheet, style_from, stylize
 from styleforge.media.pixels import psnr, to_batch
 from styleforge.media.reading import read_image
-from styleforge.styles.store import find_blend, find_style
-from styleforge.styles.style_image import read_style_image
+from styleforge.pipeline.style_image import read_style_image
+from styleforge.pipeline.styles import find_blend, find_style
 from styleforge.training.losses.grade import Palette
 
 PAINTING = paths.painting("delaunay")

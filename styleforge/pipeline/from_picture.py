@@ -11,11 +11,11 @@ from styleforge import networks, paths
 from styleforge.errors import StyleForgeError
 from styleforge.media.reading import ImageLike
 from styleforge.networks.base import split_norms
+from styleforge.pipeline.style_image import read_style_image
 from styleforge.runtime.devices import DeviceLike, choose_device
 from styleforge.runtime.graphs import GraphCache
 from styleforge.styles.encoder import encoder_file, read_encoder
 from styleforge.styles.style import Dial, Style, as_name, check_name
-from styleforge.styles.style_image import read_style_image
 
 BOLDNESS = 0.6
 """The default of every style that is made here."""
