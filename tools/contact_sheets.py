@@ -14,7 +14,8 @@ from PIL import Image, ImageOps
 from styleforge import Style, StyleForgeError, stylize
 from styleforge.media.reading import read_image
 from styleforge.pipeline.sheet import lay_out
-from styleforge.styles.store import find_style, named_style
+from styleforge.pipeline.styles import find_style
+from styleforge.styles.store import named_style
 
 
 def contact_sheet(

@@ -77,7 +77,7 @@ def find_style(style: StyleLike) -> Style:
 
 
 def find_blend(style: Any, find: Callable[[Any], Style] = find_style) -> Blend:
-    """Takes a `Blend`, a blend as text or as a mapping, or one style of a kind that `find` takes."""
+    """Takes a `Blend`, a blend as text or as a mapping, or any one style that `find` takes."""
     if isinstance(style, Blend):
         return style
     if isinstance(style, str):

@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 
 from styleforge import stylize
 from styleforge.media.reading import read_image
-from styleforge.styles.store import find_style, import_style
+from styleforge.pipeline.styles import find_style, import_style
 from tests.styles.dial import BOLD, with_dial
 from tests.web.browser import download, one_event, open_tab, set_slider
 from tools.hosting.server import serving
