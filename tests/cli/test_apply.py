@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 from PIL import ExifTags, Image
 
-from styleforge import Stylizer, stylize
+from styleforge import stylize
+from styleforge.engine.stylizer import Stylizer
 from styleforge.media.reading import read_image
 from tests.styles.dial import BOLD, with_dial
 

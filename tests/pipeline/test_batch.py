@@ -2,7 +2,8 @@ import threading
 
 import pytest
 
-from styleforge import Stylizer, stylize, stylize_files
+from styleforge import stylize, stylize_files
+from styleforge.engine.stylizer import Stylizer
 from styleforge.media.reading import read_image
 from styleforge.pipeline import batch
 from styleforge.pipeline.image import ImagePipeline

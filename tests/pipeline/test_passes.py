@@ -7,8 +7,9 @@ import pytest
 import torch
 from PIL import Image
 
-from styleforge import Stylizer, compare, stylize
+from styleforge import compare, stylize
 from styleforge.engine.frames import FrameStylizer
+from styleforge.engine.stylizer import Stylizer
 from styleforge.media.picture import Picture
 from styleforge.media.pixels import psnr, to_batch
 from styleforge.media.reading import read_image

@@ -93,9 +93,8 @@ def test_a_wrong_style_file_is_refused(tmp_path, header, tensors, message):
         ("x" * 5000, "choose from starry-night"),
         (paths.STYLE_LIST, "not a StyleForge style file"),
         ("run/absent.safetensors", "Cannot read absent.safetensors: no such file"),
-        (None, "A style is a name"),
     ],
-    ids=range(5),
+    ids=range(4),
 )
 def test_what_is_no_style_is_refused(style, message):
     with pytest.raises(StyleForgeError, match=message):

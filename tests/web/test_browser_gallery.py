@@ -67,14 +67,16 @@ def test_the_keys_reach_every_style_while_paint_stays_in_view(painted_page, scre
     page = painted_page
     page.set_viewport_size(screen)
     page.get_by_label("Enlarge the painting").press("Tab")
+    expect(page.locator("#your-picture")).to_be_focused()
+    page.keyboard.press("Tab")
     for key, index in (("ArrowRight", right), ("ArrowDown", right + down), ("End", -1)):
         page.keyboard.press(key)
         expect(tile(page, STYLES[index])).to_be_focused()
         expect(page.locator(f"#slider img[src$='photo-{STYLES[index].name}.jpg']")).to_be_visible()
     for part in ("#photo", "#card", "#styles .selected input", "#slider", "#paint"):
         expect(page.locator(part)).to_be_in_viewport(ratio=0.99)
-    page.keyboard.press("Shift+Tab")  # The whole gallery is one stop.
-    expect(page.get_by_label("Enlarge the painting")).to_be_focused()
+    page.keyboard.press("Shift+Tab")  # All the styles are one stop.
+    expect(page.locator("#your-picture")).to_be_focused()
 
 
 def test_the_gallery_reopens_on_the_chosen_style(painted_page):

@@ -57,7 +57,7 @@ const TEMPLATE = `
 
 // Its `paintings` attribute lists pairs of a style's name and the URL of its painting.
 customElements.define("chosen-style", class extends HTMLElement {
-  #changes = new MutationObserver(() => this.#follow());
+  #changes = new MutationObserver(() => this.follow());
   #layout = new ResizeObserver(() => reveal());
 
   constructor() {
@@ -74,7 +74,7 @@ customElements.define("chosen-style", class extends HTMLElement {
     const changes = { subtree: true, childList: true, characterData: true, attributeFilter: ["class", "name", "part"] };
     this.#changes.observe(panel, changes);
     this.#layout.observe(panel);
-    this.#follow();
+    this.follow();
   }
 
   disconnectedCallback() {
@@ -86,7 +86,7 @@ customElements.define("chosen-style", class extends HTMLElement {
     return this.shadowRoot.querySelectorAll(selector);
   }
 
-  #follow() {
+  follow() {
     const chosen = document.querySelector("#styles .selected input");
     if (!chosen) return;
     const grid = chosen.closest(".wrap");

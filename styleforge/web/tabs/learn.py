@@ -34,7 +34,11 @@ def build(panel: InputPanel) -> gr.Tab:
     with gr.Tab("Your own style", render_children=True) as tab:
         with gr.Row(elem_id="lesson"):
             # gallery.js shows the chosen style's picture here.
-            gr.HTML(f'<img alt="Your picture" hidden><p>{NO_PICTURE}</p>', elem_id="painting")
+            gr.HTML(
+                f'<img alt="Your picture" hidden><p>{NO_PICTURE}</p>',
+                elem_id="painting",
+                js_on_load="document.querySelector('chosen-style')?.follow()",
+            )
             preview = gr.Image(
                 label="Live preview", interactive=False, buttons=[], elem_id="preview"
             )
