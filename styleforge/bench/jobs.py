@@ -21,7 +21,9 @@ from styleforge.runtime.backends import reason_against
 from styleforge.runtime.threads import cores
 from styleforge.styles.store import bundled_styles
 from styleforge.timing.stopwatch import wall_clock
+from styleforge.training.features import Vgg16
 from styleforge.training.fitter import FitOptions, StyleFitter
+from styleforge.training.pretrained import find_learning_network, load_loss_network
 from styleforge.training.settings import default_schedule
 
 FOLDER_SIZE = (1920, 1080)
@@ -76,7 +78,7 @@ def time_learning(device: torch.device, steps: int | None = None) -> dict[str, A
     }
     schedule = default_schedule(device.type)
     shape = {"steps": steps or schedule.steps, "batch": schedule.batch, "crop": schedule.crop}
-    network = StyleFitter(PAINTING, "bench", FitOptions(device=device)).loss_network.name
+    network = load_loss_network(find_learning_network(), Vgg16).name
     return {**shape, "loss_network": network, "first_s": first, "warm_s": warm}
 
 

@@ -14,7 +14,7 @@ from styleforge.networks.base import split_norms
 from styleforge.pipeline.style_image import read_style_image
 from styleforge.runtime.devices import DeviceLike, choose_device
 from styleforge.runtime.graphs import GraphCache
-from styleforge.styles.encoder import encoder_file, read_encoder
+from styleforge.styles.encoder import encoder_networks, read_encoder
 from styleforge.styles.style import Dial, Style, as_name, check_name
 
 BOLDNESS = 0.6
@@ -51,7 +51,7 @@ class _Encoders:
 
     @torch.inference_mode(False)
     def __init__(self, folder: Path, device: torch.device) -> None:
-        names = [name for name in networks.NAMES if encoder_file(folder, name).exists()]
+        names = encoder_networks(folder)
         if not names:
             raise StyleForgeError(f"There is no encoder in {folder}; check STYLEFORGE_ENCODER.")
         encoders, self._convolutions = zip(*(read_encoder(folder, n) for n in names), strict=True)

@@ -23,7 +23,7 @@ PALE = 200
 def read_style_image(source: ImageLike, device: torch.device) -> Tensor:
     """Returns (1, 3, SIDE, SIDE) in 0–1, made of four parts of the picture that cover most of it.
 
-    A square picture stays as it is. With one size for all, a GPU plans the encoder only once.
+    A square picture stays whole. With one size for all, a GPU plans the encoder only once.
     """
     image = read_image(source)
     if image.mode == "RGBA":

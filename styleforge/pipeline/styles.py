@@ -1,13 +1,11 @@
 """Finds a style that may also be a picture. The store and the engine, below, read no pictures."""
 
 import dataclasses
-import os
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from styleforge.engine import stylizer
-from styleforge.errors import StyleForgeError
 from styleforge.media.finding import SUFFIXES
 from styleforge.media.opening import is_file, peek
 from styleforge.media.reading import ImageLike, is_in_memory
@@ -26,16 +24,10 @@ BlendLike = StyleLike | Mapping[Any, float] | Blend
 
 def find_style(style: StyleLike, device: DeviceLike = "cpu") -> Style:
     """If the style is a picture, `device` runs the encoder."""
-    if isinstance(style, Style):
-        return style
-    if isinstance(style, str | os.PathLike):
-        if not ((path := store.as_path(style)) and is_picture(path)):
-            return store.find_style(style)
-    elif not is_in_memory(style):
-        raise StyleForgeError(
-            f"A style is a name, a path, a picture or a Style, not {type(style).__name__}."
-        )
-    return style_from(style, device=device)
+    path = store.as_path(style)
+    if is_in_memory(style) or (path and is_picture(path)):
+        return style_from(cast(ImageLike, style), device=device)
+    return store.find_style(cast(store.StyleLike, style))
 
 
 def find_blend(style: BlendLike, device: DeviceLike = "cpu") -> Blend:

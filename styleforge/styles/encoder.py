@@ -70,6 +70,11 @@ def encoder_file(folder: Path, network: str) -> Path:
     return folder / f"encoder-{network}.safetensors"
 
 
+def encoder_networks(folder: Path) -> list[str]:
+    """Names the networks whose encoder is in the folder."""
+    return [name for name in networks.NAMES if encoder_file(folder, name).exists()]
+
+
 def write_encoder(encoder: Encoder, convolutions: Convolutions, folder: Path) -> None:
     header = {"network": convolutions.network, "convolutions": convolutions.digest}
     halves = {name: tensor.half() for name, tensor in encoder.state_dict().items()}

@@ -73,6 +73,10 @@ def open_style(path: Path) -> Style:
 def find_style(style: StyleLike) -> Style:
     if isinstance(style, Style):
         return style
+    if not isinstance(style, str | os.PathLike):
+        raise StyleForgeError(
+            f"A style is a name, a path, a picture or a Style, not {type(style).__name__}."
+        )
     return open_style(path) if (path := as_path(style)) else named_style(str(style))
 
 

@@ -12,7 +12,7 @@ from styleforge.networks.layers import Conv
 class TrainingConv(nn.Module):
     """Keeps maps channels-last, and runs a layer that reads or writes RGB by space-to-depth.
 
-    cuDNN is several times slower on three channels than on the 48 of a block of pixels.
+    Three channels fill little of a matrix product, and a block of pixels has 48.
     """
 
     def __init__(self, conv: Conv) -> None:

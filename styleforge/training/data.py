@@ -83,11 +83,8 @@ def middle_square(picture: Image.Image, side: int = PHOTO_SIDE) -> Tensor:
 
 
 def load_painting(folder: Path, recipe: Recipe) -> Tensor:
-    return prepare_painting(on_white(read_image(folder / recipe.painting)), recipe)
-
-
-def prepare_painting(image: Image.Image, recipe: Recipe) -> Tensor:
-    """Crops, scales and adjusts an RGB painting by its recipe. Returns (1, 3, H, W) in 0–1."""
+    """Crops, scales and adjusts a painting by its recipe. Returns (1, 3, H, W) in 0–1."""
+    image = on_white(read_image(folder / recipe.painting))
     sides = image.size * 2
     left, top, right, bottom = (f * side for f, side in zip(recipe.crop, sides, strict=True))
     aspect = math.sqrt((right - left) / (bottom - top))

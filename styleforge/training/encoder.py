@@ -6,13 +6,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from styleforge import networks
 from styleforge.errors import StyleForgeError
 from styleforge.styles.encoder import (
     MIN_SIDE,
     POOLED,
     Encoder,
-    encoder_file,
+    encoder_networks,
     read_encoder,
     write_encoder,
 )
@@ -55,7 +54,7 @@ class AnyStyle(StyledNetwork):
         In the second case the layers before the head come from another network's encoder, if the
         folder has one.
         """
-        trained = [name for name in networks.NAMES if encoder_file(folder, name).exists()]
+        trained = encoder_networks(folder)
         if self._name in trained:
             encoder, convolutions = read_encoder(folder, self._name)
             self.encoder.load_state_dict(encoder.state_dict())

@@ -79,7 +79,7 @@ class StyleFitter:
         self._start = [start.weights(network, boldness=end) for end in (0, 1)]
         self._photos = fitting_photos(options.photos)
         file = Path(options.loss_weights or find_learning_network())
-        self.loss_network = load_loss_network(file, Vgg16)
+        self._loss_network = load_loss_network(file, Vgg16)
         self.backend = choose_backend(backend, reason)
         self._graph: Graph | None = None
 
@@ -106,7 +106,7 @@ class StyleFitter:
     @torch.inference_mode(False)
     def _set_up(self) -> None:
         device, shared = self.device, self._start[0].convolutions
-        features, picture = self.loss_network.to(device), self._picture.to(device)
+        features, picture = self._loss_network.to(device), self._picture.to(device)
         with self._seeded(0):
             model = StyledNetwork(shared.network, "fused" if self.backend == "fused" else None)
             self._loss = picture_loss(features, picture, self._schedule.crop)

@@ -15,14 +15,12 @@ from styleforge.web.hosting.isolation import open_isolated
 from styleforge.web.hosting.runner import Runner
 from styleforge.web.picture_style import WHOLE, Box, PictureStyle, check_box
 
-_FAILED = "Could not add the style"
-
 
 def on_upload(button: gr.UploadButton, styles: gallery.Gallery, runner: Runner) -> Any:
     """Makes the button add a style, from whichever kind of file it is given. Returns the event."""
 
     def add(file: str, own: gallery.Own, keys: gallery.Keys) -> tuple[Any, ...]:
-        with service.as_messages(_FAILED):
+        with service.as_messages("Could not add the style"):
             gallery.check_room(own)
             if is_picture(Path(file)):
                 return gallery.add(_encode(file, WHOLE, runner), own, keys)

@@ -37,9 +37,11 @@ class PictureStyle(Style):
     @classmethod
     def of(cls, upload: str, box: Box, device: torch.device) -> "PictureStyle":
         whole = _read(upload)
-        part = _crop(whole, box)
+        part = whole if box == WHOLE else _crop(whole, box)
         style = style_from(part, name=as_name(Path(upload).stem), device=device)
-        return cls(**vars(style), upload=upload, box=box, urls=(_url(whole), _url(part)))
+        url = _url(whole)
+        urls = url, url if part is whole else _url(part)
+        return cls(**vars(style), upload=upload, box=box, urls=urls)
 
     def part(self) -> Image.Image:
         return _crop(_read(self.upload), self.box)

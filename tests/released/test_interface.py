@@ -53,8 +53,9 @@ def test_routes():
     current = interface.endpoints(build_page(Runner(torch.device("cpu"))).get_api_info())
     for route, released in RELEASED["endpoints"].items():
         parameters, count = current[route]["parameters"], len(released["parameters"])
-        for old, new in zip(released["parameters"], parameters[:count], strict=True):
-            assert new == old or (new[0] == old[0] and not old[1])  # It may have become optional.
+        # `style` has become optional, since `style_image` can take its place.
+        expected = [["style", True, None] if p[0] == "style" else p for p in released["parameters"]]
+        assert parameters[:count] == expected
         assert all(has_default for _, has_default, _ in parameters[count:])
         assert current[route]["returns"] == released["returns"]
     assert live_feed.route().path == "/live/{token}"

@@ -38,7 +38,8 @@ def test_every_style_paints_a_picture_of_its_own_from_the_photo(batch):
 def test_bundled_files_are_small_and_in_the_model_card():
     card = (paths.MODELS / "README.md").read_text("utf-8")
     assert all(f"`{style.name}`" in card for style in list_styles())
-    assert all(file.stat().st_size < 8e6 for file in paths.MODELS.rglob("*.safetensors"))
+    for file in paths.MODELS.rglob("*.safetensors"):
+        assert file.stat().st_size < (8e6 if file.name.startswith("encoder-") else 5e6)
 
 
 def test_a_style_file_works_from_anywhere(tmp_path):
@@ -93,8 +94,9 @@ def test_a_wrong_style_file_is_refused(tmp_path, header, tensors, message):
         ("x" * 5000, "choose from starry-night"),
         (paths.STYLE_LIST, "not a StyleForge style file"),
         ("run/absent.safetensors", "Cannot read absent.safetensors: no such file"),
+        (None, "A style is a name"),
     ],
-    ids=range(4),
+    ids=range(5),
 )
 def test_what_is_no_style_is_refused(style, message):
     with pytest.raises(StyleForgeError, match=message):
