@@ -192,10 +192,10 @@ def network(request):
     return request.param
 
 
-@pytest.fixture(params=["portable", pytest.param("hopper", marks=pytest.mark.hopper)])
+@pytest.fixture(params=["portable", "mma", pytest.param("hopper", marks=pytest.mark.hopper)])
 def path(request, monkeypatch):
-    """Each of the fused backend's two, chosen as a user would."""
-    monkeypatch.setenv("STYLEFORGE_PORTABLE", str(int(request.param == "portable")))
+    """Each of a GPU's paths, chosen as a user would."""
+    monkeypatch.setenv("STYLEFORGE_PATH", request.param)
     return request.param
 
 

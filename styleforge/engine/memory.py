@@ -4,14 +4,14 @@ import math
 
 import torch
 
-from styleforge.errors import StyleForgeError
+from styleforge.errors import Exhausted, StyleForgeError
 from styleforge.networks.base import NetworkSpec
 from styleforge.runtime.memory import free_memory, has_room
 
 FUSED_GPU_STRIPS_BYTES = 6
 """In strips a GPU holds only the photo and the result whole, which take this much for a pixel."""
 MIN_STRIP_ROWS = 200
-"""Every network's thinnest strip has about this many rows or more, so a lower picture is whole."""
+"""Every network's thinnest strip has at least about this many rows; a shorter picture is uncut."""
 MAX_STOCK_GPU_PIXELS = 2**31 // 64
 """PyTorch's reflection padding has 32-bit indices on a GPU, and gets 64 channels at full size."""
 
@@ -31,7 +31,7 @@ def check_room(
     padded = spec.padded(size[0]) * spec.padded(size[1])
     if not has_room(device, each * pictures * padded):
         fit = free_memory(device) / each * math.prod(size) / padded
-        raise StyleForgeError(no_room(size, device, fit))
+        raise Exhausted(no_room(size, device, fit))
 
 
 def _check_indices(size: tuple[int, int], device: torch.device, pictures: int) -> None:

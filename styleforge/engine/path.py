@@ -49,9 +49,9 @@ class EnginePath:
 
         The same kernels serve every picture, since sizes are arguments and not template parameters.
         """
-        blank = network.blank()
-        plan, running = self.plan(blank, META), RunningMoments.zeros(network, META)
+        blank, running = network.blank(), RunningMoments.zeros(network, META)
         pixels = torch.empty(1, 32, 32, 3, dtype=torch.uint8, device=META)
         with record_launches(limits) as launches:
+            plan = self.plan(blank, META)
             plan(pixels, plan.pack_style(blank.state_dict()), running if video else None)
         return launches

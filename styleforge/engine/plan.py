@@ -12,7 +12,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from styleforge.engine.ir.conv import ConvBackend, ConvShape, PackedConv
+from styleforge.engine.ir.conv import TOTALS, ConvBackend, ConvShape, PackedConv
 from styleforge.engine.ir.layout import BORDERED, FeatureMap, Layout
 from styleforge.engine.ir.norms import NormInfo, RunningMoments, describe_norms
 from styleforge.engine.ir.reindex import ReindexedConv, reindex
@@ -36,7 +36,12 @@ class PreparedStage(NamedTuple):
 class Activations:
     """A batch between two steps. Each step overwrites what it has consumed, which frees it."""
 
-    x: Source | None
+    x: Source
+    totals: Tensor
+    """Zeros for each norm's groups, as (groups, N × TOTALS). One launch clears them all.
+
+    A convolution that is run again adds to them again, so strips use `Steps.reduce_moments`.
+    """
     done: int = 0
     """The number of stages whose convolution has run."""
     skip: Skip | None = None
@@ -47,12 +52,6 @@ class Activations:
     def map(self) -> FeatureMap:
         assert isinstance(self.x, FeatureMap)
         return self.x
-
-    def take_deferred(self) -> DeferredNorm:
-        """Returns x and drops this reference to it."""
-        x, self.x = self.x, None
-        assert isinstance(x, DeferredNorm)
-        return x
 
 
 class Plan:
@@ -73,8 +72,9 @@ class Plan:
                 return packed
             return reindex(conv, dtype, device, gain)
 
-        self.spec, self.steps, self.reach = network.spec, steps, network.reach()
+        self.steps, self.reach = steps, network.reach()
         self._norms = describe_norms(network, device)
+        self._groups = sum(norm.groups for norm in self._norms.values())
         self.stages = [
             PreparedStage(
                 stage,
@@ -83,11 +83,11 @@ class Plan:
                 self._norms[stage.norm],
                 copy.deepcopy(stage.filter).to(device) if stage.filter else None,
             )
-            for stage in self.spec.stages(network)
+            for stage in network.spec.stages(network)
         ]
         self._last = prepare(network.last)
         self._bias = network.last.get_parameter("conv2d.bias").to(device, torch.float32)
-        grain = network.get_buffer("grain") if self.spec.has_grain else torch.zeros(3, 1, 1)
+        grain = network.get_buffer("grain") if network.spec.has_grain else torch.zeros(3, 1, 1)
         self._grain = pack_grain(grain).to(device, dtype)
 
     def pack_style(self, parameters: Mapping[str, Tensor]) -> Tensor:
@@ -115,11 +115,12 @@ class Plan:
     def begin(self, pixels: Tensor, top: int = 0) -> Activations:
         """`pixels` are the rows of a picture from `top` on, which places the grain."""
         grain = self._grain.roll(-top, 0) if top else self._grain
-        return Activations(PixelInput(pixels, grain, CENTRE))
+        totals = pixels.new_zeros((self._groups, len(pixels) * TOTALS), dtype=torch.float64)
+        return Activations(PixelInput(pixels, grain, CENTRE), totals)
 
     def convolve(self, state: Activations) -> None:
         """Runs the next stage's convolution."""
-        stage, ska_weights, conv, *_ = self.stages[state.done]
+        stage, ska_weights, conv, norm, _ = self.stages[state.done]
         if ska_weights:
             assert state.skip is not None
             self._materialise(state, ska_weights.reads)
@@ -131,9 +132,10 @@ class Plan:
             state.skip = state.map if stage.opens_block else state.skip
             state.x, state.partials = self._convolve(state.map, conv), None
         else:
-            assert state.x is not None
+            own = state.totals[norm.running_slice]
+            totals = own.view(-1, norm.groups, TOTALS)
             state.x, state.partials, saved = conv.to_map(
-                state.x, save_input=stage.opens_block, reverse=state.done % 2 == 1
+                state.x, totals, save_input=stage.opens_block, reverse=state.done % 2 == 1
             )
             state.skip = saved if stage.opens_block else state.skip
         state.done += 1
@@ -148,7 +150,7 @@ class Plan:
     def adjust_moments(
         self, norm: NormInfo, moments: Tensor, running: RunningMoments | None
     ) -> Tensor:
-        """Takes a whole map's moments to those that normalise it."""
+        """Turns a whole map's moments into those by which it is normalised."""
         if norm.scopes is not None:
             moments = self.steps.blend_moments(moments, norm.scopes)
         if running is not None:
@@ -164,7 +166,7 @@ class Plan:
         state.x = DeferredNorm(state.map, moments, weight, bias, norm.eps, stage.activation, skip)
         state.skip = None if stage.closes_block else state.skip
         if filter:
-            data = self.steps.filter(filter, state.take_deferred())
+            data = self.steps.filter(filter, state.x)
             state.x = FeatureMap(
                 data, filter.output_side(height), filter.output_side(width), BORDERED
             )

@@ -1,4 +1,4 @@
-"""Paints a picture that is too large for one piece in strips of rows, by the whole's moments.
+"""Paints a picture in strips of rows, which are normalised by the whole picture's moments.
 
 The strips go through the plan in lockstep, since each norm needs the moments of them all. Each has
 a halo of its neighbours' rows, so that nothing from a cut edge reaches its own. Between stages a
@@ -21,7 +21,7 @@ MIN_REACHES = 3
 STRIP_SHARE = 0.22
 """The strip that is being painted gets this share of the free memory."""
 FRAGMENTATION = 1.8
-"""That many times its share is set aside, since the kept activations fragment the memory."""
+"""This multiple of a strip's memory is reserved, since kept activations fragment the rest."""
 
 
 class Strip(NamedTuple):

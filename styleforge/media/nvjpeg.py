@@ -24,12 +24,12 @@ from torch import Tensor
 from styleforge.media import jpeg, transfers
 from styleforge.runtime.backends import unavailable_reason
 from styleforge.runtime.compiler import Kernel
-from styleforge.runtime.devices import MIN_SHARED_BYTES, Limits, architecture
+from styleforge.runtime.devices import Limits, architecture
 from styleforge.runtime.dry_run import META, Launch, record_launches
 from styleforge.runtime.launch import load
 
 MIN_PIXELS, MAX_PIXELS = 2**18, 2**25
-"""Pillow is about as quick below these. Above them nvJPEG would keep too much memory."""
+"""Below this range Pillow is about as quick. Above it nvJPEG would keep too much memory."""
 MIN_SIDE, MAX_SIDE = 64, 16384
 """The hardware decoder takes these sides."""
 MAX_BATCH = 7
@@ -49,7 +49,7 @@ class _Request:
 
 _waiting: list[_Request] = []
 _decoding = threading.Lock()
-"""Nothing may come between the canaries and their batch."""
+"""This lock keeps other decodings from running between the canaries and their batch."""
 _encoding = threading.Lock()
 _may_decode = True
 
@@ -113,7 +113,7 @@ def start_encoding(rgb: Tensor, quality: int, tags: bytes) -> transfers.Pending[
 
 
 def decoding_launches(arch: int) -> list[Launch]:
-    with record_launches(Limits.of(arch, MIN_SHARED_BYTES)) as launches:
+    with record_launches(Limits.of(arch)) as launches:
         planes = torch.empty(3, MIN_SIDE, MIN_SIDE, dtype=torch.uint8, device=META)
         _finish_decoding(planes, planes, (2, 2), planes.new_zeros(1, dtype=torch.int32))
     return launches

@@ -13,7 +13,7 @@ from styleforge.ops._filtered_lrelu import cuda as filtered_lrelu
 from styleforge.ops._filtered_lrelu.geometry import GAIN, Options
 from styleforge.ops._norm import cuda_core, cuda_group, cuda_switch
 from styleforge.ops._ska import cuda as ska
-from styleforge.runtime.devices import MIN_SHARED_BYTES, Limits
+from styleforge.runtime.devices import Limits
 from styleforge.runtime.dry_run import META, Launch, record_launches
 
 VARIANTS = [
@@ -27,7 +27,7 @@ VARIANTS = [
 
 
 def operator_launches(arch: int) -> list[Launch]:
-    with record_launches(Limits.of(arch, MIN_SHARED_BYTES)) as launches:
+    with record_launches(Limits.of(arch)) as launches:
         for index, ((dtype, layout), activation) in enumerate(
             zip(VARIANTS, ACTIVATIONS, strict=True)
         ):

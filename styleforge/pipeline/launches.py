@@ -12,7 +12,7 @@ from styleforge.media.nvjpeg import decoding_launches
 from styleforge.media.reading import Size
 from styleforge.media.video.yuv import conversion_launches
 from styleforge.ops._samples import operator_launches
-from styleforge.runtime.devices import MIN_SHARED_BYTES, SM80_SHARED_BYTES, Limits
+from styleforge.runtime.devices import Limits
 from styleforge.runtime.dry_run import META, Launch, record_launches
 
 LAYER_SWAP_SIZES = [
@@ -30,12 +30,8 @@ def all_launches(arch: int) -> list[Launch]:
 
 
 def layer_swap_launches(arch: int) -> list[Launch]:
-    """Lists the launches of any network in fp16 after `fuse()`, at any size, on this architecture.
-
-    More shared memory than sm_80 guarantees would change no tile.
-    """
-    limits = Limits.of(arch, SM80_SHARED_BYTES if arch >= 80 else MIN_SHARED_BYTES)
-    return layer_swap_launches_at(LAYER_SWAP_SIZES, limits)
+    """Lists the launches of any network in fp16 after `fuse()`, at any size, on these GPUs."""
+    return layer_swap_launches_at(LAYER_SWAP_SIZES, Limits.of(arch))
 
 
 def layer_swap_launches_at(sizes: Iterable[Size], limits: Limits) -> list[Launch]:

@@ -60,7 +60,7 @@ def planned_backend(backend: str, reason: str | None) -> Literal["fused", "torch
 
 
 def choose_backend(backend: str, reason: str | None) -> Literal["fused", "torch"]:
-    """Is `planned_backend` for code that is about to run: it logs when `auto` takes `torch`."""
+    """Returns what `planned_backend` does, and logs the reason when `auto` takes `torch`."""
     planned = planned_backend(backend, reason)
     if backend == "auto" and reason:
         _log_once(reason)

@@ -26,7 +26,7 @@ class Kernel:
     shared_bytes: int = 0
     """Its dynamic shared memory."""
     only_for: int | None = None
-    """The one architecture that has its instructions, if later ones lack them too."""
+    """The architecture, if the kernel uses instructions that only that one has, as on sm_90a."""
 
 
 class Binary(NamedTuple):

@@ -6,9 +6,9 @@ import logging
 import platform
 import re
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import torch
 
@@ -17,10 +17,11 @@ from styleforge.runtime.threads import make_forks_single_threaded
 
 log = logging.getLogger(__name__)
 
+T = TypeVar("T")
 DeviceLike = str | torch.device | None
 
-MIN_SHARED_BYTES, SM80_SHARED_BYTES = 64 * 1024, 99 * 1024
-"""The shared memory that a block may have on every supported GPU, and on every one from sm_80."""
+_SM_SHARED_KIB = {75: 64, 80: 164, 87: 164, 90: 228, 100: 228, 103: 228, 110: 228}
+"""An SM's shared memory by architecture, for a GPU that is not at hand. The others have 100."""
 
 _ALWAYS_BUILT_FOR = 75
 """No release of PyTorch has dropped this architecture, or any later one."""
@@ -123,21 +124,32 @@ class Limits(NamedTuple):
     processors: int
     shared_bytes: int
     """The most shared memory that one block may have."""
+    sm_shared_bytes: int
+    """An SM's shared memory. For each block the driver reserves its excess over `shared_bytes`."""
     cluster: int
     """The most blocks in a cluster; 1 if there are no clusters."""
     has_pdl: bool
     """Whether it has programmatic dependent launch."""
 
     @classmethod
-    def of(cls, arch: int, shared_bytes: int, processors: int = 128) -> "Limits":
-        return cls(processors, shared_bytes, cluster=8 if arch >= 90 else 1, has_pdl=arch >= 90)
+    def of(cls, arch: int, processors: int = 128) -> "Limits":
+        """Returns the limits that NVIDIA documents for an architecture."""
+        sm = 1024 * _SM_SHARED_KIB.get(arch, 100)
+        block, cluster = sm - 1024 * (arch >= 80), 8 if arch >= 90 else 1
+        return cls(processors, block, sm, cluster, has_pdl=arch >= 90)
+
+    def shared_bytes_for(self, blocks: int) -> int:
+        """Returns the most shared memory that each of so many blocks on one SM may have."""
+        return self.sm_shared_bytes // blocks - (self.sm_shared_bytes - self.shared_bytes)
 
 
 @functools.cache
 def gpu_limits(device: torch.device) -> Limits:
-    facts = torch.cuda.get_device_properties(device)
-    shared = facts.shared_memory_per_block_optin  # type: ignore[attr-defined]
-    return Limits.of(architecture(device), shared, facts.multi_processor_count)
+    facts: Any = torch.cuda.get_device_properties(device)
+    return Limits.of(architecture(device), facts.multi_processor_count)._replace(
+        shared_bytes=facts.shared_memory_per_block_optin,
+        sm_shared_bytes=facts.shared_memory_per_multiprocessor,
+    )
 
 
 def device_name(device: torch.device) -> str:
@@ -162,6 +174,16 @@ def tuned_convolutions(device: torch.device) -> Iterator[None]:
             yield
     finally:
         torch.backends.cudnn.benchmark = before
+
+
+def between_events(action: Callable[[], T], stream: torch.cuda.Stream) -> tuple[T, float]:
+    """Returns the result of `action`, and the milliseconds that it took on the stream."""
+    start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
+    start.record(stream)
+    result = action()
+    end.record(stream)
+    end.synchronize()
+    return result, start.elapsed_time(end)
 
 
 def _processor() -> str:

@@ -4,9 +4,11 @@ A GPU that runs out of memory says so, but the host's system would rather kill t
 """
 
 import contextlib
+import ctypes
 import itertools
 import math
 import os
+import platform
 import re
 import traceback
 from collections.abc import Iterator
@@ -14,7 +16,7 @@ from pathlib import Path
 
 import torch
 
-from styleforge.errors import StyleForgeError
+from styleforge.errors import Exhausted
 from styleforge.runtime import cgroups
 
 NEGLIGIBLE_BYTES = 2**28
@@ -69,10 +71,10 @@ def out_of_memory_as(message: str) -> Iterator[None]:
 
 
 def explain_out_of_memory(error: Exception, message: str) -> None:
-    """Raises a StyleForgeError if `error` is any allocator's way of saying that it has run out."""
+    """Raises `Exhausted` if `error` is any allocator's way of saying that it has run out."""
     if isinstance(error, MemoryError | torch.OutOfMemoryError) or _NO_MEMORY.search(str(error)):
         traceback.clear_frames(error.__traceback__)  # The frames hold what filled the memory.
-        raise StyleForgeError(message) from error
+        raise Exhausted(message) from error
 
 
 def gpu_room(device: torch.device, needed: float) -> float:
@@ -109,9 +111,22 @@ def peak_resident_memory() -> int | None:
     return kilobytes and 1024 * kilobytes
 
 
+def reset_peak_resident_memory() -> bool:
+    """Lowers the peak to the present resident set size. Returns whether the system allows that."""
+    with contextlib.suppress(OSError):
+        return bool(Path("/proc/self/clear_refs").write_text("5"))
+    return False
+
+
 def _own_figure(file: str, name: str) -> int | None:
     """Returns the number after `name` in a file of /proc/self, if there is one."""
     with contextlib.suppress(OSError):
         if found := re.search(rf"{name}\s*(\d+)", Path("/proc/self", file).read_text()):
             return int(found[1])
     return None
+
+
+def trim_heap() -> None:
+    """Returns freed memory to the system. glibc would keep what each thread has freed."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)

@@ -1,12 +1,13 @@
 """Paints and times one photo, on one backend or on several."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Generic, TypeVar
 
 from torch import Tensor
 
+from styleforge.engine.registry import choose_path
 from styleforge.engine.stylizer import Painter
 from styleforge.media.pixels import psnr
 from styleforge.pipeline.image import ImagePipeline
@@ -22,7 +23,7 @@ GPU_TIMING_SECONDS = 0.3
 """A GPU's first call is mostly set-up, so calls are repeated for this long. A CPU is too slow to
 repeat them."""
 ONE_ROUND = 1e-9
-"""So few seconds allow a warm-up and a single round of runs."""
+"""This time limit is so short that a single round runs after the warm-up."""
 
 
 @dataclass(frozen=True)
@@ -38,12 +39,14 @@ class Comparison(Generic[T]):
         psnr: The PSNR between "fused" and "torch" in dB. It is infinite for equal pictures, and
             None unless both ran.
         device: The name of the device that ran them.
+        path: The name of the engine's path that "fused" took; None if it did not run.
     """
 
     images: dict[str, T]
     spreads: dict[str, Timing]
     psnr: float | None
     device: str
+    path: str | None = field(default=None, kw_only=True)
 
     @property
     def timings(self) -> dict[str, float]:
@@ -65,7 +68,7 @@ class Comparison(Generic[T]):
     def map(self, function: Callable[[T], U]) -> "Comparison[U]":
         """Returns the same times, with `function` of each picture."""
         images = {name: function(image) for name, image in self.images.items()}
-        return Comparison(images, self.spreads, self.psnr, self.device)
+        return Comparison(images, self.spreads, self.psnr, self.device, path=self.path)
 
 
 def baselines(pipeline: ImagePipeline, layer_swap: bool) -> list[str]:
@@ -96,5 +99,6 @@ def time_network(
     outputs, spreads = time_painters(painters, pixels, seconds * (device.type == "cuda"))
     both = {"fused", "torch"} <= outputs.keys()
     agreement = psnr(outputs["fused"], outputs["torch"]) if both else None
-    timed = Comparison(outputs, spreads, agreement, device_name(device))
+    path = choose_path(device).name if "fused" in outputs else None
+    timed = Comparison(outputs, spreads, agreement, device_name(device), path=path)
     return timed.map(lambda output: output.to(prepared.pixels.device))

@@ -13,7 +13,7 @@ from styleforge.engine.path import EnginePath
 from styleforge.engine.plan import Plan
 from styleforge.engine.reference.steps import InstanceNormSteps, ReferenceSteps
 from styleforge.engine.reference.stock import Stock, stock_layout
-from styleforge.engine.registry import PATHS, choose_path, paths_on
+from styleforge.engine.registry import PATHS, choose, choose_path
 from styleforge.engine.stylizer import Painter, Stylizer, blend_painter, fused_painter
 from styleforge.runtime.backends import unavailable_reason
 from styleforge.runtime.graphs import Graph
@@ -57,8 +57,7 @@ def available_contenders(
     """
     can_fuse = unavailable_reason(device) is None
     can_compile = can_fuse or device.type != "cpu"  # On a CPU, Inductor needs a C++ compiler.
-    paths = paths_on(device) if can_fuse else []
-    passed_over = paths[paths.index(choose_path(device)) + 1 :] if paths else []
+    passed_over = choose(device).passed_over if can_fuse else []
     wanted = {
         **dict.fromkeys(ON_KERNELS, can_fuse),
         **{name: with_compile and can_compile for name in LABELS if name.startswith("compile")},

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from styleforge.engine.stylizer import Painter
+from styleforge.runtime.devices import between_events
 from styleforge.timing.stopwatch import wall_clock
 
 T = TypeVar("T")
@@ -81,7 +82,7 @@ def time_graphs(calls: Mapping[str, Callable[[], object]]) -> dict[str, Spread]:
             break
         for name, (graph, repeats) in graphs.items():
             graph.replay()  # This warms the caches, and hides the timed replay's launch.
-            _, ms = _between_events(graph.replay, torch.cuda.current_stream())
+            _, ms = between_events(graph.replay, torch.cuda.current_stream())
             times[name].append(1000 * ms / repeats)
     return {name: _spread(each, 2) for name, each in times.items()}
 
@@ -118,21 +119,12 @@ def _time_call(paint: Painter, pixels: Tensor) -> tuple[Tensor, float]:
         return wall_clock(lambda: paint(pixels), pixels.device)
     stream = torch.cuda.current_stream(pixels.device)
     stream.synchronize()  # The GPU starts idle, so the host's time to launch is counted.
-    return _between_events(lambda: paint(pixels), stream)
-
-
-def _between_events(action: Callable[[], T], stream: torch.cuda.Stream) -> tuple[T, float]:
-    start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
-    start.record(stream)
-    result = action()
-    end.record(stream)
-    end.synchronize()
-    return result, start.elapsed_time(end)
+    return between_events(lambda: paint(pixels), stream)
 
 
 def _capture(call: Callable[[], object]) -> tuple[torch.cuda.CUDAGraph, int]:
     """Returns a graph, and how often it repeats the call."""
-    ms = min(_between_events(call, torch.cuda.current_stream())[1] for _ in range(WARM_UP_CALLS))
+    ms = min(between_events(call, torch.cuda.current_stream())[1] for _ in range(WARM_UP_CALLS))
     graph, repeats = torch.cuda.CUDAGraph(), GRAPH_CALLS if ms < GRAPH_MS else 1
     with torch.cuda.graph(graph, capture_error_mode="thread_local"):
         for _ in range(repeats):

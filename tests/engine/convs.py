@@ -1,10 +1,16 @@
 """The expected results of a path's own convolutions, in stock PyTorch."""
 
+import torch
 from torch.nn import functional as F
 
+from styleforge.engine.ir.conv import TOTALS
 from styleforge.engine.ir.layout import FeatureMap, Layout, unpack
 from styleforge.engine.ir.sources import PixelInput
 from styleforge.engine.reference.steps import ReferenceSteps
+
+
+def zero_totals(samples, groups, device="cpu"):
+    return torch.zeros(samples, groups, TOTALS, dtype=torch.float64, device=device)
 
 
 def materialised(source):

@@ -1,4 +1,4 @@
-"""Norms that remember."""
+"""A clip's frames are normalised by the running moments of their shot."""
 
 import pytest
 import torch
@@ -11,8 +11,9 @@ from styleforge.media.reading import read_image
 
 @pytest.fixture
 def film(network, backend):
-    def paint(frames, seconds=0.04, cuts=(0,), style="starry-night", name=backend.name):
-        stylizer = FrameStylizer(style, network=network, backend=name, device=backend.device)
+    def paint(frames, seconds=0.04, cuts=(0,)):
+        options = {"backend": backend.name, "device": backend.device}
+        stylizer = FrameStylizer("starry-night", network=network, **options)
         painted = []
         for index, frame in enumerate(frames):
             stylizer.advance(seconds, index in cuts)

@@ -1,17 +1,18 @@
-"""The plan, run in stock PyTorch, is the network. So is it on the kernels."""
+"""The plan paints what the network does, in stock PyTorch and on every path."""
 
 import pytest
 import torch
 
 from styleforge import networks
-from styleforge.engine import cpu, cuda, sm90
+from styleforge.engine import cpu, cuda, sm80, sm90
 from styleforge.engine.plan import Plan
 from styleforge.engine.reference.steps import ReferenceSteps
 from styleforge.engine.reference.stock import Stock
 from styleforge.media.pixels import psnr
 from styleforge.runtime.cpu import CPU
 from styleforge.runtime.devices import choose_device
-from tests.engine.sm90 import emulation
+from tests import gpus
+from tests.engine.gemm import emulation
 
 
 def reference(conv_backend):
@@ -39,9 +40,10 @@ def network(network):
     ("make_plan", "device", "floor"),
     [
         pytest.param(reference(None), "cpu", 70, id="reference"),
-        pytest.param(reference(emulation.pack_conv), "cpu", 70, id="emulated hopper"),
+        pytest.param(reference(emulation.pack_conv), "cpu", 70, id="emulated gemm"),
         pytest.param(cpu.PATH.plan, "cpu", 70, id="cpu", marks=pytest.mark.cxx),
         pytest.param(cuda.PATH.plan, "cuda", 48, id="portable", marks=pytest.mark.gpu),
+        pytest.param(sm80.PATH.plan, "cuda", 48, id="mma", marks=pytest.mark.gpu),
         pytest.param(sm90.PATH.plan, "cuda", 48, id="hopper", marks=pytest.mark.hopper),
     ],
 )
@@ -53,3 +55,11 @@ def test_plan_paints_as_the_network_does(network, make_plan, device, floor, size
     assert expected.float().std() > 20
     painted = plan(pixels.to(device), plan.pack_style(network.state_dict()))
     assert psnr(painted.cpu(), expected) > floor
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("card", gpus.SMALLER)
+def test_mma_paints_within_the_limits_of_smaller_cards(network, card):
+    with gpus.imposed(card):
+        for size in (47, 29), (301, 530):
+            test_plan_paints_as_the_network_does(network, sm80.PATH.plan, "cuda", 48, size)

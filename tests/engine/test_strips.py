@@ -14,10 +14,9 @@ from styleforge.engine.plan import Plan
 from styleforge.engine.reference.steps import ReferenceSteps
 from styleforge.engine.strips import StripBudget, cut, paint_in_strips
 from styleforge.media.pixels import psnr
+from styleforge.runtime.cpu import CPU
 from styleforge.styles.store import find_style
-from tests.engine.sm90 import emulation
-
-CPU = torch.device("cpu")
+from tests.engine.gemm import emulation
 
 
 @given(st.integers(1, 3000), st.integers(-50, 900), st.integers(4, 200))

@@ -9,6 +9,7 @@ from styleforge.ops import filtered_lrelu
 from styleforge.ops._common.tensors import compute_dtype
 from styleforge.ops._filtered_lrelu.geometry import Options, axes
 from styleforge.ops._filtered_lrelu.tiling import Variant, choose_tile
+from styleforge.runtime.devices import Limits
 from tests.backends import FORWARD_ONLY
 
 DTYPES = st.sampled_from([torch.float16, torch.bfloat16, torch.float32, torch.float64])
@@ -89,8 +90,8 @@ def test_any_pipeline(fused, up, fu, down, fd, padding, flip, shape, dtype, chan
 def test_what_no_tile_can_hold(fused, up, fu, down, fd, channels_last):
     padding = [fu[-1] - 1, 3, fu[0] - 2, 1]
     both = axes(torch.empty(fu), torch.empty(fd), Options(up, down, padding, gain=1, slope=0.2))
-    variant = Variant(torch.float64, "kWriteSigns", len(fu) == 2, len(fd) == 2, False)
-    assert not choose_tile(variant, *both, 2**18)
+    variant = Variant("BiasedInput<double>", 8, "kWriteSigns", len(fu) == 2, len(fd) == 2, False)
+    assert not choose_tile(variant, *both, Limits.of(90))
     check(
         fused, coarse(fused, (2, 2, 6, 11), torch.float64, channels_last), up, fu, down, fd, padding
     )

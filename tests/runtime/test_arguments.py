@@ -8,8 +8,7 @@ from hypothesis import strategies as st
 
 from styleforge.runtime import cpu
 from styleforge.runtime.arguments import Divisor, Double, Long, Signature, pack, pointers
-
-CPU = torch.device("cpu")
+from styleforge.runtime.cpu import CPU
 
 
 def c_struct(*types):

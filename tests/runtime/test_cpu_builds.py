@@ -34,20 +34,20 @@ def run(root, **environment):
     assert done.returncode == 0, done.stdout[-3000:] + done.stderr[:5000]
 
 
-@pytest.mark.skipif(platform.machine() != "x86_64", reason="These are x86's.")
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="These flags are for x86-64.")
 @pytest.mark.parametrize(
     ("flags", "has"), [("-march=haswell", "__AVX512F__"), ("-march=x86-64", "__AVX__")]
 )
 def test_narrower_vectors(root, flags, has):
     if f"#define {has} 1" not in cpu_build.toolchain().macros:
-        pytest.skip("This machine's own are no wider.")
+        pytest.skip("This machine's vectors are no wider.")
     run(root, STYLEFORGE_CXXFLAGS=flags)
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="It preloads the sanitizer as Linux does.")
 def test_under_address_sanitizer(root):
     compiler = cpu_build.toolchain().command[0]
-    # With libstdc++, or the sanitizer cannot find its way to an exception.
+    # The sanitizer can intercept C++ exceptions only if libstdc++ is preloaded too.
     libraries = [
         subprocess.check_output([compiler, f"-print-file-name={name}"], text=True).strip()
         for name in ("libasan.so", "libstdc++.so")

@@ -1,20 +1,26 @@
 import pytest
 import torch
 
-from styleforge.engine import registry
+from styleforge.engine import registry, tuning
 from styleforge.media.pixels import psnr
 from styleforge.runtime.cpu import CPU
 from styleforge.timing import contenders, runtimes
 
 
 @pytest.mark.parametrize(
-    ("arch", "portable", "names"),
-    [(90, "0", ["fused-portable", "fused"]), (90, "1", ["fused"]), (80, "0", ["fused"])],
+    ("arch", "path", "names"),
+    [
+        (90, "", ["fused-portable", "fused-mma", "fused"]),
+        (90, "portable", ["fused"]),
+        (80, "mma", ["fused-portable", "fused"]),
+        (80, "", ["fused-mma", "fused"]),
+    ],
 )
-def test_a_gpu_also_times_the_paths_that_it_passes_over(monkeypatch, arch, portable, names):
+def test_a_gpu_also_times_the_paths_that_it_passes_over(monkeypatch, arch, path, names):
     monkeypatch.setattr(registry, "architecture", lambda device: arch)
+    monkeypatch.setattr(tuning, "path_times", lambda paths, device: {"mma": 2, "portable": 1})
     monkeypatch.setattr(contenders, "unavailable_reason", lambda device: None)
-    monkeypatch.setenv("STYLEFORGE_PORTABLE", portable)
+    monkeypatch.setenv("STYLEFORGE_PATH", path)
     found = contenders.available_contenders(torch.device("cuda", 0), False, False)
     assert [name for name in found if name.startswith("fused")] == names
 

@@ -1,9 +1,7 @@
 // Hopper's asynchronous copies (TMA), and the mbarriers in shared memory that track them.
 #pragma once
 
-#include "common/vector.cuh"
-
-__device__ inline unsigned shared_address(const void* p) { return __cvta_generic_to_shared(p); }
+#include "common/mma.cuh"
 
 // An mbarrier's phase completes once all arrivals are in and the expected bytes have been written.
 struct Mbarrier {

@@ -8,10 +8,17 @@ constexpr int kWarpSize = 32;
 
 template <typename T> struct ComputeType { using Type = float; };
 template <> struct ComputeType<double> { using Type = double; };
+template <> struct ComputeType<__half2> { using Type = __half2; };
 
 // The type in which values stored as T are computed, like PyTorch's opmath_type.
 template <typename T>
 using Real = typename ComputeType<T>::Type;
+
+// Returns a scalar as R, in both halves if R is a pair.
+template <typename R, typename S>
+__device__ R splat(S value) { return value; }
+template <>
+__device__ inline __half2 splat(float value) { return __float2half2_rn(value); }
 
 // An array that can be returned by value. It stays in registers while every index is a constant.
 template <typename T, int N>
@@ -60,6 +67,15 @@ __device__ Vector<T, N> load_no_allocate(const T* address) {
   asm volatile("ld.global.L1::no_allocate.v4.b32 {%0, %1, %2, %3}, [%4];"
                : "=r"(bits.x), "=r"(bits.y), "=r"(bits.z), "=r"(bits.w) : "l"(address));
   return {bits};
+}
+
+// Returns the address `index` × `bytes` after `base`, in one instruction. The compiler would fold
+// the index into the arithmetic that gave `base`, and repeat all of that in 64 bits.
+template <typename T>
+__device__ T* strided(T* base, unsigned index, unsigned bytes) {
+  asm("mad.wide.u32 %0, %1, %2, %0;" : "+l"(base) : "r"(index), "r"(bytes));
+  __builtin_assume(__isGlobal(base));
+  return base;
 }
 
 // A predicated load: unless `inside`, it returns zeros and makes no access.

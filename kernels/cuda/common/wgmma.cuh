@@ -4,15 +4,6 @@
 
 #include "common/async.cuh"
 
-constexpr int kWarpgroupSize = 4 * kWarpSize;
-
-// Synchronises kThreads threads of this warpgroup on a named barrier. __syncthreads uses barrier 0.
-template <int kThreads = kWarpgroupSize>
-__device__ void warpgroup_sync() {
-  asm volatile("bar.sync %0, %1;" ::"r"(1 + threadIdx.x / kWarpgroupSize), "n"(kThreads)
-               : "memory");
-}
-
 // Returns the swizzled index, as TMA and wgmma use it, of the i-th 16-byte vector in rows of
 // kVectors. The swizzle depends on the address alone, so a matrix may begin on any row.
 template <int kVectors>
@@ -38,17 +29,7 @@ struct SmemOperand {
 #define TEN(t) "%" #t "0, %" #t "1, %" #t "2, %" #t "3, %" #t "4, " \
                "%" #t "5, %" #t "6, %" #t "7, %" #t "8, %" #t "9, "
 
-// A thread's fragment of the 64×256 accumulator: two rows (r), and two adjacent columns (c) in each
-// block of eight columns (n8).
-struct Accumulator {
-  float d[128];
-
-  __device__ static int row(int r) {
-    return threadIdx.x % kWarpgroupSize / kWarpSize * 16 + 8 * r + threadIdx.x % kWarpSize / 4;
-  }
-  __device__ static int column_in_n8(int c) { return threadIdx.x % 4 * 2 + c; }
-  __device__ float at(int r, int n8, int c) const { return d[4 * n8 + 2 * r + c]; }
-
+struct WgmmaAccumulator : Accumulator {
   // This must precede the first `mma` of a sequence.
   __device__ void fence() { asm volatile("wgmma.fence.sync.aligned;" ::: "memory"); }
 

@@ -1,28 +1,25 @@
 // The convolution's epilogues. Each consumer warpgroup has a `Writer`, which stores one tile after
-// another through its own staging buffer in shared memory.
+// another, and a `Staging` buffer in shared memory.
 #pragma once
 
 #include "conv/shape.cuh"
-#include "norm/states.cuh"
+#include "norm/totals.cuh"
 
-// Writes  y         as (group x × 64, rows, columns, group y, samples), fastest first
-//         partials  (samples, kOutputs, parts): the moments of y, one part from each Writer
+// Writes  y       through the architecture's `Store`, kColumns columns of a tile at a time
+// Adds    totals  (samples, kOutputs / group_size): the moments of y, once from each Writer
+// `Store::output(r)` says which of a group's 64 values a thread's row of the Accumulator holds.
+template <typename Store>
 struct MapEpilogue {
-  TensorMap y;
-  Moments<float>* partials;
+  Store y;
+  Totals totals;
+  Divisor group_size;
   int rows;
   int width;  // in pixels, and before any upsampling
 
-  static constexpr int kEpilogueColumns = EPILOGUE_COLUMNS;  // tile columns in one TMA store
+  using Staging = typename Store::Staging;
+  static constexpr int kColumns = Store::kColumns;
   static constexpr int kCellPixels =
       !kUpsample && kOutputs < kGroupSize ? kGroupSize / kOutputs : 1;
-
-  // The buffer has TMA's 128-byte swizzle: vector v of a cell in row y lies at v ^ y.
-  struct alignas(1024) Staging {
-    uint4 cells[kEpilogueColumns][kTileRows][kGroupSize / kVectorSize];
-  };
-
-  __device__ void prefetch_descriptor() const { y.prefetch_descriptor(); }
 
   struct Writer {
     const MapEpilogue& epilogue;
@@ -32,22 +29,22 @@ struct MapEpilogue {
 
     __device__ void store_tile(const Accumulator& acc, Pixel origin) {
       // Cells outside the map are accumulated too, and must be left out of the moments.
-      const int cell_pixel = Accumulator::row(0) / (kGroupSize / kCellPixels);
+      const int cell_pixel = Store::output(0) / (kGroupSize / kCellPixels);
       const int columns = min(
           (epilogue.width - cell_pixel + kCellPixels - 1) / kCellPixels - origin.x, kTileColumns);
       ShiftedSums row_sums[2][2];
 #pragma unroll
-      for (int first = 0; first < kTileColumns; first += kEpilogueColumns) {
-        __half2 rounded[kEpilogueColumns][2];
+      for (int first = 0; first < kTileColumns; first += kColumns) {
+        __half2 rounded[kColumns][2];
 #pragma unroll
-        for (int i = 0; i < 2 * kEpilogueColumns; ++i) {
+        for (int i = 0; i < 2 * kColumns; ++i) {
           const int x = first + i / 2, r = i % 2;
           rounded[i / 2][r] = __floats2half2_rn(acc.at(r, x, 0), acc.at(r, x, 1));
         }
-        store_box(rounded, {origin.y, origin.x + first});
+        epilogue.y.store(rounded, staging, sample, group, {origin.y, origin.x + first});
         // The moments are those of the rounded values, so that the norm maps a constant to zero.
 #pragma unroll
-        for (int i = 0; i < 2 * kEpilogueColumns; ++i) {
+        for (int i = 0; i < 2 * kColumns; ++i) {
           const int x = first + i / 2, r = i % 2;
           const float2 pair = __half22float2(rounded[i / 2][r]);
           if (x == 0) row_sums[r][0] = {pair.x}, row_sums[r][1] = {pair.y};
@@ -61,9 +58,9 @@ struct MapEpilogue {
       }
     }
 
-    // Stores the moments. `writer` is this Writer's index among the `writers` of its group.
-    __device__ void write_partials(int writer, int writers) {
-      constexpr int kPhases = kGroups * kGroupSize / kOutputs;
+    __device__ void add_moments() {
+      const Divisor group_size = epilogue.group_size;
+      const double most = double(epilogue.rows) * epilogue.width * group_size * (kUpsample ? 4 : 1);
 #pragma unroll
       for (int r = 0; r < 2; ++r) {
         Moments<float>& merged = moments[r];
@@ -71,10 +68,11 @@ struct MapEpilogue {
           const auto other = [&](float value) { return __shfl_xor_sync(~0u, value, lane_mask); };
           merged.merge({other(merged.count), other(merged.mean), other(merged.m2)});
         }
-        const int row = group * kGroupSize + Accumulator::row(r);
-        const size_t plane = size_t(sample) * kOutputs + row % kOutputs;
-        if (threadIdx.x % 4 == 0)
-          epilogue.partials[(plane * kPhases + row / kOutputs) * writers + writer] = merged;
+        // The four lanes merged in different orders, and must agree to the last bit.
+        const auto first = [](float value) { return __shfl_sync(~0u, value, 0, 4); };
+        merged = {merged.count, first(merged.mean), first(merged.m2)};
+        const int channel = (group * kGroupSize + Store::output(r)) % kOutputs;
+        epilogue.totals.add(sample, channel / group_size, blockIdx.x / kSlices, merged, most);
       }
     }
 
@@ -92,25 +90,6 @@ struct MapEpilogue {
         return {count, pivot + delta, squares - delta * sum};
       }
     };
-
-    __device__ void store_box(const __half2 (&rounded)[kEpilogueColumns][2], Pixel origin) {
-      if (is_leader()) tma_store_wait();
-      warpgroup_sync();
-      const int y = threadIdx.x % 8, matrix = threadIdx.x % kWarpSize / 8;
-      const int vector = threadIdx.x % kWarpgroupSize / kWarpSize * 2 + matrix % 2;
-#pragma unroll
-      for (int x = 0; x < kEpilogueColumns; x += 2) {
-        uint4 matrices;
-        memcpy(&matrices, rounded[x], sizeof(matrices));
-        stmatrix_transposed(&staging.cells[x + matrix / 2][y][vector ^ y], matrices);
-      }
-      fence_proxy_async();
-      warpgroup_sync();
-      if (is_leader()) {
-        epilogue.y.tma_store(&staging, group % kGroupsX * kGroupSize, origin.y, origin.x,
-                             group / kGroupsX, sample);
-      }
-    }
   };
 };
 
@@ -130,8 +109,6 @@ struct PixelEpilogue {
   struct alignas(16) Staging {
     float sums[2 * kTapPairs][kTileColumns + 1][kRgb][kTileRows];
   };
-
-  __device__ void prefetch_descriptor() const {}
 
   struct Writer {
     const PixelEpilogue& epilogue;
@@ -177,6 +154,6 @@ struct PixelEpilogue {
       }
     }
 
-    __device__ void write_partials(int, int) {}
+    __device__ void add_moments() {}
   };
 };

@@ -1,5 +1,5 @@
 // The compile-time shape of one convolution, and its tile scheduler. The host defines the macros,
-// whose values come from styleforge/engine/sm90/tiling.py.
+// whose values come from styleforge/engine/gemm/conv.py.
 //
 // The convolution is an implicit GEMM. Its output is a grid of cells, each of one or more groups of
 // 64 values; a cell is usually one pixel. One group of one tile of cells is one Accumulator: the
@@ -8,10 +8,10 @@
 
 #include "common/divisor.cuh"
 #include "common/layout.cuh"
-#include "common/wgmma.cuh"
+#include "common/mma.cuh"
 
 constexpr int kGroupSize = 64;
-constexpr int kTileRows = 8, kTileColumns = 32;  // A tile column is one n8 block of the wgmma.
+constexpr int kTileRows = 8, kTileColumns = 32;  // A tile column is one n8 block of the MMA.
 constexpr int kVectorSize = 8;                   // halves in 16 bytes
 
 constexpr int kChannels = CHANNELS, kOutputs = OUTPUTS;
@@ -19,7 +19,7 @@ constexpr int kTapsY = TAPS_Y, kTapsX = TAPS_X, kStrideY = STRIDE_Y, kStrideX = 
 constexpr int kTileStep = TILE_STEP;  // columns from one tile to the next
 constexpr bool kUpsample = UP;        // If set, each group is a phase of the upsampled output.
 constexpr int kGroups = GROUPS, kGroupsX = kUpsample ? kGroups / 2 : kGroups;
-constexpr int kResidentGroups = RESIDENT_GROUPS;  // groups whose weights stay in a block
+constexpr int kResidentGroups = RESIDENT_GROUPS;  // the groups that one block computes
 constexpr int kSlices = kGroups / kResidentGroups;
 
 // A patch is the input that a tile needs, halo included. It is split into chunks of a few channels,
@@ -29,23 +29,30 @@ constexpr int kChunkVectors = CHUNK_VECTORS;  // per pixel, in one chunk
 constexpr int kChunkChannels = kChunkVectors * kVectorSize, kChunks = kChannels / kChunkChannels;
 constexpr int kStages = STAGES;
 
-// chunk_offset is a vector's index in a chunk, before the swizzle. A chunk is column-major, and
-// with a stride of two, the even rows come first. So the pixels that one tap reads for a column of
-// the tile are eight consecutive rows of an SmemOperand. Every tap reads the same chunk at another
-// offset, and no im2col copy is made.
-constexpr int kPhaseRows = PHASE_ROWS, kPhaseSize = PHASE_SIZE, kChunkSize = kStrideY * kPhaseSize;
+// chunk_offset is a vector's index in a chunk, before any swizzle. A chunk is column-major, and
+// with a stride of two, even and odd rows lie apart, as two phases. So the pixels that one tap
+// reads for a column of the tile are eight consecutive rows of the MMA's B operand. Every tap reads
+// the same chunk at another offset, and no im2col copy is made.
+constexpr int kChunkSize = CHUNK_SIZE;
 __device__ constexpr int chunk_offset(int y, int x, int vector = 0) {
-  return y % kStrideY * kPhaseSize + (x * kPhaseRows + y / kStrideY) * kChunkVectors + vector;
+  return y % kStrideY * PHASE_PITCH + y / kStrideY * ROW_PITCH + x * COLUMN_PITCH +
+         vector * VECTOR_PITCH;
 }
 
-// Two consumer warpgroups alternate (ping-pong): one runs its MMAs while the other runs its
-// epilogue. In the third warpgroup, the first warp is the producer, which issues the TMA loads, and
-// the other three are the transform warps, which process each loaded chunk in place.
-constexpr int kConsumers = 2, kTransformThreads = kWarpgroupSize - kWarpSize;
-constexpr int kThreads = (kConsumers + 1) * kWarpgroupSize;
+// A block is made of warpgroups. The last kTransformThreads of the last one transform each loaded
+// chunk in place.
+constexpr int kThreads = THREADS, kTransformThreads = TRANSFORM_THREADS;
 
 __device__ inline bool is_leader() { return threadIdx.x % kWarpgroupSize == 0; }
-__device__ inline unsigned transform_rank() { return threadIdx.x % kWarpgroupSize - kWarpSize; }
+__device__ inline unsigned transform_rank() { return threadIdx.x - (kThreads - kTransformThreads); }
+
+// Synchronises kCount threads of this warpgroup. Named barriers are used only where a block has
+// several warpgroups, since they would limit the blocks on an SM.
+template <int kCount = kWarpgroupSize>
+__device__ void warpgroup_sync() {
+  const int barrier = kThreads == kWarpgroupSize ? 0 : 1 + threadIdx.x / kWarpgroupSize;
+  asm volatile("bar.sync %0, %1;" ::"r"(barrier), "n"(kCount) : "memory");
+}
 
 struct TileGrid {
   int count;        // tiles in one sample
@@ -53,6 +60,11 @@ struct TileGrid {
   Divisor blocks;   // thread blocks that share a sample's tiles, for each slice of the groups
   int reverse;
 };
+
+// An upsampling layer's groups are the phases of its output, which read the patch a pixel apart.
+__device__ inline int group_offset(int group) {
+  return kUpsample ? chunk_offset(group / kGroupsX, group % kGroupsX) : 0;
+}
 
 struct Chunk {
   int sample;

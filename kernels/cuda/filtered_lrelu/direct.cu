@@ -8,6 +8,9 @@
 
 #include "filtered_lrelu/pipeline.cuh"
 
+template <typename T>
+using Params = FilterParams<BiasedInput<T>>;
+
 struct Resampling {
   int factor, height, width, separable;
 
@@ -18,20 +21,20 @@ struct Resampling {
 };
 
 template <typename T>
-__device__ Real<T> upsampled(const FilterParams<T>& p, Resampling up, int n, int c, int i, int j) {
+__device__ Real<T> upsampled(const Params<T>& p, Resampling up, int n, int c, int i, int j) {
   using R = Real<T>;
   const auto first_tap = [&](int start) {
     return start < 0 ? -start : (up.factor - start % up.factor) % up.factor;
   };
   const int top = i - p.top, left = j - p.left;
-  const int bottom = min(up.height, p.x.height * up.factor - top);
-  const int right = min(up.width, p.x.width * up.factor - left);
-  const R bias = p.bias_of(c);
+  const int bottom = min(up.height, p.x.values.height * up.factor - top);
+  const int right = min(up.width, p.x.values.width * up.factor - left);
+  const R bias = p.x.bias_of(c);
   R sum = 0;
   for (int a = first_tap(top); a < bottom; a += up.factor) {
     for (int e = first_tap(left); e < right; e += up.factor) {
-      const R value = R(*p.x.at(n, c, (top + a) / up.factor, (left + e) / up.factor)) + bias;
-      sum += up.tap<R>(p.fu, a, e) * value;
+      const R value = *p.x.values.at(n, c, (top + a) / up.factor, (left + e) / up.factor);
+      sum += up.tap<R>(p.fu, a, e) * (value + bias);
     }
   }
   return sum * p.lrelu.gain * up.factor * up.factor;
@@ -39,7 +42,7 @@ __device__ Real<T> upsampled(const FilterParams<T>& p, Resampling up, int n, int
 
 template <typename T, SignMode kMode>
 __global__ void __launch_bounds__(THREADS)
-    filter_directly(FilterParams<T> p, Resampling up, Resampling down, long long planes) {
+    filter_directly(Params<T> p, Resampling up, Resampling down, long long planes) {
   using R = Real<T>;
   size_t index = size_t(blockIdx.x) * THREADS + threadIdx.x;
   const size_t outputs = planes * p.y.height * p.y.width;

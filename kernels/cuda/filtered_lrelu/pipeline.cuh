@@ -44,16 +44,48 @@ struct Signs {
   }
 };
 
+// The operator's input: x + bias, padded with zeros.
 template <typename T>
-struct FilterParams {
-  TensorView<const T> x;
-  TensorView<T> y;
+struct BiasedInput {
+  using Element = T;
+
+  TensorView<const T> values;
   const T* bias;  // may be null
-  Filter fu, fd;
-  Signs signs;
-  ClampedLrelu<Real<T>> lrelu;
-  int channels;
-  int top, left;  // the padding before z's first row and column
 
   __device__ Real<T> bias_of(int c) const { return bias ? Real<T>(bias[c]) : 0; }
+
+  struct Plane {
+    const TensorView<const T>& x;
+    int n, c;
+    Real<T> bias;
+
+    template <int N>
+    __device__ Array<Real<T>, N> load_column(int row, int column) const {
+      const T* __restrict__ first = x.at(n, c, row, column);
+      const unsigned height = unsigned(column) < x.width ? x.height : 0;
+      Array<Real<T>, N> values;
+#pragma unroll
+      for (int i = 0; i < N; ++i) {
+        const bool inside = unsigned(row + i) < height;
+        values[i] = load_if<1>(inside, first + (long long)i * x.row_stride)[0];
+        if (inside) values[i] += bias;
+      }
+      return values;
+    }
+  };
+
+  __device__ Plane plane(int n, int c) const { return {values, n, c, bias_of(c)}; }
+};
+
+template <typename Input>
+struct FilterParams {
+  using Element = typename Input::Element;
+
+  Input x;
+  TensorView<Element> y;
+  Filter fu, fd;
+  Signs signs;
+  ClampedLrelu<Real<Element>> lrelu;
+  int channels;
+  int top, left;  // the padding before z's first row and column
 };

@@ -1,6 +1,19 @@
 // Kernels that adjust a map's moments after their reduction and before the normalisation.
 
+#include "common/hopper.cuh"
 #include "norm/blend.cuh"
+#include "norm/totals.cuh"
+
+// Reads   totals
+// Writes  moments  (samples, groups)
+// Each block takes one sample. The kernel supports PDL.
+template <typename R>
+__global__ void totals_to_moments(Totals totals, Moments<R>* moments) {
+  pdl_launch_dependents();
+  pdl_wait();
+  for (int g = threadIdx.x; g < totals.groups; g += blockDim.x)
+    moments[size_t(blockIdx.x) * totals.groups + g] = totals.moments(blockIdx.x, g);
+}
 
 // Blends the scopes of SwitchableNorm's abs variant.
 // Reads   planes   (samples, channels)

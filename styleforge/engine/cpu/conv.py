@@ -40,7 +40,7 @@ class WinogradConv(NamedTuple):
     """The weights summed over their taps, as float64 (inputs, outputs)."""
 
     def to_map(
-        self, source: Source, *, save_input: bool = False, reverse: bool = False
+        self, source: Source, totals: Tensor, *, save_input: bool = False, reverse: bool = False
     ) -> ConvResult:
         shape, border, bias = self.shape, 0, None
         if isinstance(source, PixelInput):

@@ -1,4 +1,4 @@
-"""Runs a plan on a CPU. The whole machine shares its memory, so it uses strips early."""
+"""Runs a plan on a CPU. Other programs share its memory, so strips begin before that is full."""
 
 import torch
 from torch import Tensor

@@ -15,7 +15,7 @@ def empty(samples: int, channels: int, height: int, width: int, pad: int = 0) ->
 
 
 def norm_source(norm: DeferredNorm, activation: cpu.ActivationStruct | None = None) -> Argument:
-    """Returns the kernels' struct of the same name. `activation` replaces the norm's own."""
+    """Returns the kernels' `DeferredNorm`. `activation` replaces the norm's own."""
     x, moments = norm.x, norm.moments
     count, mean, squares = moments.repeat_interleave(x.channels // moments.shape[1], 1).unbind(2)
     scale = norm.weight * (squares / count + norm.eps).rsqrt()

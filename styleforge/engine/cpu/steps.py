@@ -31,6 +31,7 @@ class CpuSteps(ReferenceSteps):
 
     def filter(self, layer: Filter, source: DeferredNorm) -> Tensor:
         x, options = source.x, layer.options
+        assert source.activation == "identity" and source.skip is None
         height, width = map(layer.output_side, (x.height, x.width))
         y = maps.empty(x.samples, x.channels, height, width, pad=1).data
         activation = cpu.ActivationStruct("leaky_relu", options.gain, options.slope, options.clamp)

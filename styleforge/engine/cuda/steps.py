@@ -5,21 +5,19 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from styleforge.engine.cuda import norm, pixels
-from styleforge.engine.ir.layout import FeatureMap, Layout
-from styleforge.engine.ir.sources import DeferredNorm
-from styleforge.networks.layers import Filter
-from styleforge.ops._filtered_lrelu import cuda as filtered_lrelu
-from styleforge.ops._norm.cuda_core import merge_partials
+from styleforge.engine.cuda.filter import filter_map
+from styleforge.engine.ir.layout import FeatureMap
 from styleforge.ops._ska.cuda import launch_aggregate
 
 
 class CudaSteps:
     load_pixels = staticmethod(pixels.load_pixels)
     reduce_moments = staticmethod(norm.reduce_moments)
-    merge_moments = staticmethod(merge_partials)
+    merge_moments = staticmethod(norm.merge_moments)
     blend_moments = staticmethod(norm.blend_moments)
     update_running = staticmethod(norm.update_running)
     normalise = staticmethod(norm.normalise)
+    filter = staticmethod(filter_map)
     store_pixels = staticmethod(pixels.store_pixels)
 
     def convolve(self, x: Tensor, weight: Tensor, stride: int) -> Tensor:
@@ -39,12 +37,6 @@ class CudaSteps:
                 allow_tf32=False,
             )
         return y.contiguous(memory_format=torch.channels_last)
-
-    def filter(self, layer: Filter, source: DeferredNorm) -> Tensor:
-        padded = norm.normalise(source, Layout(1, layer.border)).data
-        del source  # This frees the raw map before the filter allocates its output.
-        call = filtered_lrelu.Call(padded, *layer.filters, layer.options, channels_last=True)
-        return filtered_lrelu.launch_forward(call, None, write_signs=False)[0]
 
     def aggregate(self, x: FeatureMap, weights: FeatureMap) -> FeatureMap:
         w = weights.data.unflatten(1, (-1, 9))

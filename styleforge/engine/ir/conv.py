@@ -9,6 +9,8 @@ from styleforge.engine.ir.layout import FeatureMap
 from styleforge.engine.ir.sources import DeferredNorm, Skip, Source
 
 RGB = 3
+TOTALS = 16
+"""The doubles that kernels/cuda/norm/totals.cuh needs for each group, in an order of its own."""
 
 
 class ConvShape(NamedTuple):
@@ -27,7 +29,7 @@ class ConvShape(NamedTuple):
 class ConvResult(NamedTuple):
     y: FeatureMap
     partials: Tensor
-    """The moments of parts of y, as (N, C, parts, 3)."""
+    """The moments of parts of y, as (N, C, parts, 3); or from a GPU's kernel, its `totals`."""
     saved_input: Skip | None
 
 
@@ -39,9 +41,12 @@ class PackedConv(Protocol):
     """
 
     def to_map(
-        self, source: Source, *, save_input: bool = False, reverse: bool = False
+        self, source: Source, totals: Tensor, *, save_input: bool = False, reverse: bool = False
     ) -> ConvResult:
-        """Convolves `source`. With `save_input` it also materialises it, for use as a skip."""
+        """Convolves `source`. With `save_input` it also materialises it, for use as a skip.
+
+        `totals` are float64 zeros (N, groups, TOTALS), to which a GPU's blocks add their moments.
+        """
 
     def to_pixels(
         self, source: DeferredNorm, bias: Tensor, height: int, width: int, *, reverse: bool = False

@@ -61,7 +61,7 @@ class FeatureMap(NamedTuple):
         return self.data[:, :, pad : pad + self.height, pad : pad + self.width]
 
     def rows(self, top: int, bottom: int) -> "FeatureMap":
-        """Views some rows of one sample. `top` begins a block, and other rows are the border."""
+        """Views rows of one sample, whose neighbours serve as the border. `top` begins a block."""
         first, height = top // self.layout.block, bottom - top
         data = self.data[:, :, first : first + self.layout.blocks(height)]
         return self._replace(data=data, height=height)

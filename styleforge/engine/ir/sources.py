@@ -1,4 +1,4 @@
-"""The forms of a convolution's input. Two of them are recipes that may never be materialised."""
+"""The forms of a convolution's input. Two of them are lazy, and may never be materialised."""
 
 from typing import NamedTuple, Protocol, TypeAlias
 
@@ -35,7 +35,10 @@ class DeferredNorm(NamedTuple):
 
     x: FeatureMap
     moments: Tensor
-    """float32 (N, groups, 3): each group's count, mean and centred sum of squares."""
+    """float32 (N, groups, 3): each group's count, mean and centred sum of squares.
+
+    On a GPU they may instead be the float64 totals that a convolution added up.
+    """
     weight: Tensor
     bias: Tensor
     eps: float

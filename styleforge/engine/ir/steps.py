@@ -11,7 +11,10 @@ from styleforge.networks.layers import Filter
 
 
 class Steps(Protocol):
-    """Moments are float32 (N, groups, 3): a count, a mean and a centred sum of squares."""
+    """Moments are float32 (N, groups, 3): a count, a mean and a centred sum of squares.
+
+    A path whose convolutions add up totals takes those for moments too.
+    """
 
     def load_pixels(self, source: PixelInput, layout: Layout, /) -> FeatureMap:
         """Materialises the network's input."""
@@ -35,10 +38,7 @@ class Steps(Protocol):
         """Materialises a deferred norm, border included."""
 
     def filter(self, layer: Filter, source: DeferredNorm, /) -> Tensor:
-        """Returns the layer's result, with a border of one pixel.
-
-        The plan hands over its only reference to `source`, so that a path can free it early.
-        """
+        """Returns the layer's result, with a border of one pixel."""
 
     def aggregate(self, x: FeatureMap, weights: FeatureMap, /) -> FeatureMap:
         """Runs SKA on maps with a border of one pixel. The result's border is merely finite."""

@@ -14,7 +14,7 @@ from styleforge.media import resampling, transfers
 from styleforge.media.picture import Picture
 from styleforge.runtime.backends import unavailable_reason
 from styleforge.runtime.compiler import Kernel
-from styleforge.runtime.devices import MIN_SHARED_BYTES, Limits
+from styleforge.runtime.devices import Limits
 from styleforge.runtime.dry_run import META, Launch, record_launches
 from styleforge.runtime.launch import load
 
@@ -92,7 +92,7 @@ def has_kernels(device: torch.device) -> bool:
 
 
 def conversion_launches(arch: int) -> list[Launch]:
-    with record_launches(Limits.of(arch, MIN_SHARED_BYTES)) as launches:
+    with record_launches(Limits.of(arch)) as launches:
         plane = torch.empty(2, 2, dtype=torch.uint8, device=META)
         _launch_to_yuv420(_launch_to_rgb(plane, plane, (2, 2), BT709, LIMITED))
     return launches

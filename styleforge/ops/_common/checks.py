@@ -7,7 +7,7 @@ from numbers import Integral, Real
 from torch import Tensor
 
 from styleforge.errors import StyleForgeError
-from styleforge.ops._common.activations import ACTIVATIONS, NEGATIVE_SLOPE
+from styleforge.ops._common.activations import ACTIVATIONS
 from styleforge.ops._common.tensors import C_TYPES
 
 
@@ -62,7 +62,7 @@ def check_count(name: str, value: object) -> None:
         raise StyleForgeError(f"{name} must be a whole number of at least 1, not {value!r}.")
 
 
-def check_activation(activation: str, negative_slope: float = NEGATIVE_SLOPE) -> None:
+def check_activation(activation: str, negative_slope: float) -> None:
     if not isinstance(activation, str) or activation not in ACTIVATIONS:
         raise StyleForgeError(
             f"activation must be one of {', '.join(ACTIVATIONS)}, not {activation!r}."

@@ -88,17 +88,15 @@ def _launch(call: Call, b: Tensor | None, signs: _Signs) -> Tensor:
         return y
 
     vertical, horizontal = axes(call.fu, call.fd, options)
-    filters = (_filter(taps, options.flip) for taps in (call.fu, call.fd))
+    filters = (filter_struct(taps, options.flip) for taps in (call.fu, call.fd))
     stored = signs.data, *signs.data.shape[1:], *signs.corner
     padding = vertical.before, horizontal.before
-    struct = _image(x), _image(y), b, *filters, stored, activation, channels, *padding
+    struct = (view_struct(x), b), view_struct(y), *filters, stored, activation, channels, *padding
     up_is_2d, down_is_2d = (taps is not None and taps.ndim == 2 for taps in (call.fu, call.fd))
-    variant = Variant(x.dtype, signs.mode, up_is_2d, down_is_2d, call.channels_last)
-    if tile := choose_tile(variant, vertical, horizontal, limits(x.device).shared_bytes):
-        counts = map(
-            math.ceil, (channels / tile.channels, height / tile.height, width / tile.width)
-        )
-        load(tile.kernel, x.device).launch(samples * math.prod(counts), tile.threads, struct)
+    reads = template("BiasedInput", x.dtype), x.itemsize
+    variant = Variant(*reads, signs.mode, up_is_2d, down_is_2d, call.channels_last)
+    if tile := choose_tile(variant, vertical, horizontal, limits(x.device)):
+        load(tile.kernel, x.device).launch(tile.blocks(*y.shape), tile.threads, struct)
     else:
         up = vertical.up, vertical.up_taps, horizontal.up_taps, not up_is_2d
         down = vertical.down, vertical.down_taps, horizontal.down_taps, not down_is_2d
@@ -118,13 +116,13 @@ def _words(signs: int) -> int:
     return (signs + SIGNS_PER_WORD - 1) // SIGNS_PER_WORD
 
 
-def _filter(taps: Tensor | None, flip: bool) -> Argument:
+def filter_struct(taps: Tensor | None, flip: bool) -> Argument:
     if taps is None:
         return None, 0, 0
     taps = dense(taps, False)
     return (taps, 0, 1) if flip else (taps, taps.numel() - 1, -1)
 
 
-def _image(x: Tensor) -> Argument:
+def view_struct(x: Tensor) -> Argument:
     sample, channel, row, column = x.stride()
     return x, Long(sample), Long(channel), row, column, *x.shape[2:]

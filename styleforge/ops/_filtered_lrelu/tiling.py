@@ -4,11 +4,10 @@ import functools
 import math
 from typing import NamedTuple
 
-import torch
-
-from styleforge.ops._common.tensors import VECTOR_BYTES, compute_dtype, template
+from styleforge.ops._common.tensors import VECTOR_BYTES, template
 from styleforge.ops._filtered_lrelu.geometry import Axis
 from styleforge.runtime.compiler import Kernel
+from styleforge.runtime.devices import Limits
 
 SIGNS_PER_WORD = 16
 """A tile begins on a word of signs, so that no two blocks write to the same word."""
@@ -17,13 +16,15 @@ MAX_UNROLLED = 2500
 MAX_LINE = 160
 """A thread can keep this many values of one row in registers."""
 UP_RUN, DOWN_RUN = 16, 16
-"""The rows that a thread takes together. More re-read less, and fewer balance the load better."""
+"""The rows that one thread takes. Longer runs re-read less; shorter ones balance the load."""
 
 
 class Variant(NamedTuple):
     """The properties of a call, besides its axes, that the kernel is specialised for."""
 
-    dtype: torch.dtype
+    input: str
+    """The C++ type that reads x."""
+    element_bytes: int
     sign_mode: str
     up_is_2d: bool
     down_is_2d: bool
@@ -36,6 +37,11 @@ class Tile(NamedTuple):
     channels: int
     height: int
     width: int
+
+    def blocks(self, samples: int, channels: int, height: int, width: int) -> int:
+        """Returns the number of blocks that cover an output of this shape."""
+        counts = channels / self.channels, height / self.height, width / self.width
+        return samples * math.prod(map(math.ceil, counts))
 
 
 class _Side(NamedTuple):
@@ -86,10 +92,18 @@ def _preferred(y: Axis, up_is_2d: bool, down_is_2d: bool, channels_last: bool) -
 
 
 @functools.lru_cache(maxsize=1024)
-def choose_tile(variant: Variant, y: Axis, x: Axis, shared_bytes: int) -> Tile | None:
-    """Returns the largest tile that fits in shared memory and registers; None if none does."""
-    dtype, mode, up_is_2d, down_is_2d, channels_last = variant
-    size = compute_dtype(dtype).itemsize
+def choose_tile(variant: Variant, y: Axis, x: Axis, limits: Limits) -> Tile | None:
+    """Returns the largest tile that fits in shared memory and registers; None if none does.
+
+    A block idles at its barriers and while it loads, so a tile of which an SM holds two is better.
+    """
+    tiles = (_largest_tile(variant, y, x, limits.shared_bytes_for(blocks)) for blocks in (2, 1))
+    return next(filter(None, tiles), None)
+
+
+def _largest_tile(variant: Variant, y: Axis, x: Axis, shared_bytes: int) -> Tile | None:
+    _, element_bytes, mode, up_is_2d, down_is_2d, channels_last = variant
+    size = max(element_bytes, 4)  # A single half is computed as a float.
     channels, lines, owned, threads, blocks = _preferred(y, up_is_2d, down_is_2d, channels_last)
     while True:
         tall = _Side.near(y, (lines - y.down_taps) // y.down + 1, 1)
@@ -101,7 +115,9 @@ def choose_tile(variant: Variant, y: Axis, x: Axis, shared_bytes: int) -> Tile |
         short = work <= MAX_UNROLLED and max(longest, wide.z, y.up_taps, y.down_taps) <= MAX_LINE
         if short and needed <= shared_bytes:
             break
-        if owned > SIGNS_PER_WORD:
+        if short and channels * element_bytes > VECTOR_BYTES:  # This adds no halo.
+            channels //= 2
+        elif owned > SIGNS_PER_WORD:
             owned //= 2
         elif channels > 1:
             channels //= 2
@@ -112,9 +128,8 @@ def choose_tile(variant: Variant, y: Axis, x: Axis, shared_bytes: int) -> Tile |
     up_run = math.ceil(UP_RUN / y.up) * y.up
     down_run = math.ceil(tall.outputs / math.ceil(tall.outputs / DOWN_RUN))
     pitch = vectors * VECTOR_BYTES // size
-    name = template(
-        "filter_tiles", dtype, mode, *sides, up_is_2d, down_is_2d, channels, up_run, down_run, pitch
-    )
+    params, shape = template("FilterParams", variant.input), (channels, up_run, down_run, pitch)
+    name = template("filter_tiles", params, mode, *sides, up_is_2d, down_is_2d, *shape)
     defines = (f"THREADS={threads}", f"BLOCKS={blocks}")
     kernel = Kernel("filtered_lrelu/tiled.cu", name, defines, needed)
     return Tile(kernel, threads, channels, tall.outputs, wide.outputs)

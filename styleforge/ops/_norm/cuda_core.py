@@ -54,7 +54,7 @@ def first_pass(kernel: Kernel, batch: Batch, size: int, x: Tensor, *arguments: A
 def second_pass(kernel: Kernel, batch: Batch, x: Tensor, *arguments: Argument) -> None:
     """Launches an elementwise pass with PDL.
 
-    It may read x before the previous kernel ends, so a first pass must follow x's producer.
+    It may read x before the previous kernel ends, so that kernel must not be the one that writes x.
     """
     function = load(kernel, x.device)
     config = launch_config.elementwise_config(batch, function.resident_blocks(THREADS))

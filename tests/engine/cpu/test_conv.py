@@ -13,7 +13,7 @@ from styleforge.engine.reference import moments
 from styleforge.engine.reference.stock import to_pixels
 from styleforge.ops._norm.moments import merge_moments
 from styleforge.runtime.cpu import CPU
-from tests.engine.convs import conv2d, materialised
+from tests.engine.convs import conv2d, materialised, zero_totals
 
 pytestmark = pytest.mark.cxx
 
@@ -59,7 +59,7 @@ def prepared(shape, gain=1):
 @given(sizes)
 def test_to_a_map(form, shape, saves, size):
     source, (weight, conv) = source_for(form, shape, *size), prepared(shape)
-    y, partials, saved = conv.to_map(source, save_input=saves)
+    y, partials, saved = conv.to_map(source, zero_totals(size[0], shape.outputs), save_input=saves)
 
     x = materialised(source)
     expected = conv2d(x, shape, weight)
@@ -93,6 +93,6 @@ def test_to_pixels(form, taps, size):
 def test_a_flat_map_stays_exactly_flat(shape):
     x = pack(torch.randn(1, 32, 1, 1).expand(-1, -1, 37, 50), Layout())
     source = DeferredNorm(x, torch.ones(1, 32, 3), *torch.ones(2, 32), 0, "relu")
-    y = prepared(shape)[1].to_map(source)
+    y = prepared(shape)[1].to_map(source, zero_totals(1, 32))
     assert (y.y.data == y.y.data[:, :, :1, :1]).all()
     assert not y.partials[..., 2].any()

@@ -8,6 +8,7 @@ from styleforge.engine.ir.layout import Layout, pack
 from styleforge.engine.ir.norms import RunningMoments
 from styleforge.engine.ir.sources import DeferredNorm, PixelInput, pack_grain
 from styleforge.engine.reference.steps import ReferenceSteps
+from styleforge.networks.layers import Filter
 
 pytestmark = [
     pytest.mark.gpu,
@@ -63,6 +64,29 @@ def test_norm(height, width, source, target, channels, groups, activation, adds_
 
     ours, theirs = normalise(FUSED, torch.float16), normalise(STOCK, torch.float32)
     assert_same_map(ours, theirs, rtol=1e-3, atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("source", "channels", "groups", "up", "down"),
+    [
+        (Layout(4), 32, 32, 1, 2),
+        (Layout(), 64, 64, 1, 2),
+        (Layout(), 128, 32, 2, 2),
+        (Layout(), 32, 8, 2, 1),
+    ],
+)
+def test_filter(height, width, source, channels, groups, up, down):
+    x = (3 + torch.randn(2, channels, height + 1, width + 1, device="cuda")).half()
+    layer, (weight, bias) = Filter(up, down).cuda(), torch.randn(2, channels, device="cuda")
+
+    def filtered(steps, dtype):
+        packed = poisoned(x.to(dtype), source)
+        moments = steps.reduce_moments(packed, groups)
+        return steps.filter(layer, DeferredNorm(packed, moments, weight, bias, 1e-5, "identity"))
+
+    ours, theirs = filtered(FUSED, torch.float16), filtered(STOCK, torch.float32)
+    torch.testing.assert_close(ours.float(), theirs, rtol=6e-3, atol=1e-2)
+    assert (ours - theirs).norm() < 1.5e-3 * theirs.norm()
 
 
 def test_blend(height, width):

@@ -1,27 +1,17 @@
-"""Rewrites a convolution's weights, exactly, as the A operand of the Hopper kernel's wgmma."""
+"""Rewrites a convolution's weights, exactly, as the A operand of the implicit GEMM."""
 
 import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from styleforge.engine.gemm.tiling import GROUP, Tiling
 from styleforge.engine.ir.conv import RGB
 from styleforge.engine.ir.reindex import subpixel_weights
-from styleforge.engine.sm90.tiling import GROUP, VECTOR, Tiling
 
 
-def pack_weights(tiling: Tiling, weight: Tensor, dtype: torch.dtype) -> Tensor:
-    """Returns (groups, K, 64, 8).
-
-    K runs over the channels' vectors, the taps across and the taps down, and is padded to be even.
-    """
-    rows = _rows(tiling, weight.detach().double())
-    vectors = rows.unflatten(1, (-1, VECTOR)).unflatten(0, (-1, GROUP))
-    terms = vectors.permute(0, 2, 5, 4, 1, 3).flatten(1, 3)
-    return F.pad(terms, [0, 0, 0, 0, 0, terms.shape[1] % 2]).to(dtype).contiguous()
-
-
-def _rows(tiling: Tiling, weight: Tensor) -> Tensor:
-    """Returns (groups × 64, channels, taps down, taps across)."""
+def weight_rows(tiling: Tiling, weight: Tensor) -> Tensor:
+    """Returns float64 (groups × 64, channels, taps down, taps across)."""
+    weight = weight.detach().double()
     if tiling.outputs == RGB:
         return _taps_as_rows(weight)
     if tiling.up > 1:

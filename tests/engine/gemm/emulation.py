@@ -1,16 +1,15 @@
-"""Emulates in stock PyTorch what the Hopper kernel does with its packed weights."""
+"""Emulates in stock PyTorch what the kernels do with their packed weights."""
 
 from typing import NamedTuple
 
 import torch
 from torch.nn import functional as F
 
+from styleforge.engine.gemm.tiling import Tiling
 from styleforge.engine.ir.conv import ConvResult
 from styleforge.engine.ir.layout import BORDERED, Layout, pack, unpack
 from styleforge.engine.reference import moments, stock
-from styleforge.engine.sm90.conv import ChunkedSkip
-from styleforge.engine.sm90.tiling import Tiling
-from styleforge.engine.sm90.weights import pack_weights
+from styleforge.engine.sm90.conv import ChunkedSkip, pack_weights
 from tests.engine.convs import materialised
 
 
@@ -18,7 +17,7 @@ class EmulatedConv(NamedTuple):
     tiling: Tiling
     weight: torch.Tensor
 
-    def to_map(self, source, *, save_input=False, reverse=False):
+    def to_map(self, source, totals, *, save_input=False, reverse=False):
         x = materialised(source)
         y = convolved(x, *self)
         partials = moments.reduce(y, y.shape[1])[:, :, None]
@@ -33,7 +32,7 @@ def pack_conv(shape, weight, device):
     tiling = Tiling(*shape)
     if not tiling.is_supported:
         return None
-    return EmulatedConv(tiling, pack_weights(tiling, weight, torch.float32))
+    return EmulatedConv(tiling, from_wgmma(tiling, pack_weights(tiling, weight).float()))
 
 
 def in_chunks(x):
@@ -46,11 +45,31 @@ def padded(x, shape):
     return x.data if x.layout.pad else F.pad(unpack(x), [shape.size // 2] * 4, mode=mode)
 
 
-def convolved(x, shape, packed):
+def from_wgmma(shape, packed):
+    """Returns the filter that the Hopper kernel applies to its patch."""
     down, across = shape.taps
-    height, width = shape.output_side(x.height), shape.output_side(x.width)
     terms = packed[:, : down * across * shape.channels // 8].unflatten(1, (-1, across, down))
-    weight = terms.permute(0, 4, 1, 5, 3, 2).reshape(-1, shape.channels, down, across)
+    return terms.permute(0, 4, 1, 5, 3, 2).reshape(-1, shape.channels, down, across)
+
+
+def from_fragments(shape, packed):
+    """The same for the mma kernel, by the PTX manual's indices of an A fragment."""
+    down, across = shape.taps
+    indices = torch.meshgrid(*map(torch.arange, packed.shape), indexing="ij")
+    group, step, tap, thread, element = indices
+    quad, r = thread % 32 // 4, element // 2 % 2
+    row = 8 * r + quad if shape.outputs == 3 else quad // 2 * 4 + 2 * r + quad % 2
+    k = element // 4 * 8 + thread % 4 * 2 + element % 2
+    is_photo = shape.inputs == 3
+    channel, y = (k % 8, 2 * step + k // 8) if is_photo else (step // down * 16 + k, step % down)
+    weight = packed.new_zeros(shape.groups * 64, shape.channels, down + is_photo, across)
+    weight[group * 64 + thread // 32 * 16 + row, channel, y, tap] = packed
+    assert not weight[:, :, down:].any()
+    return weight[:, :, :down]
+
+
+def convolved(x, shape, weight):
+    height, width = shape.output_side(x.height), shape.output_side(x.width)
     x = padded(x, shape)
     x = F.pad(x, [0, 2 + x.shape[3] % 2, 0, 2])
     if shape.inputs == 3:

@@ -1,6 +1,6 @@
 // A persistent, warp-specialised implicit-GEMM convolution for Hopper. It applies the previous
 // layer's deferred norm to its input, and its epilogue computes the moments for the next norm.
-// docs/engine.md explains the design, and shape.cuh defines the terms.
+// docs/engine.md explains the design, and conv/shape.cuh defines the terms.
 //
 // Constraints:
 // - It needs sm_90a (TMA and wgmma). Maps and weights are float16, and accumulation is float32.
@@ -17,7 +17,13 @@
 
 #include "common/hopper.cuh"
 #include "conv/epilogues.cuh"
-#include "conv/loaders.cuh"
+#include "conv/sm90/loader.cuh"
+#include "conv/sm90/store.cuh"
+
+// Two consumer warpgroups alternate (ping-pong): one runs its MMAs while the other runs its
+// epilogue. In the third warpgroup, the first warp is the producer, which issues the TMA loads, and
+// the other three are the transform warps.
+constexpr int kConsumers = kThreads / kWarpgroupSize - 1;
 
 // Each wgmma step covers two of a chunk's K vectors, which are ordered by (tap x, tap y, vector).
 // If their number is odd, the last is read twice, the second time with zero weights.
@@ -76,18 +82,34 @@ struct Pipeline {
     for (unsigned seq = 0; scheduler.has_chunk(seq); ++seq) {
       const int stage = seq % kStages;
       shared.empty[stage].wait(seq / kStages - 1);
-      loader.issue_load(scheduler.chunk(seq), shared.stages[stage], shared.full[stage]);
+      if constexpr (kReadsPixels) shared.full[stage].arrive();
+      else loader.issue_load(scheduler.chunk(seq), shared.stages[stage], shared.full[stage]);
     }
   }
 
   __device__ void transform() const {
+    if constexpr (kReadsPixels) {
+      for_each_chunk([&](const Chunk& chunk, uint4* stage, Mbarrier& full, int phase) {
+        const auto fetched = loader.load_registers(chunk);
+        full.wait(phase);
+        loader.transform(fetched, stage);
+      });
+    } else {
+      const auto offsets = loader.offsets();
+      for_each_chunk([&](const Chunk& chunk, uint4* stage, Mbarrier& full, int phase) {
+        const auto skips = loader.load_registers(chunk, offsets);
+        shared.coeffs_ready.wait(0);
+        full.wait(phase);
+        loader.transform(chunk, skips, shared.coeffs, stage);
+      });
+    }
+  }
+
+  template <typename Transform>
+  __device__ void for_each_chunk(Transform transform) const {
     for (unsigned seq = 0; scheduler.has_chunk(seq); ++seq) {
       const int stage = seq % kStages;
-      const Chunk chunk = scheduler.chunk(seq);
-      const auto fetched = loader.load_registers(chunk);
-      shared.coeffs_ready.wait(0);
-      shared.full[stage].wait(seq / kStages);
-      loader.transform(chunk, fetched, shared.coeffs, shared.stages[stage]);
+      transform(scheduler.chunk(seq), shared.stages[stage], shared.full[stage], seq / kStages);
       fence_proxy_async();
       shared.transformed[stage].arrive();
     }
@@ -98,13 +120,12 @@ struct Pipeline {
   // hold it for both.
   __device__ void consume(int consumer) const {
     constexpr bool kPingPong = kResidentGroups == 1 || kChunks < kStages;
-    constexpr int kWriters = kConsumers / kResidentGroups;  // consumers per group
     const int resident = consumer % kResidentGroups;
     const int group = scheduler.slice * kResidentGroups + resident;
     typename Epilogue::Writer writer{epilogue, shared.staging[consumer], scheduler.sample, group};
     for (int work = consumer; scheduler.has_tile(work / kResidentGroups); work += kConsumers) {
       const int iter = work / kResidentGroups;
-      Accumulator acc{};
+      WgmmaAccumulator acc{};
       if (kPingPong) shared.mma_order[consumer].wait((work - 1) >> 1);
       mainloop(acc, iter, group);
       if (kPingPong) shared.mma_order[1 - consumer].arrive_per_warp();
@@ -112,21 +133,20 @@ struct Pipeline {
       release((iter + 1) * kChunks - 1);
       writer.store_tile(acc, scheduler.origin(iter));
     }
-    writer.write_partials(scheduler.rank * kWriters + consumer / kResidentGroups,
-                          scheduler.grid.blocks * kWriters);
+    writer.add_moments();
     if (is_leader()) tma_store_wait();
   }
 
   // Issues all the MMAs of one work item, and releases the stage of each chunk but the last.
-  __device__ void mainloop(Accumulator& acc, int iter, int group) const {
+  __device__ void mainloop(WgmmaAccumulator& acc, int iter, int group) const {
     constexpr int kLeadSteps = 2;  // MMAs that keep the tensor cores busy during a stage's release
-    const int shift = kUpsample ? chunk_offset(group / kGroupsX, group % kGroupsX) : 0;
 #pragma unroll 1
     for (int chunk = 0; chunk < kChunks; ++chunk) {
       const unsigned seq = iter * kChunks + chunk, stage = seq % kStages;
       const unsigned weights =
           shared_address(shared.weights[group % kResidentGroups][chunk]) / sizeof(uint4);
-      const unsigned pixels = shared_address(shared.stages[stage] + shift) / sizeof(uint4);
+      const unsigned pixels =
+          shared_address(shared.stages[stage] + group_offset(group)) / sizeof(uint4);
       shared.weights_full[chunk].wait(0);
       shared.transformed[stage].wait(seq / kStages);
       acc.fence();
@@ -139,8 +159,10 @@ struct Pipeline {
           acc.commit();
           acc.wait_for_all_but_last();
           if (chunk) release(seq - 1);
-          if (Loader::kSavesChunks && is_leader() && chunk % kGroups == group)
-            loader.save(scheduler.chunk(seq), shared.stages[stage]);
+          if constexpr (Loader::kSavesChunks) {
+            if (is_leader() && chunk % kGroups == group)
+              loader.save(scheduler.chunk(seq), shared.stages[stage]);
+          }
           acc.fence();
         }
       }
@@ -155,10 +177,10 @@ struct Pipeline {
 };
 
 // Reads   weights  (kGroups, channel vectors, taps x, taps y, 64) vectors
-//         and the loader's inputs (loaders.cuh)
-// Writes  the epilogue's outputs (epilogues.cuh)
+//         and the loader's inputs
+// Writes  the epilogue's outputs
 // Each SM runs one persistent block, whose weights stay in shared memory for all its tiles.
-// shape.cuh gives the warps' roles. The kernel supports PDL.
+// The kernel supports PDL.
 template <typename Loader, typename Epilogue>
 __global__ void __launch_bounds__(kThreads, 1)
     convolve(const __grid_constant__ Epilogue epilogue, const __grid_constant__ Loader loader,
@@ -173,15 +195,18 @@ __global__ void __launch_bounds__(kThreads, 1)
 
   pdl_launch_dependents();
   if (threadIdx.x == 0) shared.init(weights, pipeline.scheduler.slice);
-  if (threadIdx.x == kWarpSize) loader.prefetch_descriptor(), epilogue.prefetch_descriptor();
+  if (threadIdx.x == kWarpSize) {
+    if constexpr (!kReadsPixels) loader.x.prefetch_descriptor();
+    if constexpr (kOutputs != kRgb) epilogue.y.cells.prefetch_descriptor();
+  }
   __syncthreads();
   pdl_wait();
 
   if (warpgroup < kConsumers) {
-    loader.init_coefficients(shared.coeffs, pipeline.scheduler.sample, threadIdx.x);
+    loader.init_coefficients(shared.coeffs, pipeline.scheduler.sample);
     shared.coeffs_ready.arrive();
     pipeline.consume(warpgroup);
-  } else if (threadIdx.x % kWarpgroupSize >= kWarpSize) {
+  } else if (threadIdx.x >= kThreads - kTransformThreads) {
     pipeline.transform();
   } else if (is_leader()) {
     pipeline.produce();

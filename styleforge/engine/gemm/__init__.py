@@ -1,0 +1,1 @@
+"""The implicit GEMM that the `sm80` and `sm90` paths share: its tiling, weights and launch."""
