@@ -17,6 +17,7 @@ if TYPE_CHECKING:
         Style,
         Stylizer,
         compare,
+        export_onnx,
         import_style,
         learn,
         list_styles,
@@ -29,7 +30,7 @@ if TYPE_CHECKING:
     )
     from styleforge.nn import fuse
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "Comparison",
@@ -37,6 +38,7 @@ __all__ = [
     "StyleForgeError",
     "Stylizer",
     "compare",
+    "export_onnx",
     "fuse",
     "import_style",
     "learn",

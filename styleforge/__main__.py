@@ -1,5 +1,17 @@
-"""`python -m styleforge`, for a checkout that is not installed."""
+"""The `styleforge` command, which is also `python -m styleforge`."""
 
-from styleforge.cli import main
+import signal
+import sys
 
-main()
+
+def main() -> None:
+    try:
+        from styleforge import cli  # Ctrl-C may come while this loads.
+
+        cli.main()
+    except KeyboardInterrupt:
+        sys.exit(128 + signal.SIGINT)
+
+
+if __name__ == "__main__":
+    main()

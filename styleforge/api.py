@@ -14,6 +14,7 @@ from styleforge.media.reading import ImageLike, is_in_memory
 from styleforge.pipeline.batch import paint_files
 from styleforge.pipeline.clip import paint_video
 from styleforge.pipeline.controls import CONTROLS, FEATHER, SHEET_SIDE, Stroke
+from styleforge.pipeline.export import export_onnx
 from styleforge.pipeline.from_picture import style_from
 from styleforge.pipeline.image import ImagePipeline, PaintOptions
 from styleforge.pipeline.jobs import plan_batch
@@ -32,6 +33,7 @@ __all__ = [
     "Style",
     "Stylizer",
     "compare",
+    "export_onnx",
     "import_style",
     "learn",
     "list_styles",

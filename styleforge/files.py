@@ -1,6 +1,7 @@
 """Writes files atomically, so that no reader, crash or full disk results in half a file."""
 
 import contextlib
+import errno
 import functools
 import hashlib
 import os
@@ -13,8 +14,11 @@ import zlib
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from styleforge.errors import StyleForgeError
+from styleforge.errors import Exhausted, StyleForgeError
 
+DASH = Path("-")
+"""On the command line it stands for standard input or output."""
+NO_DISK = errno.ENOSPC, errno.EDQUOT, errno.EFBIG
 MAX_SLUG = 40
 STALE_SECONDS = 24 * 3600
 """Another machine's temporary file counts as abandoned when it has not changed for this long."""
@@ -41,7 +45,8 @@ def atomic_path(path: Path) -> Iterator[Path]:
         with contextlib.suppress(OSError):
             temporary.unlink()
         if isinstance(error, OSError):
-            raise StyleForgeError(f"Cannot write {path}: {cause(error)}.") from error
+            kind = Exhausted if error.errno in NO_DISK else StyleForgeError
+            raise kind(f"Cannot write {path}: {cause(error)}.") from error
         raise
 
 
@@ -74,7 +79,7 @@ def real_paths(paths: Iterable[Path]) -> Iterator[str]:
 
 
 def refuse_dash(output: Path) -> None:
-    if str(output) == "-":
+    if output == DASH:
         raise StyleForgeError("Cannot write to standard output, as - asks; name a path.")
 
 

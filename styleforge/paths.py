@@ -14,15 +14,16 @@ MODELS = _ROOT / "models"
 STYLE_LIST = MODELS / "styles.json"
 V1_STYLE_LIST = MODELS / "styles-v1.json"
 BENCHMARKS = _ROOT / "benchmarks"
-PHOTOS = _ROOT / "assets" / "photos"
-PAINTINGS = _ROOT / "assets" / "paintings"
-OPENING = _ROOT / "assets" / "opening.webp"
+ASSETS = _ROOT / "assets"
+PHOTOS = ASSETS / "photos"
+PAINTINGS = ASSETS / "paintings"
+OPENING = ASSETS / "opening.webp"
 """The painting that the page opens on."""
 
 
 def thumbnail(style: str) -> Path:
     """Returns the path of the gallery's picture of a bundled style."""
-    return _ROOT / "assets" / "thumbnails" / f"{style}.jpg"
+    return ASSETS / "thumbnails" / f"{style}.jpg"
 
 
 def painting(style: str) -> Path:

@@ -14,17 +14,23 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 
 from styleforge import networks
+from styleforge.cli.completion import network_names, words
 from styleforge.errors import StyleForgeError
-from styleforge.files import check_writable, refuse_dash, refuse_originals, remove_stale_parts
+from styleforge.files import check_writable, refuse_originals, remove_stale_parts
 
 NETWORKS = " or ".join(networks.NAMES)
 
 Device = Annotated[
     str | None, typer.Option(help="cpu, cuda, cuda:1 and so on.", show_default="a GPU, if any")
 ]
-Backend = Annotated[str, typer.Option(help="auto, fused or torch.")]
+Backend = Annotated[
+    str, typer.Option(help="auto, fused or torch.", autocompletion=words("auto", "fused", "torch"))
+]
 Network = Annotated[
-    str | None, typer.Option(help=f"{NETWORKS}.", show_default="classic; for video, steady")
+    str | None,
+    typer.Option(
+        help=f"{NETWORKS}.", show_default="classic; for video, steady", autocompletion=network_names
+    ),
 ]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace what is there.")]
 Quality = Annotated[int, typer.Option(min=1, max=100, help="The quality of a JPEG result.")]
@@ -61,7 +67,6 @@ def printable(text: str) -> str:
 
 def check_output(file: Path, overwrite: bool, originals: Sequence[Path]) -> None:
     """Checks, before the work starts, that `file` can be written and that nothing would be lost."""
-    refuse_dash(file)
     refuse_originals([file], originals)
     if os.path.isdir(file):  # noqa: PTH112 (Path's raises on a name that is too long)
         raise StyleForgeError(f"{file} is a folder; name a file.")

@@ -19,7 +19,7 @@ def status(context: typer.Context, device: Device = None) -> None:
         return
     import torch
 
-    from styleforge.engine.registry import choose_path
+    from styleforge.engine.registry import choose, choose_path
     from styleforge.runtime import cache, cpu_build
     from styleforge.runtime.backends import unavailable_reason
     from styleforge.runtime.devices import (
@@ -46,8 +46,9 @@ def status(context: typer.Context, device: Device = None) -> None:
         facts["Path"] = f"{path.name}: {path.summary}, on {tools.vectors}."
         facts["Compiled"] = f"by {shlex.join(tools.command)}"
     elif reason is None:
-        path, arch, limits = choose_path(chosen), architecture(chosen), gpu_limits(chosen)
+        (path, why, _), arch, limits = choose(chosen), architecture(chosen), gpu_limits(chosen)
         facts["Path"] = f"{path.name}: {path.summary}."
+        facts["Why"] = f"{why[0].upper()}{why[1:]}. STYLEFORGE_PATH chooses another."
         classes = map(networks.network_class, networks.NAMES)
         needed = kernels_of(launch for each in classes for launch in path.launches(each, limits))
         ready = sum(cache.lookup(kernel, arch) is not None for kernel in needed)

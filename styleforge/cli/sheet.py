@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from styleforge.cli import streams
 from styleforge.cli.common import (
     Backend,
     Device,
@@ -15,6 +16,7 @@ from styleforge.cli.common import (
     progress_bar,
     say,
 )
+from styleforge.cli.completion import style_names
 from styleforge.cli.controls import files_of, with_controls
 from styleforge.media import JPEG_QUALITY
 from styleforge.pipeline.controls import SHEET_SIDE, Controls
@@ -22,11 +24,19 @@ from styleforge.pipeline.controls import SHEET_SIDE, Controls
 
 @with_controls
 def sheet(
-    photo: Annotated[Path, typer.Argument(metavar="PHOTO")],
-    out: Annotated[Path, typer.Option("--out", "-o", help="The sheet's file.")],
+    photo: Annotated[Path, typer.Argument(metavar="PHOTO", help="A photo; - is standard input.")],
+    out: Annotated[
+        Path, typer.Option("--out", "-o", help="The sheet's file; - is standard output, as PNG.")
+    ],
     style: Annotated[
         list[str] | None,
-        typer.Option("--style", "-s", help="As for apply; may be repeated.", show_default="all"),
+        typer.Option(
+            "--style",
+            "-s",
+            help="As for apply; may be repeated.",
+            show_default="all",
+            autocompletion=style_names,
+        ),
     ] = None,
     max_side: Annotated[int, typer.Option(min=1, help="Each tile's longer side.")] = SHEET_SIDE,
     backend: Backend = "auto",
@@ -43,17 +53,18 @@ def sheet(
     from styleforge.pipeline.sheet import lay_out, paint_tiles
     from styleforge.styles.store import styles_on
 
-    check_writable_format(out.name)
     options = PaintOptions(
         controls=controls, network=network, backend=backend, device=device, max_side=max_side
     )
     pipelines = [ImagePipeline(each, options) for each in style or styles_on(network)]
     styles = (file for each in pipelines for file in each.blend.files)
-    check_output(out, overwrite, [photo, *files_of(controls), *styles])
-    tiles = []
-    with progress_bar(len(pipelines)) as show:
-        for tile in paint_tiles(photo, pipelines):
-            tiles.append(tile)
-            show(len(tiles), "styles")
-    write_image(lay_out(tiles), out, quality)
-    say(f"Saved the sheet as {out}.")
+    with streams.writing(out, ".png") as target, streams.reading(photo) as source:
+        check_writable_format(target.name)
+        check_output(target, overwrite, [streams.origin(photo), *files_of(controls), *styles])
+        tiles = []
+        with progress_bar(len(pipelines)) as show:
+            for tile in paint_tiles(source, pipelines):
+                tiles.append(tile)
+                show(len(tiles), "styles")
+        write_image(lay_out(tiles), target, quality)
+    say(f"Saved the sheet to {streams.output_name(out)}.")

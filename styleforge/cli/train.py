@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from styleforge.cli.common import NETWORKS, Device, LossNetwork, progress_bar, say
+from styleforge.cli.completion import network_names
 from styleforge.errors import StyleForgeError
 from styleforge.files import refuse_dash, remove_stale_parts
 from styleforge.training.settings import MAX_CROP, Settings
@@ -31,7 +32,9 @@ def train(
     recipes: Annotated[
         Path | None, typer.Option(help="Settings for each painting, in place of the bundled ones.")
     ] = None,
-    network: Annotated[str, typer.Option(help=f"{NETWORKS}.")] = _DEFAULT.network,
+    network: Annotated[
+        str, typer.Option(help=f"{NETWORKS}.", autocompletion=network_names)
+    ] = _DEFAULT.network,
     loss_network: LossNetwork = None,
     device: Device = None,
     start: Annotated[

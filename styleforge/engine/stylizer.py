@@ -10,7 +10,7 @@ from styleforge.engine.ir.layout import MAX_SLOTS
 from styleforge.engine.ir.norms import RunningMoments
 from styleforge.engine.memory import check_room, no_room
 from styleforge.engine.path import EnginePath
-from styleforge.engine.reference.stock import stock_network
+from styleforge.engine.reference.stock import stock_network, to_pixels
 from styleforge.engine.registry import choose_path, shared_engine
 from styleforge.errors import StyleForgeError
 from styleforge.runtime.backends import choose_backend, reason_against
@@ -24,10 +24,12 @@ Painter = Callable[[Tensor], Tensor]
 
 _BORDERS = 32
 """The most that padding adds to a side, in any layout."""
+_OVERSHOOT = 0.5
+"""Floats may lie this far outside 0 to 1, as after bicubic resizing. More means a wrong range."""
 
 
 class Stylizer:
-    """Paints uint8 (N, H, W, 3) tensors. Its public subclass, in `pipeline`, has the details."""
+    """Paints batches of pixels. Its public subclass, in `pipeline`, has the details."""
 
     def __init__(
         self,
@@ -48,8 +50,16 @@ class Stylizer:
         self._paint = blend_painter(parts, self._painter)
 
     def __call__(self, pixels: Tensor) -> Tensor:
-        """Returns `pixels`, uint8 (N, H, W, 3), painted, as a new tensor on their own device."""
+        """Paints a batch, and returns a new tensor of the same shape, type and device.
+
+        Args:
+            pixels: RGB, as uint8 (N, H, W, 3), or as float (N, 3, H, W) from 0 to 1. Floats are
+                clamped and rounded to 256 levels, so no gradient flows.
+        """
         _check(pixels)
+        if pixels.is_floating_point():
+            painted = self(_quantise(pixels)).permute(0, 3, 1, 2)
+            return torch.empty_like(pixels).copy_(painted).div_(255)
         if pixels.numel() == 0:
             return pixels.clone()
         size = pixels.shape[2], pixels.shape[1]
@@ -75,11 +85,11 @@ def blend_painter(
 ) -> Painter:
     """Combines a `painter` for each part of a blend into one that takes pictures of any size."""
     min_side = max(weights.convolutions.network_class.spec.min_side for weights, _ in parts)
-    paint = _average([(painter(weights), share) for weights, share in parts])
+    paint = average([(painter(weights), share) for weights, share in parts])
     return functools.partial(paint_any_size, paint, min_side)
 
 
-def _average(painters: Sequence[tuple[Painter, float]]) -> Painter:
+def average(painters: Sequence[tuple[Painter, float]]) -> Painter:
     """Styles on different convolutions have no weights in common, so their pictures are mixed."""
     if len(painters) == 1:
         return painters[0][0]
@@ -97,12 +107,8 @@ def paint_any_size(paint: Painter, min_side: int, pixels: Tensor) -> Tensor:
     """Pads a picture that is too small for the network, and explains one that is too large."""
     _, height, width, _ = pixels.shape
     if min(height, width) < min_side:
-        rows, columns = (
-            torch.arange(max(side, min_side), device=pixels.device).clamp(max=side - 1)
-            for side in (height, width)
-        )
-        grown = pixels[:, rows][:, :, columns]
-        return paint_any_size(paint, min_side, grown)[:, :height, :width].contiguous()
+        painted = paint_any_size(paint, min_side, pad_to(min_side, pixels))
+        return painted[:, :height, :width].contiguous()
     try:
         return paint(pixels)
     except (MemoryError, RuntimeError) as error:
@@ -110,12 +116,36 @@ def paint_any_size(paint: Painter, min_side: int, pixels: Tensor) -> Tensor:
         raise
 
 
+def pad_to(min_side: int, pixels: Tensor) -> Tensor:
+    """Repeats the last row and column until each side is that long. The sizes may be symbolic."""
+    for axis in (1, 2):
+        side = pixels.shape[axis]
+        places = torch.arange(torch.sym_max(side, min_side), device=pixels.device)
+        pixels = pixels.index_select(axis, places.clamp(max=side - 1))
+    return pixels
+
+
+def _quantise(planes: Tensor) -> Tensor:
+    """Only a CPU's tensor has its range checked, since a GPU would have to be waited for."""
+    planes = planes.detach()
+    if planes.is_cpu and planes.numel():
+        low, high = map(float, planes.aminmax())
+        if not -_OVERSHOOT <= low <= high <= 1 + _OVERSHOOT:
+            raise StyleForgeError(
+                f"A Stylizer takes floats from 0 to 1, not from {low:.3g} to {high:.3g}."
+            )
+    return to_pixels(planes.float() * 255)
+
+
 def _check(pixels: Tensor) -> None:
     if not isinstance(pixels, Tensor):
         raise StyleForgeError(f"A Stylizer takes a tensor, not {type(pixels).__name__}.")
-    if pixels.dtype != torch.uint8 or pixels.ndim != 4 or pixels.shape[3] != 3:
+    channels = 1 if pixels.is_floating_point() else 3 if pixels.dtype == torch.uint8 else None
+    if channels is None or pixels.ndim != 4 or pixels.shape[channels] != 3:
         raise StyleForgeError(
-            f"A Stylizer takes uint8 (N, H, W, 3), not {pixels.dtype} {tuple(pixels.shape)}."
+            "A Stylizer takes uint8 (N, H, W, 3) or float (N, 3, H, W), "
+            f"not {pixels.dtype} {tuple(pixels.shape)}."
         )
-    if (pixels.shape[1] + _BORDERS) * (pixels.shape[2] + _BORDERS) > MAX_SLOTS:
+    height, width = pixels.shape[2:] if channels == 1 else pixels.shape[1:3]
+    if (height + _BORDERS) * (width + _BORDERS) > MAX_SLOTS:
         raise StyleForgeError("A Stylizer takes pictures of up to a billion pixels.")

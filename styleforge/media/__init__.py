@@ -1,4 +1,4 @@
 """Reading and writing pictures, for the library, the command line and the web app alike."""
 
 JPEG_QUALITY = 95
-"""This default stands here, where the command line's help can get it without importing torch."""
+"""It is defined here, so that the command line's help can show it without importing torch."""

@@ -69,7 +69,7 @@ class ColourSpace(NamedTuple):
 
     @classmethod
     def of_gamma(cls, gamma: float, primaries: Primaries | None) -> "ColourSpace":
-        """Takes PNG's gAMA and cHRM. Values near sRGB's are how older programs spell sRGB."""
+        """Takes PNG's gAMA and cHRM. Values near sRGB's mean sRGB, as in older programs."""
         usual = PRIMARIES[BT709]
         is_own = (
             primaries and _spans_colours(primaries) and not np.allclose(primaries, usual, 0, 0.01)

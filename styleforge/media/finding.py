@@ -1,4 +1,4 @@
-"""Lists what a folder holds, with whatever in it cannot be looked into."""
+"""Lists a folder's files recursively, and the entries that cannot be read."""
 
 import logging
 import os
@@ -16,11 +16,11 @@ SUFFIXES = frozenset(
 
 
 class Listing(NamedTuple):
-    """Everything under a folder in sorted order, but for what is hidden."""
+    """The entries under a folder, sorted. Hidden files and folders are left out."""
 
     files: list[Path]
     linked_folders: list[Path]
-    """These are not entered, since a link may lead anywhere, and in a circle."""
+    """These are not entered, since a link may lead anywhere or form a cycle."""
     errors: dict[Path, str]
     """A sentence for each folder that cannot be read, and each link that leads nowhere."""
 
@@ -49,7 +49,7 @@ def list_folder(folder: Path) -> Listing:
 
 
 def find_images(folder: Path) -> list[Path]:
-    """Returns the files that have a picture's suffix, and logs what cannot be looked into."""
+    """Returns the files that have a picture's suffix, and warns of links and unreadable entries."""
     files, linked_folders, errors = list_folder(folder)
     for warning in [*map(passing_over_link, linked_folders), *errors.values()]:
         log.warning("%s", warning)

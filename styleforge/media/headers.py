@@ -24,13 +24,13 @@ _SIGNATURES = re.compile(
        | \0\0\0\x0cjP""",
     re.VERBOSE | re.DOTALL,
 )
-"""The RAW files are Canon's two, Olympus's, Panasonic's and Fujifilm's. The others' are TIFFs."""
+"""`raw` matches CR2, CR3, ORF, RW2 and RAF. Other RAW formats have TIFF's signature."""
 _SENSOR_DATA = (32803, 34892)
 """The photometric interpretations of a colour filter array, and of linear RAW."""
 
 
 def stated_colours(image: Image.Image) -> ColourSpace | bytes:
-    """Returns a still's colour space or ICC profile, in the order of rank that PNG gives them."""
+    """Returns a still's colour space or ICC profile, by the precedence that PNG specifies."""
     # A caller may pass its own image again, and by then Pillow has let go of its file.
     if "_code_points" not in vars(image):
         vars(image)["_code_points"] = _code_points(image)
@@ -75,7 +75,7 @@ def why_unknown(file: IO[bytes]) -> str:
 
 
 def why_misread(image: Image.Image) -> str | None:
-    """Says why Pillow, which has opened a picture, would decode it as another one."""
+    """Says why Pillow would decode an open picture to the wrong pixels, if it would."""
     if image.format == "HEIF":
         with _file_of(image) as file:
             return DAMAGED if file and _is_cut_short(file) else None

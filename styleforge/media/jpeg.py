@@ -1,4 +1,4 @@
-"""What we need of a JPEG's structure: whether it is whole, and whether it is of the plain kind."""
+"""Parses a JPEG's markers, to tell whether it is whole and whether nvJPEG may decode it."""
 
 import math
 import re
@@ -18,7 +18,7 @@ _RESTART_INTERVAL = b"\xff\xdd\0\4"
 _PLAIN_FRAME = re.compile(
     rb"\x08(....)\x03\x01([\x11\x21\x22])[\0-\3]\x02\x11[\0-\3]\x03\x11[\0-\3]", re.DOTALL
 )
-"""8-bit Y, Cb and Cr, as 4:4:4, 4:2:2 or 4:2:0."""
+"""The frame has 8-bit Y, Cb and Cr, as 4:4:4, 4:2:2 or 4:2:0."""
 _PLAIN_SCAN = b"\3\1\x00\2\x11\3\x11\0\x3f\0"
 """One scan holds all three, with one pair of Huffman tables for luma and one for chroma."""
 _RESTARTS = bytes(range(0xD0, 0xD8))
@@ -133,7 +133,7 @@ def padded_copies(data: bytes, is_progressive: bool) -> Iterator[bytes]:
 
 
 def _has_plain_tables(bodies: dict[int, list[bytes]]) -> bool:
-    """Says whether the quantisation tables have 8 bits, and the Huffman tables are the four."""
+    """Says whether the quantisation tables have 8 bits, with two DC and two AC Huffman tables."""
     quantisation, huffman, names = b"".join(bodies[DQT]), b"".join(bodies[DHT]), []
     while huffman:
         names.append(huffman[0])
@@ -143,7 +143,7 @@ def _has_plain_tables(bodies: dict[int, list[bytes]]) -> bool:
 
 
 def _end_of_scan(data: bytes, start: int, restarts: int) -> int | None:
-    """Returns the offset after the end marker, if just these restart markers precede it in turn."""
+    """Returns the offset after the end marker, if exactly `restarts` precede it, in order."""
     scan = np.frombuffer(data, np.uint8, offset=start)
     escapes = np.flatnonzero(scan[:-1] == 0xFF)
     codes = scan[1:][escapes].tobytes()

@@ -1,4 +1,4 @@
-"""What a result says about itself: its colour space, its size in print, and its photo's credits.
+"""A result's metadata: its colour space, its resolution, and its photo's credits.
 
 It travels in the image's `info`, under the keys that Pillow's `save` takes.
 """
@@ -27,7 +27,7 @@ _TEXTS = {
     Tag.Copyright: ("Copyright", "rights", (2, 116)),
     Tag.ImageDescription: ("Description", "description", (2, 120)),
 }
-"""For each EXIF tag, its stand-ins: a PNG keyword, an XMP property and an IPTC dataset."""
+"""Each EXIF tag falls back on a PNG keyword, an XMP property and an IPTC dataset."""
 _TAKEN = "Creation Time", "DateTimeOriginal", "DateCreated", "CreateDate", (2, 55)
 _DATES = Tag.DateTimeOriginal, Tag.DateTimeDigitized, Tag.OffsetTimeOriginal
 _PER_INCH = {2: 1, 3: 2.54}
@@ -46,9 +46,9 @@ def exif_of(image: Image.Image) -> dict[int, Any]:
 
 
 def dpi_of(image: Image.Image, exif: dict[int, Any]) -> Dpi | None:
-    """Returns the stated resolution, which is EXIF's where the format's own is made up.
+    """Returns the stated resolution. EXIF's is used where the format's own is only a default.
 
-    Pillow makes one up for a JPEG or a TIFF that states none, and many an encoder writes 72.
+    Pillow invents one for a JPEG or a TIFF that states none, and many an encoder writes 72.
     """
     info = image.info
     is_made_up = image.format in ("JPEG", "MPO", "TIFF") and not info.get("jfif_unit")
@@ -139,7 +139,7 @@ def _xmp_of(image: Image.Image) -> dict[Any, str]:
 
 
 def _exif_date(text: str) -> str | None:
-    """Converts a date in ISO 8601's form or, as PNG's may be, in that of a mail."""
+    """Converts a date in ISO 8601's form, or in RFC 2822's, which PNG's text may have."""
     if iso := re.match(r"(\d{4})[-:]?(\d\d)[-:]?(\d\d)(?:[T ](\d\d):(\d\d)(?::(\d\d))?)?", text):
         return "{}:{}:{} {}:{}:{}".format(*iso.groups("00"))
     if mail := email.utils.parsedate(text):

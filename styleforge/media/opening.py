@@ -11,7 +11,7 @@ from typing import IO
 
 from PIL import Image, ImageSequence, UnidentifiedImageError
 
-from styleforge.errors import StyleForgeError
+from styleforge.errors import Exhausted, StyleForgeError, TooLarge
 from styleforge.files import cause
 from styleforge.media import headers, limits
 from styleforge.media.headers import DAMAGED
@@ -53,7 +53,7 @@ def opened_image(source: Source) -> Iterator[Image.Image]:
         if 0 in image.size:
             raise StyleForgeError("The picture has no pixels.")
         if image.width * image.height > limits.max_pixels:
-            raise unreadable(source, limits.too_many_pixels())
+            raise unreadable(source, limits.too_many_pixels(), TooLarge)
         yield image
 
 
@@ -75,7 +75,7 @@ def is_animated(path: Path) -> bool:
 
 
 def is_file(path: Path) -> bool:
-    """Says whether a path can be opened for a look. A pipe can be read only once."""
+    """Says whether a path is a regular file. Peeking at a pipe would consume its data."""
     return os.path.isfile(path)  # noqa: PTH113 (Path's raises in a folder that is locked)
 
 
@@ -85,8 +85,10 @@ def name_of(source: object) -> str:
     return Path(name).name or str(name) if isinstance(name, str | os.PathLike) else "the picture"
 
 
-def unreadable(source: object, why: str) -> StyleForgeError:
-    return StyleForgeError(f"Cannot read {name_of(source)}: {why}.")
+def unreadable(
+    source: object, why: str, kind: type[StyleForgeError] = StyleForgeError
+) -> StyleForgeError:
+    return kind(f"Cannot read {name_of(source)}: {why}.")
 
 
 def _open(file: IO[bytes], source: Source) -> Image.Image:
@@ -112,11 +114,11 @@ def _translate_errors(source: Source) -> Iterator[None]:
     try:
         yield
     except Image.DecompressionBombError:
-        raise unreadable(source, limits.too_many_pixels()) from None
+        raise unreadable(source, limits.too_many_pixels(), TooLarge) from None
     except UnknownRange as error:
         raise unreadable(source, str(error)) from None
     except MemoryError:
-        raise unreadable(source, NO_MEMORY) from None
+        raise unreadable(source, NO_MEMORY, Exhausted) from None
     except _DECODERS_ERRORS as error:
         if isinstance(error, OSError) and error.errno:
             raise unreadable(source, cause(error)) from None

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from PIL import ExifTags, Image
 
-from styleforge.errors import StyleForgeError
+from styleforge.errors import Exhausted, StyleForgeError
 from styleforge.media import jpeg, metadata, nvjpeg, resampling
 from styleforge.media.colour import SRGB, ColourSpace, is_srgb, to_srgb
 from styleforge.media.headers import stated_colours
@@ -36,13 +36,10 @@ DRAFT_GAP = 1.5
 
 
 def read_image(
-    source: ImageLike,
-    max_side: int | None = None,
-    admit: Admit | None = None,
-    keep_metadata: bool = False,
+    source: ImageLike, max_side: int | None = None, keep_metadata: bool = False
 ) -> Image.Image:
     """Returns a new RGB or RGBA image, shrunk to fit `max_side`, with `metadata.result_info`."""
-    with _opened(source, max_side, admit) as (stored, is_file):
+    with _opened(source, max_side) as (stored, is_file):
         return _read(stored, is_file, max_side, keep_metadata)
 
 
@@ -57,8 +54,8 @@ def read_picture(
 ) -> Picture:
     """Reads as `read_image` does, but on `device` if its decoder can. Any thread may call this.
 
-    Otherwise the picture is on the host, ready for `to(device)`. With `recall`, the sizes that
-    Pillow would reduce alike share one decoding, and the result is the same.
+    Otherwise the picture is on the host, ready for `to(device)`. With `recall`, the values of
+    `max_side` that give the decoder the same reduction share one decoding. The result is the same.
     """
     no_memory = str(unreadable(source, NO_MEMORY))
     with _opened(source, max_side, admit) as (stored, is_file), out_of_memory_as(no_memory):
@@ -93,7 +90,7 @@ def is_in_memory(source: object) -> bool:
 
 def check_room_to_decode(source: object, size: Size) -> None:
     if not has_room(torch.device("cpu"), DECODING_BYTES_PER_PIXEL * area(size)):
-        raise unreadable(source, NO_MEMORY)
+        raise unreadable(source, NO_MEMORY, Exhausted)
 
 
 @contextlib.contextmanager
@@ -137,7 +134,7 @@ class _Decoded(NamedTuple):
     box: _Box | None = None
     """The picture's extent in `image`, since its edge may fall inside a reduced pixel."""
     turn: Image.Transpose | None = None
-    """The turn that is left for after shrinking, when it costs less."""
+    """The orientation that is still to be applied, which costs less after shrinking."""
     tags: _Tags = _Tags(None, None)
 
     @property

@@ -20,7 +20,7 @@ _STREAM_PRIORITY = -2
 
 
 def staging(*shape: int, device: torch.device) -> Tensor:
-    """Returns bytes on the host, from which `upload` is quick. For a GPU this starts CUDA."""
+    """Returns an empty uint8 host tensor. For a GPU it is pinned, which starts CUDA."""
     return torch.empty(shape, dtype=torch.uint8, device="cpu", pin_memory=device.type == "cuda")
 
 
@@ -59,5 +59,5 @@ def download(pixels: Tensor) -> Pending[Tensor]:
 
 @functools.cache
 def side_stream(device: torch.device, purpose: str) -> torch.cuda.Stream:
-    """Returns a stream for copies or a codec, so that they and the network do not wait in turn."""
+    """Returns a stream for copies or a codec, so that their work overlaps the network's."""
     return torch.cuda.Stream(device, _STREAM_PRIORITY)

@@ -1,4 +1,4 @@
-"""The way from a photo to its painting: the controls before the network, it, and those after it."""
+"""Paints one photo: it is prepared, run through the network, and finished."""
 
 import contextlib
 import dataclasses
@@ -155,6 +155,4 @@ def painting_errors(source: ImageLike, advice: str = "") -> Iterator[None]:
             yield
     except StyleForgeError as error:
         why = f"{error} {advice}".rstrip()
-        raise StyleForgeError(
-            f"Cannot paint {name_of(source)}: {why[0].lower()}{why[1:]}"
-        ) from None
+        raise type(error)(f"Cannot paint {name_of(source)}: {why[0].lower()}{why[1:]}") from None

@@ -57,9 +57,7 @@ def plan_batch(
     `also_read`, or on an original within an input folder.
     """
     refuse_dash(out)
-    suffix = format and f".{format.lower().lstrip('.')}"
-    if suffix and suffix not in _WRITTEN:
-        raise StyleForgeError(f"Cannot write *{suffix}: use one of {', '.join(_WRITTEN)}.")
+    suffix = suffix_of(format)
     jobs: list[Job] = []
     warnings: list[str] = []
     try:
@@ -84,6 +82,13 @@ def plan_batch(
     for warning in warnings:
         log.warning("%s", warning)
     return Batch(jobs, warnings)
+
+
+def suffix_of(format: str | None) -> str | None:
+    suffix = format and f".{format.lower().lstrip('.')}"
+    if suffix and suffix not in _WRITTEN:
+        raise StyleForgeError(f"Cannot write *{suffix}: use one of {', '.join(_WRITTEN)}.")
+    return suffix
 
 
 def _named(source: Path, target: Path, suffix: str | None) -> Job:

@@ -1,4 +1,7 @@
-"""Finds a style that may also be a picture. The store and the engine, below, read no pictures."""
+"""Finds, imports or paints with a style that may also be a picture.
+
+The store and the engine, which lie below this, read no pictures.
+"""
 
 import dataclasses
 from collections.abc import Mapping
@@ -11,7 +14,7 @@ from styleforge.media.opening import is_file, peek
 from styleforge.media.reading import ImageLike, is_in_memory
 from styleforge.pipeline.from_picture import style_from
 from styleforge.runtime.devices import DeviceLike
-from styleforge.styles import home, store
+from styleforge.styles import home, serialization, store
 from styleforge.styles.archive import is_safetensors
 from styleforge.styles.blend import Blend
 from styleforge.styles.style import Style
@@ -20,6 +23,9 @@ StyleLike = ImageLike | Style
 """A string or a path may name a style, a style's file, a checkpoint or a picture."""
 BlendLike = StyleLike | Mapping[Any, float] | Blend
 """A mapping's keys are `StyleLike`."""
+
+_REBUILT = "style", "network", "device", "backend", "_spec", "_paint", "_arguments"
+"""A Stylizer's own attributes. Any others, such as a subclass's, are pickled as they are."""
 
 
 def find_style(style: StyleLike, device: DeviceLike = "cpu") -> Style:
@@ -75,7 +81,10 @@ def import_style(style: StyleLike, *, name: str | None = None, overwrite: bool =
 
 
 class Stylizer(stylizer.Stylizer):
-    """Paints uint8 (N, H, W, 3) tensors. Threads may share it, and a CUDA graph may capture it.
+    """Paints tensors. Threads may share it, and a CUDA graph may capture it.
+
+    Its pickle holds the style itself and these arguments. So where it is loaded, it needs no file,
+    and chooses the device and the backend anew unless they were named.
 
     Args:
         style: A style's name or file, any picture, a `Style`, or a blend as text or as a dict.
@@ -100,3 +109,13 @@ class Stylizer(stylizer.Stylizer):
     ) -> None:
         blend = find_blend(style, device)
         super().__init__(blend, network=network, backend=backend, device=device, boldness=boldness)
+        self._arguments = blend.at(boldness), network, backend, device
+
+    def __getstate__(self) -> tuple[bytes, dict[str, Any]]:
+        added = {name: value for name, value in vars(self).items() if name not in _REBUILT}
+        return serialization.pack(self._arguments), added
+
+    def __setstate__(self, state: tuple[bytes, dict[str, Any]]) -> None:
+        blend, network, backend, device = serialization.unpack(state[0])
+        Stylizer.__init__(self, blend, network=network, backend=backend, device=device)
+        vars(self).update(state[1])

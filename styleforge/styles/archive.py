@@ -1,7 +1,8 @@
 """Versioned safetensors files: tensors, and a JSON header that says what they are."""
 
+import contextlib
 import json
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -52,6 +53,19 @@ def is_archive(path: Path) -> bool:
 
 
 def read_archive(path: Path, kind: str) -> tuple[dict[str, Any], dict[str, Tensor]]:
+    with _opened(path, kind) as (header, file):
+        # The tensors are copied, so that nothing stays mapped to a file that may be replaced.
+        return header, {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118
+
+
+def read_header(path: Path, kind: str) -> dict[str, Any]:
+    with _opened(path, kind) as (header, _):
+        return header
+
+
+@contextlib.contextmanager
+def _opened(path: Path, kind: str) -> Iterator[tuple[dict[str, Any], Any]]:
+    """Yields the checked header and the open file. It also translates the block's errors."""
     try:
         # This raises the system's own error, which safetensors would garble.
         path.open("rb").close()
@@ -61,8 +75,7 @@ def read_archive(path: Path, kind: str) -> tuple[dict[str, Any], dict[str, Tenso
                 raise ValueError(header["kind"])
             if header["version"] > VERSIONS[kind]:
                 raise StyleForgeError(f"{path.name} needs a newer release of StyleForge.")
-            # The tensors are copied, so that nothing stays mapped to a file that may be replaced.
-            return header, {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118
+            yield header, file
     except OSError as error:
         raise StyleForgeError(f"Cannot read {path.name}: {cause(error)}.") from error
     except _MALFORMED as error:

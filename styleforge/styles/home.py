@@ -60,6 +60,7 @@ def _version(status: os.stat_result) -> tuple[int, ...]:
 
 @functools.lru_cache(maxsize=1024)
 def _read(file: Path, version: tuple[int, ...]) -> Style | None:
+    """`version` is only part of the cache's key, so that a changed file is read again."""
     try:
         return read_style(file)
     except StyleForgeError as error:

@@ -46,6 +46,15 @@ def list_styles() -> list[Style]:
     return list(({name: _bundled(name) for name in _bundled_names()} | own).values())
 
 
+def describe_styles() -> list[dict[str, Any]]:
+    """Lists the styles as plain data, for `styles --json` and `GET /v1/styles`."""
+    facts, own = ("name", "title", "artist", "networks", "boldness"), home.stored_styles()
+    return [
+        {fact: getattr(style, fact) for fact in facts} | {"bundled": style.name not in own}
+        for style in list_styles()
+    ]
+
+
 def styles_on(network: str | None) -> list[Style]:
     """Returns the styles that have this network, or all of them for None."""
     if network is not None:

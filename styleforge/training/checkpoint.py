@@ -9,7 +9,7 @@ from torch import Tensor
 
 from styleforge import paths
 from styleforge.errors import StyleForgeError
-from styleforge.styles.archive import read_archive, write_archive
+from styleforge.styles.archive import read_archive, read_header, write_archive
 from styleforge.training.features import LOSS_NETWORKS, LossNetwork, ResNet18
 from styleforge.training.recipes import Recipe, read_recipes, recipes_for
 
@@ -45,7 +45,7 @@ class Checkpoint(NamedTuple):
 
 def bundled_recipes(paintings: Path, out: Path) -> list[Recipe]:
     """Returns the paintings' recipes: the first release's if the run in `out` began with those."""
-    if begun := [read_archive(f, _KIND)[0] for f in out.glob("*checkpoint.safetensors")]:
+    if begun := [read_header(f, _KIND) for f in out.glob("*checkpoint.safetensors")]:
         earlier = recipes_for(paintings, read_recipes(paths.V1_STYLE_LIST))
         if any(header.get("identity") == _identity(earlier) for header in begun):
             return earlier

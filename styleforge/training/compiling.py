@@ -1,6 +1,6 @@
 """Runs the heavy parts of a training step under torch.compile, if the run asks for that.
 
-Compiling the step as a whole takes longer, and on torch 2.11 that step diverged.
+Compiling the step as a whole takes longer, and on torch 2.11 makes training diverge.
 """
 
 import contextlib

@@ -31,10 +31,10 @@ MOMENTS = 2 * (64 + 128 + 256 + 512)
 
 
 class AnyStyle(StyledNetwork):
-    """A style's norms are the encoder's answer to a picture.
+    """A style's norms are the encoder's output for a picture.
 
     `probe` learns VGG's moments from the encoder's pooled vector, and is not exported. It teaches
-    the encoder to tell textures apart long before the paintings would.
+    the encoder to tell textures apart long before the painting loss would.
     """
 
     def __init__(self, network: str) -> None:

@@ -140,7 +140,7 @@ class StyleFitter:
     @torch.inference_mode(False)
     @torch.no_grad()
     def _validation_loss(self, bold: Tensor) -> float:
-        with self._seeded(self.steps):  # No step had this seed.
+        with self._seeded(self.steps):  # No training step has this seed.
             return sum(self._batch_loss(bold.float()).item() for _ in range(VALIDATION_BATCHES))
 
     def _batch_loss(self, bold: Tensor) -> Tensor:

@@ -35,7 +35,7 @@ class ManyStyles(StyledNetwork):
         return self.styles[styles] + (2 * boldness[:, None] - 1) * self.reach[styles]
 
     def objective(self, loss: Loss) -> Objective:
-        """The styles take turns."""
+        """Samples are assigned to the styles round-robin."""
 
         def batch_loss(photos: Tensor, styles: Tensor, boldness: Tensor) -> Tensor:
             return self.batch_loss(loss, photos, self.rows(styles, boldness), styles, boldness)

@@ -1,4 +1,4 @@
-"""A network whose norms are given for each sample, in the form that trains well."""
+"""The form in which a network is trained, with norm parameters for each sample."""
 
 from collections.abc import Mapping
 from typing import Protocol

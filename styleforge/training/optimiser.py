@@ -14,7 +14,7 @@ WARM_UP_STEPS = 50
 
 
 class Optimiser:
-    """Uses Muon for the inner layers' weights, and Adam for those that touch RGB and the rest."""
+    """Uses Muon for the inner layers' weights, and Adam for the RGB layers' and all else."""
 
     def __init__(self, model: StyledNetwork) -> None:
         styles = list(model.parameters(recurse=False))

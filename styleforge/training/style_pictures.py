@@ -18,7 +18,7 @@ POSTER_COLOURS = 6
 
 
 class StylePictures:
-    """A picture is drawn as often as its area warrants, up to that of the stored square."""
+    """A picture is drawn in proportion to the area of its middle square, up to the stored size."""
 
     def __init__(self, folder: Path, photos: Tensor, side: int) -> None:
         loaded = load_folder(

@@ -12,6 +12,38 @@ def test_styles_lists_every_name(cli):
     assert names == [style.name for style in list_styles()]
 
 
+def test_styles_as_json(cli, home, photo_file):
+    cli("styles", "import", photo_file, "--name", "mon chat é")
+    first, *_, own = listed = json.loads(cli("styles", "--json").out)
+    assert [each["name"] for each in listed] == [style.name for style in list_styles()]
+    assert first["bundled"] and first["artist"] == list_styles()[0].artist
+    assert own == {
+        "name": "mon chat é",
+        "title": "mon chat é",
+        "artist": "",
+        "networks": ["classic", "steady"],
+        "boldness": 0.6,
+        "bundled": False,
+    }
+
+
+@pytest.mark.parametrize(
+    ("styles", "warning"),
+    [
+        (
+            "-s scream -s kiss",
+            "Leaving out scream: only the last -s counts. -s scream,kiss blends.",
+        ),
+        ("--style=snow -sscream --style kiss", "Leaving out snow and scream:"),
+        ("-s kiss -s kiss", "Painted"),
+    ],
+)
+def test_a_repeated_style_warns_of_what_it_drops(cli, photo_file, tmp_path, styles, warning):
+    done = cli("apply", photo_file, *styles.split(), "-o", tmp_path / "a.png", "--json")
+    assert (done.status, json.loads(done.out)["style"]) == (0, "kiss")
+    assert done.err.startswith(warning)
+
+
 def test_kernels_says_why_not(cli, no_compiler):
     assert "torch. The fused CPU kernels need a C++" in cli("kernels", "--device", "cpu").out
 
@@ -38,6 +70,11 @@ def test_bench_without_the_kernels_times_stock_and_says_why(cli, tmp_path, no_co
     assert (size["width"], size["height"], list(size["contenders"])) == (24, 16, ["torch"])
     assert f"{size['contenders']['torch']['median_ms']:.2f}" in done.out
     assert "need a C++ compiler" in done.out
+
+
+def test_bench_can_print_its_record(cli, no_compiler):
+    done = cli("bench", "--size", "24x16", "--device", "cpu", "--no-compile", "--json", "-")
+    assert json.loads(done.out)["sizes"][0]["width"] == 24
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,10 @@ from styleforge.runtime.devices import gpu_limits
 from styleforge.runtime.dry_run import kernels_of
 from tests.styles.dial import every_end
 
-ON_KERNELS = [pytest.param(portable, marks=pytest.mark.gpu) for portable in ("0", "1")]
+ON_KERNELS = [
+    *(pytest.param(path, marks=pytest.mark.gpu) for path in ("portable", "mma")),
+    pytest.param("hopper", marks=pytest.mark.hopper),
+]
 
 
 @pytest.fixture(params=["torch", pytest.param("cpu", marks=pytest.mark.cxx), *ON_KERNELS])
@@ -22,7 +25,7 @@ def stylizer(request, network, monkeypatch):
         return Stylizer("starry-night", network=network, backend="torch")
     if request.param == "cpu":
         return Stylizer("starry-night", network=network, backend="fused", device="cpu")
-    monkeypatch.setenv("STYLEFORGE_PORTABLE", request.param)
+    monkeypatch.setenv("STYLEFORGE_PATH", request.param)
     return Stylizer("starry-night", network=network, backend="fused")
 
 
@@ -64,9 +67,37 @@ def test_an_empty_batch_stays_empty(stylizer):
     assert stylizer(torch.zeros(0, 9, 9, 3, dtype=torch.uint8)).shape == (0, 9, 9, 3)
 
 
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float16, torch.bfloat16, torch.float64])
+@pytest.mark.parametrize("layout", [torch.contiguous_format, torch.channels_last])
+def test_floats_come_back_in_the_same_form(stylizer, batch, dtype, layout):
+    pixels = batch(33, 26)
+    planes = (pixels.permute(0, 3, 1, 2) / 255).to(dtype, memory_format=layout).requires_grad_()
+    painted = stylizer(planes)
+    assert (painted.dtype, painted.stride()) == (dtype, planes.stride())
+    assert not painted.requires_grad
+    torch.testing.assert_close(
+        painted, (stylizer(pixels).permute(0, 3, 1, 2) / 255).to(dtype), rtol=0, atol=0.002
+    )
+
+
+def test_a_floats_overshoot_is_clamped_and_an_empty_batch_stays_empty():
+    stylizer, planes = Stylizer("kiss", device="cpu"), 1.4 * torch.rand(2, 3, 9, 3) - 0.2
+    assert torch.equal(stylizer(planes), stylizer(planes.clamp(0, 1)))
+    assert stylizer(planes[:0]).shape == (0, 3, 9, 3)
+
+
 @pytest.mark.parametrize(
     "pixels",
-    [torch.zeros(1, 9, 9, 3), torch.zeros(9, 9, 3).byte(), torch.zeros(1, 3, 9, 9).byte(), [1]],
+    [
+        *(
+            torch.zeros(1, 9, 9, 3),
+            torch.zeros(9, 9, 3).byte(),
+            torch.zeros(1, 3, 9, 9).byte(),
+            [1],
+        ),
+        *(torch.zeros(3, 9, 9), torch.zeros(1, 9, 9, 3).long()),
+        *(torch.full((1, 3, 9, 9), value) for value in (255.0, -1.0, torch.nan)),
+    ],
 )
 def test_anything_but_a_batch_of_pixels_is_refused(pixels):
     with pytest.raises(StyleForgeError, match="A Stylizer takes"):

@@ -12,9 +12,9 @@ SCENES = [ImageOps.fit(read_image(file), (160, 90)) for file in find_images(path
 
 
 def cuts(pictures):
-    watch = CutDetector()
+    detector = CutDetector()
     thumbnails = (start_thumbnail(torch.tensor(np.asarray(each, np.uint8)))() for each in pictures)
-    found = [watch.is_cut(each, 0.04) for each in thumbnails]
+    found = [detector.is_cut(each, 0.04) for each in thumbnails]
     return np.flatnonzero(found).tolist()
 
 

@@ -12,13 +12,13 @@ import torch
 from styleforge import StyleForgeError
 from styleforge.media import jpeg, nvjpeg, transfers
 from styleforge.media.reading import read_image
+from tests import cards
 
 SUBSAMPLINGS = {0: (1, 1), 1: (1, 2), 2: (2, 2)}
 
 
 def saved(image, **options):
-    image.save(file := io.BytesIO(), "JPEG", **options)
-    return file.getvalue()
+    return cards.saved(image, "JPEG", **options)
 
 
 @pytest.mark.parametrize("subsampling", SUBSAMPLINGS)

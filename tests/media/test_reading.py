@@ -16,12 +16,7 @@ from styleforge.media.opening import peek
 from styleforge.media.pixels import psnr, to_batch
 from styleforge.media.reading import read_image, shrink
 from styleforge.runtime import memory
-
-
-def encoded(image, format, **options):
-    data = io.BytesIO()
-    image.save(data, format, **options)
-    return io.BytesIO(data.getvalue())
+from tests.cards import saved
 
 
 def test_every_kind_of_source_gives_the_same_picture(photo_file):
@@ -110,7 +105,7 @@ def test_a_picture_too_large_to_decode_here_is_refused(monkeypatch):
 @pytest.mark.parametrize("format", ["PNG", "JPEG", "WEBP", "TIFF", "GIF", "AVIF"])
 @given(where=st.floats(0, 1), byte=st.integers(0, 255), cut=st.booleans())
 def test_damage_never_gives_another_kind_of_error(photo, format, where, byte, cut):
-    data = encoded(photo(24, 16), format).getvalue()
+    data = saved(photo(24, 16), format)
     at = int(where * len(data))
     try:
         image = read_image(io.BytesIO(data[:at] + bytes([byte]) + (b"" if cut else data[at + 1 :])))
@@ -141,12 +136,12 @@ def test_finding_images_leaves_out_hidden_and_other_files(tmp_path):
 def test_a_jpeg_decoded_small_is_the_whole_one_shrunk(photo, orientation, max_side):
     exif = Image.Exif()
     exif[0x0112] = orientation
-    file = encoded(photo(1301, 867), "JPEG", exif=exif, quality=95)
-    quick, whole = (read_image(io.BytesIO(file.getvalue()), side) for side in (max_side, None))
+    data = saved(photo(1301, 867), "JPEG", exif=exif, quality=95)
+    quick, whole = (read_image(io.BytesIO(data), side) for side in (max_side, None))
     assert psnr(to_batch(quick), to_batch(shrink(whole, max_side))) > 40
 
 
 def test_the_callers_own_jpeg_keeps_its_size(photo):
-    with Image.open(encoded(photo(640, 480), "JPEG")) as image:
+    with Image.open(io.BytesIO(saved(photo(640, 480), "JPEG"))) as image:
         assert read_image(image, 64).size == (64, 48)
         assert image.size == (640, 480)

@@ -19,15 +19,6 @@ def pictures(photo):
     return [np.roll(photo(64, 48), 2 * index, 1) for index in range(12)]
 
 
-@pytest.fixture
-def through(tmp_path):
-    def convert(source, name="out.mp4", **options):
-        stylize_video(source, tmp_path / name, "kiss", strength=0, device="cpu", **options)
-        return read_clip(tmp_path / name)
-
-    return convert
-
-
 def differ(a, b):
     return abs(np.asarray(a, int) - b).mean()
 

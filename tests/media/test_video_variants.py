@@ -13,18 +13,7 @@ from styleforge.media import limits
 from styleforge.media.video import pictures
 from styleforge.media.video.survey import survey_clip
 from tests.cards import COLOURS, bands, card
-from tests.clips import read_clip, write_clip, write_damaged_clip
-
-
-@pytest.fixture
-def through(tmp_path):
-    def convert(source, name="out.mp4", **options):
-        report = stylize_video(source, tmp_path / name, "kiss", strength=0, device="cpu", **options)
-        clip = read_clip(tmp_path / name)
-        clip.warnings = report.warnings
-        return clip
-
-    return convert
+from tests.clips import write_clip, write_damaged_clip
 
 
 @pytest.mark.parametrize(

@@ -8,6 +8,7 @@ import pytest
 from PIL import ExifTags, Image, ImageCms
 
 from styleforge.media.reading import read_image
+from tests.cards import saved
 
 SRGB = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
 STORED = {
@@ -24,9 +25,7 @@ STORED = {
 
 
 def shown(image, format, **options):
-    data = io.BytesIO()
-    image.save(data, format, **options)
-    return read_image(data)
+    return read_image(io.BytesIO(saved(image, format, **options)))
 
 
 def profile(kind, space, connection, tag, data):

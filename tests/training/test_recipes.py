@@ -1,6 +1,7 @@
 """A recipe that is wrong, or that goes unused, is named."""
 
 import json
+import re
 
 import pytest
 
@@ -20,12 +21,17 @@ WAVE = {"painting": "wave.jpg", "name": "wave"}
         (WAVE | {"size": "416"}, 'size must be within 96 to 2048, not "416"'),
         (WAVE | {"title": None}, "title must be text, not null"),
         (WAVE | {"contrst": 1}, 'one of painting, name, .*, not "contrst"'),
+        (WAVE | {"name": "../x"}, "name must be only letters, digits and hyphens"),
+        (WAVE | {"crop": [0, 0, 2, 1]}, "crop must be .* within 0 to 1"),
+        (WAVE | {"size": 5}, "size must be within 96 to 2048, not 5"),
+        (WAVE | {"boldness": 1.5}, "boldness must be a number from 0 to 1"),
         ({"name": "wave"}, "the key painting is missing"),
     ],
 )
 def test_a_wrong_entry(tmp_path, entry, message):
     (tmp_path / "mine.json").write_text(json.dumps([WAVE, entry]))
-    with pytest.raises(StyleForgeError, match=rf"^In recipe 2 of mine\.json \(wave.*{message}"):
+    name = re.escape(entry["name"])
+    with pytest.raises(StyleForgeError, match=rf"^In recipe 2 of mine\.json \({name}.*{message}"):
         read_recipes(tmp_path / "mine.json")
 
 

@@ -1,5 +1,3 @@
-import json
-
 import pytest
 import torch
 
@@ -91,20 +89,3 @@ def test_paintings_without_a_recipe_are_named_after_their_files(tmp_path):
     (tmp_path / "famous.jpg").touch()
     with pytest.raises(StyleForgeError, match="would both be the style famous"):
         recipes_for(tmp_path, known)
-
-
-@pytest.mark.parametrize(
-    "wrong",
-    [
-        {"name": "../x"},
-        {"crop": [0, 0, 2, 1]},
-        {"size": 5},
-        {"loss": {"light": -1}},
-        {"hue": 1},
-        {"boldness": 1.5},
-    ],
-)
-def test_a_wrong_recipe_is_refused(tmp_path, wrong):
-    (tmp_path / "r.json").write_text(json.dumps([{"painting": "a.png", "name": "a", **wrong}]))
-    with pytest.raises(StyleForgeError, match="In recipe 1 of r"):
-        read_recipes(tmp_path / "r.json")

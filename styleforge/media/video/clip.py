@@ -42,7 +42,7 @@ class Clip(NamedTuple):
     frames: Iterator[Frame]
     """There is at least one frame, and the frames' times rise."""
     size: tuple[int, int]
-    """The width and the height of the frames. A clip that is turned has them swapped."""
+    """The frames' width and height before any rotation, which may swap the two."""
     seconds: float | None
     """The clip's length, if the file states it."""
     rate: Fraction

@@ -48,7 +48,7 @@ def decode(
     path: Path, container: InputContainer, stream: av.VideoStream, warnings: list[str]
 ) -> Generator[Decoded, None, None]:
     """Yields the frames in the order in which they are shown, with what the container adds."""
-    # The container's statements must be read first, since decoding overwrites them.
+    # The container's colour tags must be read first, since decoding overwrites them.
     colours = {name: getattr(stream.codec_context, name) for name in _COLOUR_TAGS}
     # PyAV tells the container's crop, such as QuickTime's clean aperture, from version 19 on.
     crop = getattr(stream.codec_context, "coded_side_data", {}).get("frame_cropping")
@@ -58,14 +58,14 @@ def decode(
             if getattr(frame, name) == UNSPECIFIED:
                 setattr(frame, name, stated)
         if crop:
-            _crop(frame, *struct.unpack("<4I", crop))
+            _crop(frame, struct.unpack("<4I", crop))
         pts = frame.pts
         if container.format.name in _WITHOUT_PTS:
             # A frame has the DTS of the packet that released it, which is a fixed delay too late.
             if delay is None:
                 delay = max((frame.dts or 0) - max(first_dts, stream.start_time or 0), 0)
             pts = None if frame.dts is None else frame.dts - delay
-        # The container's pixel aspect outranks the codec's, until a broadcast changes that.
+        # The container's pixel aspect outranks the codec's, until the codec's changes mid-stream.
         aspect = fraction(decoder.sample_aspect_ratio)
         first_aspect = aspect if first_aspect is None else first_aspect
         has_changed = aspect != first_aspect
@@ -90,14 +90,10 @@ def _frames(
         warnings.append(f"Some frames of {path.name} are damaged, and are left out or patched.")
 
 
-def _crop(frame: Any, top: int, bottom: int, left: int, right: int) -> None:
+def _crop(frame: Any, margins: tuple[int, ...]) -> None:
+    top, bottom, left, right = margins
     if top + bottom < frame.height and left + right < frame.width:
-        frame.crop_top, frame.crop_bottom, frame.crop_left, frame.crop_right = (
-            top,
-            bottom,
-            left,
-            right,
-        )
+        frame.crop_top, frame.crop_bottom, frame.crop_left, frame.crop_right = margins
         frame.apply_cropping(unaligned=True)
 
 

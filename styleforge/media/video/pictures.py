@@ -44,7 +44,7 @@ class Converter:
 
     def __init__(self, path: Path, first: av.VideoFrame, size: Size) -> None:
         self._path, self._size = path, size
-        # Only the first frame is asked, since `side_data` keeps a frame until the next collection.
+        # Only the first frame's `side_data` is read, as that keeps a frame alive until the next GC.
         profile = first.side_data.get("ICC_PROFILE")
         self._profile = None if profile is None else bytes(profile)
         self._orientation = None

@@ -29,14 +29,12 @@ _CREDITS = {
     "artist": ("artist", "author", "com.apple.quicktime.author"),
     "copyright": ("copyright", "com.apple.quicktime.copyright"),
     "description": ("description", "com.apple.quicktime.description"),
-    "comment": (
-        "description",
-        "com.apple.quicktime.description",
-    ),  # A MOV has only this tag for it.
+    # A MOV has only this tag for a description.
+    "comment": ("description", "com.apple.quicktime.description"),
     "date": ("date", "com.apple.quicktime.creationdate"),
     "creation_time": ("creation_time",),
 }
-"""For each tag of a result's, the tags of the source's that may supply it."""
+"""Maps each tag of the result to the source's tags that may supply it."""
 
 
 @contextlib.contextmanager

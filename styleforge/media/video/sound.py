@@ -69,7 +69,7 @@ class Sound:
 
 class _Track:
     def __init__(self, stream: av.AudioStream, target: av.AudioStream) -> None:
-        """Gives `target` what a player chooses a track by: its flags, as default, and language."""
+        """Copies the disposition and the language, by which a player chooses a track."""
         self._target, target.disposition = target, stream.disposition
         if stream.language:
             target.metadata["language"] = stream.language
@@ -141,7 +141,7 @@ class _Encoded(_Track):
 
 def _can_copy(stream: av.AudioStream, format: Format) -> bool:
     codec, name = stream.codec_context, stream.codec_context.codec.canonical_name
-    # This is a broadcast's AAC, whose channels may change.
+    # AAC without extradata is a broadcast's, whose channels may change.
     if name == "aac" and not codec.extradata:
         return False
     return name in format.copied_audio and (name != "mp3" or codec.sample_rate >= MIN_MP3_RATE)

@@ -37,7 +37,7 @@ def survey_clip(path: Path) -> Survey:
             if packet.stream is stream and packet.dts is not None:
                 steps += 0 if last_dts is None else max(packet.dts - last_dts, 0) * tick
                 last_dts = packet.dts
-        # Where the clock jumps back, as in joined recordings, only its steps tell the length.
+        # If the clock jumps back, as in joined recordings, the sum of its steps is the length.
         return Survey(size, frames, float(max(end - start_of(container), steps)))
 
 

@@ -26,13 +26,13 @@ SUBJECT_WEIGHTS = {
     "pixels": (7, 0.05),
     "range": (10, 10),
 }
-"""The weights at boldness 0 and 1. Between them a weight changes geometrically."""
+"""Both tables give the weights at boldness 0 and 1. Between them a weight changes geometrically."""
 GRADE_ONLY = 0.2
 """Below this boldness the style terms fade to nothing, so that the gentle end has no strokes."""
 MIN_CONTRAST, MAX_GAIN = 0.16, 2.0
 """A picture's contrast is raised towards this deviation, or its style would wash photos out."""
 FLAT, LIVELY = 0.015, 0.06
-"""Between these deviations the style terms fade out, so a flat colour gives only a grade."""
+"""The style terms fade in between these deviations, so a flat colour gives only a grade."""
 
 
 class PictureLoss:

@@ -20,8 +20,8 @@ PICTURE_WEIGHTS = LossWeights(content=0.12, light=0.18, colour=0.03)
 STYLE_FLOOR = 0.22
 """The sum of the style terms falls to about this, if the network can paint the style."""
 MIN_STYLE_WEIGHT = 0.3
-"""The style terms of a plaid or a logo stay far above that and would dissolve the subject, so they
-are weighted down. Below this weight the style would merely tint."""
+"""The style terms of a plaid or a logo stay far above the floor and would dissolve the subject, so
+they are weighted down. Below this weight the style would merely tint."""
 
 
 class ResNetLoss(Loss):

@@ -34,7 +34,7 @@ class VggTerms:
     def __init__(
         self, network: LossNetwork, paintings: Sequence[Tensor], once: bool = False
     ) -> None:
-        """Each of `paintings` is (paintings, tiles, 3, side, side), and their numbers run on.
+        """Each of `paintings` is (paintings, tiles, 3, side, side). They are indexed as one list.
 
         Paintings that are compared with only `once` keep fewer vectors.
         """
@@ -120,7 +120,7 @@ def _targets_of(taps: list[Tensor], banked: list[Tensor]) -> list[_Target]:
 
 @compilable
 def _moment_errors(taps: list[Tensor], targets: list[_Target], styles: Tensor) -> dict[str, Tensor]:
-    """Compares the Gram matrices of all taps together, and each tap's evened moments."""
+    """Compares the Gram matrices of all taps together, and each tap's moments after `scale`."""
     grams, covariances, means = [], [], []
     for tap, target in zip(taps, targets, strict=True):
         mean, covariance = _moments(tap)
