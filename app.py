@@ -1,6 +1,6 @@
 """Starts the web app from a checkout, installed or not. A Hugging Face Space runs this file."""
 
-from styleforge.web.server import launch
+from styleforge.web.server import launch, serve_until_interrupted
 
 if __name__ == "__main__":
-    launch().block_thread()
+    serve_until_interrupted(launch())

@@ -27,6 +27,6 @@ def painted_page(width: int, height: int, flags: Sequence[str] = ()) -> Iterator
         browser = playwright.chromium.launch(executable_path=chromium, args=flags)
         page = browser.new_page(viewport={"width": width, "height": height})
         page.goto(server.url)
-        page.locator("#paint").click()
+        page.locator("#app:not([inert]) #paint").click()
         page.locator("#download-png:enabled").wait_for(timeout=TIMEOUT_MS)
         yield page

@@ -24,7 +24,7 @@ _TIME = """async ([selector, value]) => {
   } else {
     input.value = value;
     input.dispatchEvent(new Event("input", { bubbles: true }));
-    input.dispatchEvent(new PointerEvent("pointerup", { bubbles: true }));
+    input.dispatchEvent(new Event("change", { bubbles: true }));
   }
   await new Promise((resolve) => {
     const watch = new MutationObserver(() => {
@@ -44,8 +44,8 @@ _TIME = """async ([selector, value]) => {
 
 def measure(page: Page, actions: list[tuple[str, int | None]]) -> dict[str, Any]:
     """Each action is a selector, and a slider's new value or None for a click."""
-    runs, joins = [], []
-    page.on("request", lambda request: joins.append("queue/join" in request.url))
+    runs, posts = [], []
+    page.on("request", lambda request: posts.append(request.method == "POST"))
     for action in actions:
         runs.append(page.evaluate(_TIME, action))
         page.wait_for_timeout(1000)
@@ -53,7 +53,7 @@ def measure(page: Page, actions: list[tuple[str, int | None]]) -> dict[str, Any]
     return {
         "network_ms": round(statistics.median(run["network"] for run in runs)),
         "beyond_ms": {"median": round(statistics.median(beyond)), "most": round(max(beyond))},
-        "events_a_click": sum(joins) / len(actions),
+        "events_a_click": sum(posts) / len(actions),
     }
 
 

@@ -15,12 +15,13 @@ WIDTH, MAX_BAR_WIDTH = 420, 300
 STOCK = "#a8a29e"
 COLOURS = {
     "fused-portable": "#fb923c",
+    "fused-mma": "#f97316",
     "fused": "#ea580c",
     "fuse": "#fdba74",
     **dict.fromkeys(("compile", "onnxruntime", "openvino"), "#78716c"),
 }
 """The keys are prefixes of the contenders' names."""
-PLOTTED = ("torch", "compile", "compile-fp32", "fused-portable", "fused")
+PLOTTED = ("torch", "compile", "compile-fp32", "fused-portable", "fused-mma", "fused")
 
 Results = Mapping[str, Any]
 Bar = tuple[str, float, str]
@@ -32,8 +33,13 @@ def main_size(results: Results) -> Mapping[str, Any]:
     return max(results["sizes"], key=lambda size: (size["height"] == 1080, _area(size)))
 
 
+def main_medians(results: Results) -> dict[str, float]:
+    """Returns each contender's median milliseconds at the main size."""
+    return {name: row["median_ms"] for name, row in main_size(results)["contenders"].items()}
+
+
 def contenders(results: Results) -> str:
-    ms = {name: row["median_ms"] for name, row in main_size(results)["contenders"].items()}
+    ms = main_medians(results)
     return _bars({LABELS[n]: [(n, each, f"{_number(each)} ms")] for n, each in ms.items()})
 
 

@@ -18,6 +18,6 @@ def serve(
     ] = False,
 ) -> None:
     """Start the web app."""
-    from styleforge.web.server import launch
+    from styleforge.web.server import launch, serve_until_interrupted
 
-    launch(host, port, device, public).block_thread()
+    serve_until_interrupted(launch(host, port, device, public))

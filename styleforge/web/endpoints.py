@@ -1,32 +1,29 @@
-"""The public API: /stylize and /compare."""
+"""The API for Gradio's clients: /stylize and /compare."""
 
+import contextlib
+import html
 import inspect
-from functools import partial
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import gradio as gr
 from gradio.block_function import BlockFunction
+from gradio.context import LocalContext
 
 from styleforge import networks
 from styleforge.errors import StyleForgeError
-from styleforge.media.reading import shrink
-from styleforge.pipeline.adjustments import read_mask
 from styleforge.pipeline.controls import CONTROLS, Control
-from styleforge.pipeline.from_picture import style_from
-from styleforge.pipeline.image import ImagePipeline, PaintOptions
 from styleforge.runtime.backends import BACKENDS
-from styleforge.styles.blend import Blend
-from styleforge.styles.store import list_styles, named_style, parse_blend
-from styleforge.timing.comparison import baselines
+from styleforge.styles.store import list_styles
 from styleforge.web import service
+from styleforge.web.actions import Actions
+from styleforge.web.calls import PICTURE, Answer, answer_call
 from styleforge.web.hosting.guard import check_files, check_kind
-from styleforge.web.hosting.limits import Limits
-from styleforge.web.hosting.runner import NoGpu, Runner
+from styleforge.web.hosting.runner import NoGpu
 from styleforge.web.publishing import FORMATS
+from styleforge.web.replies import exhaustion_explained
 
-MAX_STYLE_TEXT = 2000
-PICTURE = "style_image"
 RELEASED_ORDER = (
     *("image", "style", "max_side", "backend"),
     *("strength", "stroke", "keep_colors", "mask", "invert_mask", "feather"),
@@ -37,77 +34,59 @@ RELEASED_ORDER = (
 
 
 class Page(gr.Blocks):
-    """Lets a plain HTTP call leave out its last arguments, so that an endpoint can gain more."""
+    """Lets a raw call of Gradio's API leave out its last arguments, so that more can be added."""
 
-    def __init__(self, limits: Limits, **options: Any) -> None:
+    def __init__(self, actions: Actions, **options: Any) -> None:
         super().__init__(**options)
-        self._limits = limits
+        self.actions = actions
 
     async def preprocess_data(
         self, block_fn: BlockFunction, inputs: list[Any], *more: Any, **options: Any
     ) -> Any:
-        check_files(inputs, self._limits)
+        check_files(inputs, self.actions.runner.limits)
         for block, value in zip(block_fn.inputs, inputs, strict=False):
             check_kind(block, value)
         defaults = [getattr(block, "value", None) for block in block_fn.inputs[len(inputs) :]]
         return await super().preprocess_data(block_fn, [*inputs, *defaults], *more, **options)
 
 
-def add_endpoints(first: Runner) -> None:
-    def answer(values: tuple[Any, ...], against_stock: bool) -> tuple[dict[str, str], Any]:
-        """Returns each backend's file, and the report."""
+def add_endpoints(actions: Actions) -> None:
+    async def answer(values: Sequence[Any], against_stock: bool) -> Answer:
         given = dict(zip((each.label for each in inputs), values, strict=True))
-        runner = first.cpu_fallback if given.get("on_cpu") and first.cpu_fallback else first
-        with service.as_messages():
-            blend = _blend(given["style"], given[PICTURE], runner)
-            format = given["format"] or "png"
-            if given["mask"] is not None:
-                given["mask"] = shrink(read_mask(given["mask"]), runner.limits.side)
-            where = {"device": runner.device, "is_borrowed": runner.borrows}
-            pipeline = ImagePipeline(blend, PaintOptions.from_arguments(given | where))
-            against = baselines(pipeline, False) if against_stock else ()
-            if given["image"] is None:
-                raise StyleForgeError("Choose a photo first.")
-            try:
-                result = service.Request(runner, given["image"]).paint(pipeline, [format], against)
-            except NoGpu as error:
-                raise NoGpu(f"{error} With on_cpu=True it is painted on the CPU.") from error
-        return {name: files[format] for name, files in result.files.items()}, result.report()
+        with as_messages():
+            return await answer_call(
+                actions, given, LocalContext.request.get(), against_stock=against_stock
+            )
 
-    def stylize(*values: Any) -> tuple[str, dict[str, Any]]:
+    async def stylize(*values: Any) -> tuple[str, dict[str, Any]]:
         """Paint a photo. Returns its file, and a report of the backend, the device and the time."""
-        files, report = answer(values, against_stock=False)
+        files, report = await answer(values, against_stock=False)
         return files[report["backend"]], report
 
-    def compare(*values: Any) -> tuple[str, str | None, dict[str, Any]]:
+    async def compare(*values: Any) -> tuple[str, str | None, dict[str, Any]]:
         """Time both backends. Returns stock PyTorch's file, the fused one if any, and a report."""
-        files, report = answer(values, against_stock=True)
+        files, report = await answer(values, against_stock=True)
         return files["torch"], files.get("fused"), report
 
     with gr.Group(visible=False):
-        inputs = _inputs(with_cpu=first.cpu_fallback is not None)
+        inputs = _inputs(with_cpu=actions.runner.cpu_fallback is not None)
         for endpoint, files in ((stylize, ["painting"]), (compare, ["torch", "fused"])):
             vars(endpoint)["__signature__"] = _signature(inputs)
             outputs = [*(gr.File(label=label) for label in files), gr.JSON(label="report")]
             gr.Button().click(
-                endpoint, inputs, outputs, api_name=endpoint.__name__, **service.queue(first)
+                endpoint, inputs, outputs, api_name=endpoint.__name__, concurrency_limit=None
             )
 
 
-def _blend(text: Any, picture: str | None, runner: Runner) -> Blend:
-    """The text may name the picture's style as `style_image`, and does so if it is left out."""
-    if len(str(text)) > MAX_STYLE_TEXT:
-        raise StyleForgeError(f"A style or a blend is up to {MAX_STYLE_TEXT} characters.")
-    if picture is None:
-        if text is None:
-            raise StyleForgeError("Give a style, or a picture as style_image.")
-        # `named_style` takes no paths, so a visitor cannot open the server's files.
-        return parse_blend(text, named_style)
-    own = runner.run_here(partial(style_from, picture, device=runner.media_device))
-    blend = parse_blend(text or PICTURE, lambda name: own if name == PICTURE else named_style(name))
-    if all(style is not own for style, _ in blend.shares):
-        raise StyleForgeError(f'Leave out style, or blend the two as in "{PICTURE}:2,kiss".')
-    return blend
+@contextlib.contextmanager
+def as_messages() -> Iterator[None]:
+    try:
+        with exhaustion_explained():
+            yield
+    except StyleForgeError as error:
+        hint = " With on_cpu=True it is painted on the CPU." * isinstance(error, NoGpu)
+        message = html.escape(f"{error}{hint}", quote=False)  # Gradio takes the message as HTML.
+        raise gr.Error(message, title="Could not paint", print_exception=False) from error
 
 
 def _inputs(with_cpu: bool) -> list[Any]:

@@ -6,11 +6,11 @@ The browser sends a frame only when the last has come back, so frames are droppe
 import asyncio
 import functools
 import io
+import math
 import secrets
 import time
 import weakref
 
-from starlette.concurrency import run_in_threadpool
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import PlainTextResponse, Response
 from starlette.routing import Route
@@ -24,6 +24,7 @@ from styleforge.pipeline.image import ImagePipeline
 from styleforge.timing.contenders import LABELS
 from styleforge.timing.stopwatch import wall_clock
 from styleforge.web.hosting import worker
+from styleforge.web.hosting.fair_queue import FairQueue, QueueFull, address_of
 from styleforge.web.hosting.runner import out_of_memory_explained
 
 GPU_SIDE, CPU_SIDE = 1280, 384
@@ -36,7 +37,7 @@ _feeds: weakref.WeakValueDictionary[str, "Feed"] = weakref.WeakValueDictionary()
 
 
 class Feed:
-    """One visitor's camera with one set of choices. It lasts while their session holds it."""
+    """One visitor's camera with one set of choices. It lasts while the cache holds it."""
 
     def __init__(self, pipeline: ImagePipeline) -> None:
         self._pipeline, self._began = FramePipeline(pipeline), time.monotonic()
@@ -64,7 +65,7 @@ class Feed:
         )
 
 
-async def _answer(slots: asyncio.Semaphore, request: Request) -> Response:
+async def _answer(queue: FairQueue, request: Request) -> Response:
     if (feed := _feeds.get(request.path_params["token"])) is None:
         return PlainTextResponse("These choices are no longer known; start again.", 404)
     data = bytearray()
@@ -73,15 +74,16 @@ async def _answer(slots: asyncio.Semaphore, request: Request) -> Response:
             data += piece
             if len(data) > MAX_FRAME_BYTES:
                 return PlainTextResponse("The frame is too large.", 413)
-        if slots.locked():
-            return PlainTextResponse("Too many cameras are on; try again in a while.", 503)
-        async with slots:
-            with out_of_memory_explained():
-                return await run_in_threadpool(feed.paint, bytes(data))
+        address = address_of(request)
+        with out_of_memory_explained():
+            return await asyncio.wrap_future(queue.submit(address, lambda: feed.paint(bytes(data))))
+    except QueueFull as error:
+        return PlainTextResponse(str(error), 503)
     except (StyleForgeError, ClientDisconnect) as error:
         return PlainTextResponse(str(error), 400)
 
 
-def route() -> Route:
-    answer = functools.partial(_answer, asyncio.Semaphore(MAX_IN_FLIGHT))
-    return Route("/live/{token}", answer, methods=["POST"])
+def route(share: float = math.inf) -> Route:
+    """`share` is the most frames in flight for one address."""
+    queue = FairQueue("camera frames", MAX_IN_FLIGHT, MAX_IN_FLIGHT, share)
+    return Route("/live/{token}", functools.partial(_answer, queue), methods=["POST"])

@@ -47,16 +47,13 @@ class Cache:
 class Memo:
     """One visitor's view of the cache. Without a cache it keeps nothing, as the API needs."""
 
-    def __init__(self, cache: Cache | None = None) -> None:
-        self._cache = cache
-
-    def __deepcopy__(self, copied: dict[int, object]) -> "Memo":
-        """Gradio copies a state's first value for each session."""
-        return Memo(self._cache)
+    def __init__(self, cache: Cache | None = None, visitor: str = "") -> None:
+        """`visitor` is a secret of their browser's. Without one it keeps nothing either."""
+        self._cache, self._visitor = cache if visitor else None, visitor
 
     def get(self, key: Hashable) -> Any:
-        return self._cache and self._cache.get((self, key))
+        return self._cache and self._cache.get((self._visitor, key))
 
     def put(self, key: Hashable, value: object, size: int = 0) -> None:
         if self._cache:
-            self._cache.put((self, key), value, size)
+            self._cache.put((self._visitor, key), value, size)

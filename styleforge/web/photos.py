@@ -5,12 +5,14 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 import torch
+from PIL import Image
 
 from styleforge.media.picture import Picture
-from styleforge.media.reading import Admit, read_picture
+from styleforge.media.reading import Admit, area, read_picture, shrink
+from styleforge.pipeline.adjustments import read_mask
 from styleforge.timing.stopwatch import Stopwatch, wall_clock
 from styleforge.web.memo import Memo
-from styleforge.web.publishing import check_kept, publish_preview, renew
+from styleforge.web.publishing import publish_preview, renew
 
 
 class Photo(NamedTuple):
@@ -30,7 +32,6 @@ def read_photo(
     admit: Admit | None = None,
 ) -> Photo:
     """Returns the photo on `device`, with the pixels that the library would read."""
-    check_kept(upload)
     if (photo := memo.get(key := ("photo", upload, device, max_side))) is None:
         photo = _read(memo, upload, device, max_side, admit)
         memo.put(key, photo._replace(is_repeat=True), photo.picture.pixels.nbytes)
@@ -65,3 +66,10 @@ def photo_preview(memo: Memo, upload: str, photo: Picture) -> str:
     if not ((file := memo.get(key)) and renew(file)):
         memo.put(key, file := publish_preview(replace(photo, info={}), "photo"))
     return file
+
+
+def coverage(memo: Memo, upload: str, max_side: int | None) -> Image.Image:
+    """Returns a mask as a grey image, shrunk to the side of the server's largest result."""
+    if (mask := memo.get(key := ("mask", upload, max_side))) is None:
+        memo.put(key, mask := shrink(read_mask(upload), max_side), area(mask.size))
+    return mask

@@ -1,13 +1,15 @@
 """The files that a visitor uploads, and those that they are handed."""
 
+import base64
 import os
 import secrets
 import shutil
 from pathlib import Path
+from urllib.parse import quote
 
 from gradio.utils import get_upload_folder
+from PIL import Image
 
-from styleforge.errors import StyleForgeError
 from styleforge.files import slug, write_atomically
 from styleforge.media.picture import Picture
 from styleforge.media.resampling import BOX, resize
@@ -18,20 +20,25 @@ FORMATS = {"png": ".png", "jpeg": ".jpg"}
 """The formats of a download, with their suffixes."""
 
 
-def check_kept(upload: str) -> Path:
-    """Checks that the upload still exists. A page may stay open for longer than it is kept."""
-    if not renew(upload):
-        raise StyleForgeError("The server no longer has your photo; upload it again.")
-    return Path(upload)
-
-
 def renew(file: str) -> bool:
-    """Postpones a file's deletion, and says whether it is still there."""
+    """Postpones a file's deletion, and says whether it is there. Only Gradio's folder counts."""
     try:
-        os.utime(file)
-    except FileNotFoundError:
+        path = Path(file).resolve(strict=True)
+        if is_served := path.is_relative_to(Path(get_upload_folder()).resolve()) and path.is_file():
+            os.utime(path)
+    except (OSError, ValueError):
         return False
-    return True
+    return is_served
+
+
+def url(file: str) -> str:
+    """Returns a published file's URL, which is relative so that it works behind any proxy."""
+    return f"gradio_api/file={quote(file)}"
+
+
+def data_url(image: Picture | Image.Image, format: str) -> str:
+    data = encode_image(image, f"picture.{format}", tagged=False)
+    return f"data:image/{format};base64,{base64.b64encode(data).decode()}"
 
 
 def photo_stem(upload: str) -> str:
@@ -55,15 +62,15 @@ def publish_preview(picture: Picture, stem: str, whole: dict[str, str] | None = 
 
 
 def publish_bytes(data: bytes, name: str) -> str:
-    write_atomically(file := _new_folder() / name, data)
+    write_atomically(file := new_folder() / name, data)
     return str(file)
 
 
 def publish_file(file: Path) -> str:
-    return str(shutil.move(file, _new_folder() / file.name))
+    return str(shutil.move(file, new_folder() / file.name))
 
 
-def _new_folder() -> Path:
+def new_folder() -> Path:
     """Makes a randomly named folder in Gradio's, which serves a file to whoever knows its path."""
     folder = Path(get_upload_folder(), secrets.token_hex(16))
     folder.mkdir(parents=True)

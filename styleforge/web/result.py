@@ -3,10 +3,9 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from styleforge.engine.registry import choose_path
 from styleforge.files import slug
 from styleforge.media.picture import Picture
-from styleforge.media.pixels import decibels
+from styleforge.media.pixels import decibels, psnr
 from styleforge.pipeline.image import ImagePipeline
 from styleforge.runtime.backends import unavailable_reason
 from styleforge.timing.comparison import Comparison
@@ -45,13 +44,19 @@ class Result:
         stages = self.watch.stages_ms
         return self.before_network_ms + (stages["finish"] + stages["jpeg"]) / len(self.pictures)
 
+    @property
+    def psnr(self) -> float | None:
+        """The PSNR between the two finished pictures, which the controls may have changed."""
+        first, *others = (each.rgb for each in self.pictures.values())
+        return psnr(first, others[0]) if others else None
+
     def report(self) -> dict[str, Any]:
-        comparison, is_fused = self.comparison, "fused" in self.pictures
+        comparison = self.comparison
         stages = {"encode" if s in FORMATS else s: ms for s, ms in self.watch.stages_ms.items()}
         return {
             "backend": comparison.backend,
             # With a key named "path", gradio_client would take the report for a file.
-            "engine": choose_path(self.pipeline.device).name if is_fused else None,
+            "engine": comparison.path,
             "device": comparison.device,
             "why_not_fused": self.why_not_fused,
             "style": self.pipeline.blend.name,
@@ -61,7 +66,7 @@ class Result:
             "timings": comparison.timings,
             "spreads": {name: timing._asdict() for name, timing in comparison.spreads.items()},
             "speedups": comparison.speedups,
-            "psnr": decibels(comparison.psnr),
+            "psnr": decibels(self.psnr),
             "stages_ms": stages,
             "total_ms": round(sum(stages.values()), 2),
         }

@@ -1,30 +1,26 @@
 """Handles a request for the page or the API, from the upload to its files."""
 
 import contextlib
-import errno
-import html
 from collections.abc import Generator, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import islice
-from typing import Any, NamedTuple
+from pathlib import Path
+from typing import NamedTuple
 
-import gradio as gr
 from PIL import Image
 from torch import Tensor
 
-from styleforge.errors import StyleForgeError
-from styleforge.files import cause
 from styleforge.media.picture import Picture
 from styleforge.pipeline.image import ImagePipeline
 from styleforge.pipeline.passes import NetworkInput
-from styleforge.timing.comparison import ONE_ROUND, Comparison, time_network
+from styleforge.timing.comparison import GPU_TIMING_SECONDS, ONE_ROUND, Comparison, time_network
 from styleforge.timing.stopwatch import Stopwatch
 from styleforge.web.hosting import durations
-from styleforge.web.hosting.runner import Runner, out_of_memory_explained
+from styleforge.web.hosting.runner import Runner
 from styleforge.web.memo import Memo
 from styleforge.web.photos import Photo, read_photo
-from styleforge.web.publishing import check_kept, publish
+from styleforge.web.publishing import publish
 from styleforge.web.result import Result
 
 DEFAULT_SIDE = 1024
@@ -36,12 +32,23 @@ class _Output(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Request:
-    """A visitor's photo, and where it is painted."""
+class Visit:
+    """Where a request is painted, and what is kept for its visitor."""
 
     runner: Runner
-    upload: str
     memo: Memo = field(default_factory=Memo)
+    watch: Stopwatch = field(default_factory=Stopwatch)
+    """It has run since the request arrived."""
+    timing_seconds: float = GPU_TIMING_SECONDS
+    """How long a GPU may repeat the network, to time it. With 0 it runs once."""
+
+
+class Request:
+    """The paintings of one photo."""
+
+    def __init__(self, visit: Visit, upload: str) -> None:
+        self.runner, self.memo, self._watch = visit.runner, visit.memo, visit.watch
+        self.upload, self._timing_seconds = upload, visit.timing_seconds
 
     def paint(
         self,
@@ -56,7 +63,7 @@ class Request:
         The network runs only if it must, or `afresh`. A borrowed GPU then also paints the pipelines
         `ahead`, which share this one's options, since each loan counts against a daily cap.
         """
-        watch = Stopwatch()
+        watch = self._watch
         lap = partial(watch.lap, device=pipeline.media_device)
         photo, pixels = self._read(pipeline, "torch" if against else None)
         lap("recall" if photo.is_repeat else "decode")
@@ -84,7 +91,9 @@ class Request:
 
         return self.runner.run_here(compute)
 
-    def paint_tiles(self, pipelines: Sequence[ImagePipeline]) -> Iterator[tuple[str, Image.Image]]:
+    def paint_tiles(
+        self, pipelines: Sequence[ImagePipeline]
+    ) -> Generator[tuple[str, Image.Image], None, None]:
         """Yields each pipeline's caption and painting, in order. They must share their options."""
         (photo, *_), pixels = self._read(first := pipelines[0])
         kept = {each: self._kept(photo, each) for each in pipelines}
@@ -109,7 +118,7 @@ class Request:
 
     def _read(self, pipeline: ImagePipeline, backend: str | None = None) -> tuple[Photo, int]:
         """Returns the photo, and the number of pixels that the network gets in all passes."""
-        pixels = self.runner.limits.admit_photo(check_kept(self.upload), pipeline)
+        pixels = self.runner.limits.admit_photo(Path(self.upload), pipeline)
         admit = partial(pipeline.admit, self.upload, backend=backend)
         how = pipeline.media_device, pipeline.options.max_side, pipeline.controls.keep_metadata
         return read_photo(self.memo, self.upload, *how, admit), pixels
@@ -136,7 +145,7 @@ class Request:
         seconds = durations.timing(pixels, [pipeline.backend, *against], sizes)
         seconds += len(others) * each_seconds
         (timed, *rest), theirs = self.runner.run(
-            seconds, _time_each, prepared, pipeline, against, others, watch
+            seconds, _time_each, prepared, pipeline, against, others, watch, self._timing_seconds
         )
         vars(watch).update(vars(theirs))  # A worker process had a copy.
         watch.lap("download")
@@ -169,11 +178,12 @@ def _time_each(
     against: Sequence[str],
     ahead: Sequence[ImagePipeline],
     watch: Stopwatch,
+    seconds: float,
 ) -> tuple[list[Comparison[Tensor]], Stopwatch]:
     watch.lap("wait")
     prepared = prepared.to(pipeline.device)
     watch.lap("upload", pipeline.device)
-    timed = [time_network(prepared, pipeline, against)]
+    timed = [time_network(prepared, pipeline, against, seconds)]
     watch.lap("network", pipeline.device)
     for each in ahead:
         timed.append(time_network(prepared, each, seconds=ONE_ROUND))
@@ -185,33 +195,3 @@ def _run_once_each(
     prepared: NetworkInput, pipelines: Sequence[ImagePipeline]
 ) -> Iterator[Comparison[Tensor]]:
     return (time_network(prepared, each, seconds=0) for each in pipelines)
-
-
-def queue(runner: Runner) -> dict[str, Any]:
-    """Returns the options of the queue for single pictures. Long jobs have their own queue."""
-    return {"concurrency_id": "painting", "concurrency_limit": runner.concurrency_limit}
-
-
-@contextlib.contextmanager
-def as_messages(title: str = "Could not paint") -> Iterator[None]:
-    try:
-        with out_of_memory_explained():
-            yield
-    except OSError as error:
-        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
-            raise
-        message = f"The server cannot store the result: {cause(error)}."
-        raise gr.Error(message, title=title, print_exception=False) from error
-    except StyleForgeError as error:
-        message = html.escape(str(error), quote=False)  # Gradio shows the message as HTML.
-        raise gr.Error(message, title=title, print_exception=False) from error
-
-
-@contextlib.contextmanager
-def as_warnings(title: str) -> Iterator[None]:
-    """Shows a refusal as `as_messages` does, but lets the event go on after the block."""
-    try:
-        with as_messages(title):
-            yield
-    except gr.Error as error:
-        gr.Warning(error.message, title=title)

@@ -22,21 +22,23 @@ def browser(chromium):
 
 @pytest.fixture
 def visit(browser, request):
-    """visit(url) opens a page, by default that of `server`, as a new visitor."""
-    contexts = []
+    """visit(url) opens a page, by default `server`'s, as a new visitor. No script may fail."""
+    contexts, errors = [], []
 
-    def open_page(server=None):
+    def open_page(server=None, **options):
         server = server or request.getfixturevalue("server")
         context = browser.new_context(
-            viewport={"width": 1366, "height": 768},
             permissions=["clipboard-read", "clipboard-write"],
+            **{"viewport": {"width": 1366, "height": 768}, **options},
         )
+        context.on("weberror", lambda error: errors.append(error.error.stack))
         contexts.append(context)
         page = context.new_page()
         page.goto(server)
-        page.locator("#styles input").nth(15).wait_for(timeout=90_000)
+        page.locator("#app:not([inert])").wait_for(timeout=90_000)
         return page
 
     yield open_page
     for context in contexts:
         context.close()
+    assert not errors

@@ -10,7 +10,7 @@ from styleforge import stylize
 from styleforge.media.reading import read_image
 from styleforge.pipeline.styles import find_style, import_style
 from tests.styles.dial import BOLD, with_dial
-from tests.web.browser import download, one_event, open_tab, set_slider
+from tests.web.browser import asks_only, download, open_tab, reload, result, set_slider
 from tools.hosting.server import serving
 
 pytestmark = [pytest.mark.browser, pytest.mark.xdist_group("dials")]
@@ -38,24 +38,20 @@ def page(visit, dial_server, photo_file):
 
 def choose(page, style):
     open_tab(page, "Style")
-    with one_event(page):
+    with asks_only(page, "paint"):
         page.locator(f"#styles input[value={style}]").click()
         expect(page.locator(f"#slider img[src$='photo-{style}.jpg']")).to_be_visible()
     open_tab(page, "Adjust")
 
 
 def slider(page):
-    return page.get_by_label("range slider for Boldness")
+    return page.get_by_role("slider", name="Boldness")
 
 
 def move(page, percent):
-    with one_event(page):
+    with asks_only(page, "paint"):
         set_slider(page, "Boldness", percent)
         expect(page.locator("#timer")).to_contain_text(f"boldness {percent}%")
-
-
-def result(page):
-    return read_image(download(page).path())
 
 
 def test_each_style_starts_at_its_own_default(page, photo_file, dial_server):
@@ -73,7 +69,7 @@ def test_each_style_starts_at_its_own_default(page, photo_file, dial_server):
     assert result(page) == stylize(photo_file, WILD)
     slider(page).press("ArrowLeft")
     expect(page.locator("#timer")).to_contain_text("boldness 74%")
-    with one_event(page):
+    with asks_only(page, "paint"):
         page.get_by_role("button", name="Reset").click()
         expect(page.locator("#timer")).not_to_contain_text("With")
     expect(slider(page)).to_have_value("75")
@@ -84,7 +80,7 @@ def test_clicks_during_a_painting_end_on_the_last_styles_default(page, photo_fil
     choose(page, "mild")
     open_tab(page, "Style")
     held = []
-    page.route("**/queue/join*", lambda route: held.append(route), times=1)
+    page.route("**/page/actions/paint", lambda route: held.append(route), times=1)
     for style in ("wild", "plain", "mild"):
         page.locator(f"#styles input[value={style}]").click()
     held[0].continue_()
@@ -96,8 +92,7 @@ def test_clicks_during_a_painting_end_on_the_last_styles_default(page, photo_fil
 
 def test_a_blend_carries_it(page, photo_file):
     def blend_with(name):
-        page.get_by_label("Blend with").click()
-        page.get_by_role("option", name=name, exact=True).click()
+        page.get_by_label("Blend with").select_option(label=name)
 
     choose(page, "mild")
     blend_with("wild")
@@ -117,7 +112,7 @@ def test_the_other_tabs_take_it(page, photo_file, dial_server):
     expect(page.locator("#race")).to_contain_text("boldness 60%")
     open_tab(page, "Many photos")
     page.locator("#many input[type=file]").set_input_files(photo_file)
-    expect(page.locator("#many .file-preview tr")).to_have_count(1)
+    expect(page.locator("#many li")).to_have_count(1)
     page.get_by_role("button", name="Paint them all").click()
     expected = stylize(photo_file, MILD, boldness=0.6)
     with zipfile.ZipFile(download(page, "#save-many").path()) as packed:
@@ -135,3 +130,10 @@ def test_the_api_takes_it(dial_server, photo_file, tmp_path):
     for options in ({}, {"boldness": 0}):
         file, _ = client.predict(handle_file(photo_file), "wild", **options, api_name="/stylize")
         assert read_image(file) == stylize(photo_file, WILD, **options)
+
+
+def test_a_moved_slider_outlasts_a_reload(page, photo_file):
+    choose(page, "wild")
+    move(page, 10)
+    reload(page)
+    assert result(page, "boldness 10%") == stylize(photo_file, WILD, boldness=0.1)

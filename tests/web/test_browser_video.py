@@ -8,18 +8,9 @@ from playwright.sync_api import expect
 
 from styleforge import stylize_video
 from tests.clips import read_clip, write_clip, write_damaged_clip
-from tests.web.browser import choose_files, download, open_tab
+from tests.web.browser import cancel, choose_files, download, open_tab, paint_clip
 
 pytestmark = pytest.mark.browser
-
-
-def paint_clip(page, file):
-    open_tab(page, "Video")
-    if (clear := page.locator("#clip").get_by_label("Clear")).count():
-        clear.click()
-    page.locator("#clip input[type=file]").set_input_files(file)
-    expect(page.locator("#clip")).to_contain_text("KB")
-    page.get_by_role("button", name="Paint the clip").click()
 
 
 def test_a_clip_is_the_librarys_and_plays_with_its_sound(page, photo, tmp_path):
@@ -56,18 +47,22 @@ def test_a_clip_is_the_librarys_and_plays_with_its_sound(page, photo, tmp_path):
 
 def test_what_a_clip_lost_is_shown(page, photo, tmp_path):
     paint_clip(page, write_damaged_clip(tmp_path / "damaged.mkv", photo(32, 32)))
-    expect(page.locator("#film-status .warning")).to_contain_text(["sound track", "Some frames"])
+    expect(page.locator("#film-status .status .warning")).to_contain_text(
+        ["sound track", "Some frames"]
+    )
 
 
 def test_the_limit_is_stated_and_kept_and_a_long_job_is_cancelled(page, photo, tmp_path):
     status = page.locator("#film-status")
     open_tab(page, "Video")
-    expect(status).to_contain_text(re.compile(r"up to \d+ seconds"))
+    expect(page.locator("#video-panel")).to_contain_text(re.compile(r"up to \d+ seconds"))
     paint_clip(page, write_clip(tmp_path / "long.mp4", [photo(64, 48)] * 2, [0, 1, 200_000]))
-    expect(page.get_by_text("long.mp4 is longer than")).to_be_visible()
+    expect(status).to_contain_text("long.mp4 is longer than")
+    expect(status.locator("code")).to_have_text("styleforge apply")
     paint_clip(page, write_clip(tmp_path / "slow.mp4", [photo(640, 480)] * 300))
     expect(status).to_contain_text("of 12.0 s")
-    page.locator(".cancel:enabled").click()
+    expect(status).not_to_contain_text("long.mp4")
+    cancel(page)
     expect(status).to_contain_text("Stopped")
     expect(page.locator("#save-film")).to_be_disabled()
 
@@ -103,10 +98,10 @@ def test_the_camera_is_painted_follows_the_style_and_never_queues(page):
         )
 
     open_tab(page, "Live")
-    page.locator("#live-start").click()
+    page.locator("#live-start").dblclick()
     expect(page.locator("#live-readout")).to_contain_text(re.compile(r"\d fps.*steady network"))
     wait_until_shown("blue > red + 20")
-    page.get_by_text("The Kiss").first.click()
+    page.get_by_title("The Kiss").click()
     wait_until_shown("red > blue + 20")
     assert page.evaluate("most") == 1
     page.locator("#live-stop").click()
@@ -123,17 +118,21 @@ def test_a_choice_that_cannot_be_painted_turns_the_camera_off(page, checkpoint):
     expect(page.locator("#styles label").first).to_contain_text("candy")
     open_tab(page, "Live")
     open_tab(page, "Adjust")
-    page.get_by_label("Steady", exact=True).check()
+    page.locator("#network").get_by_label("Steady").check()
     page.locator("#live-start").click()
     expect(page.get_by_text("candy has no network 'steady'")).to_be_visible()
-    expect(page.locator("#live-readout")).to_contain_text("Stopped")
+    expect(page.locator("#live-stop")).to_be_disabled()
 
 
 def test_a_camera_that_is_refused_is_explained(page):
     page.evaluate(
-        "() => { navigator.mediaDevices.getUserMedia = async () => { throw Error('No.'); }; }"
+        """() => {
+          navigator.mediaDevices.getUserMedia = async () => {
+            throw new DOMException("Permission denied", "NotAllowedError");
+          };
+        }"""
     )
     open_tab(page, "Live")
     page.locator("#live-start").click()
-    expect(page.locator("#live-readout")).to_contain_text("The camera is off.No.")
-    expect(page.locator("#live-start")).to_be_visible()
+    expect(page.locator("#live-panel .message")).to_contain_text("Allow it beside the address")
+    expect(page.locator("#live-start")).to_be_enabled()

@@ -160,8 +160,9 @@ def test_compare_answers_with_the_fused_backend(client):
         "torch-fp16" if torch.cuda.is_available() else "torch",
     }
     assert report["psnr"] >= 45
+    decoded = read_image(bridge)  # A server decodes with Pillow, where the library might not.
     assert np.array_equal(
-        read_image(fused), stylize(bridge, "kiss", backend="fused", max_side=1024)
+        read_image(fused), stylize(decoded, "kiss", backend="fused", max_side=1024)
     )
 
 

@@ -45,7 +45,7 @@ def save(photo, tmp_path):
 
 def check_every_size(file, device, decodings):
     """Returns the decodings that the page made."""
-    kept = memo.Memo(memo.Cache(device, 600))
+    kept = memo.Memo(memo.Cache(device, 600), "a visitor")
     found = [read_photo(kept, file, device, side, True) for side in SIDES]
     made = list(decodings)
     assert sum(not each.is_repeat for each in found) == len(made)

@@ -49,7 +49,7 @@ class LoadRequest:
             mask=mask and visitor.upload(mask),
             **options,
         )
-        got = self._keep(visitor, painted)
+        got = self._keep(visitor, painted["url"])
         return lambda: _agree(
             Image.open(got), styleforge.stylize(file, self._style, mask=mask, **options)
         )
@@ -62,7 +62,7 @@ class LoadRequest:
     def comparison(self, visitor: Visitor) -> Check:
         file = self._picture("photo.png")
         *pair, _ = visitor.call("compare", image=visitor.upload(file), style=self._style)
-        got = [self._keep(visitor, each) for each in pair]
+        got = [self._keep(visitor, each["url"]) for each in pair]
         return lambda: all(
             _agree(
                 Image.open(each), styleforge.stylize(file, self._style, backend=b, max_side=1024)
@@ -72,10 +72,10 @@ class LoadRequest:
 
     def batch(self, visitor: Visitor) -> Check:
         files = [self._picture(f"{number}.png") for number in range(3)]
-        *_, last = visitor.job(
-            "many_status", many=[*map(visitor.upload, files)], styles=self._style, size=512
+        made = visitor.job(
+            "many", photos=[*map(visitor.upload, files)], style=self._style, size=512
         )
-        got = self._keep(visitor, last["save_many"]["value"])
+        got = self._keep(visitor, made["downloads"]["zip"])
         return lambda: all(
             _agree(
                 Image.open(io.BytesIO(zipfile.Path(got, file.name).read_bytes())),
@@ -88,8 +88,8 @@ class LoadRequest:
         width, height = (2 * max(side // 6, 8) for side in self._size())
         frames = self._rng.randint(5, 30)
         file = samples.write_pan(self._folder / "a.mp4", (width, height), frames, self._rng)
-        *_, last = visitor.job("film_status", clip=visitor.upload(file), styles=self._style)
-        got, wanted = self._keep(visitor, last["save_film"]["value"]), self._folder / "wanted.mp4"
+        made = visitor.job("video", clip=visitor.upload(file), style=self._style)
+        got, wanted = self._keep(visitor, made["downloads"]["mp4"]), self._folder / "wanted.mp4"
 
         def check() -> bool:
             styleforge.stylize_video(file, wanted, self._style, max_side=1024)
@@ -123,7 +123,7 @@ class LoadRequest:
                 words = f"{name}.mp4 is longer than"
         try:
             if file.suffix == ".mp4":
-                list(visitor.job("film_status", clip=visitor.upload(file)))
+                visitor.job("video", clip=visitor.upload(file))
             else:
                 visitor.call("stylize", image=visitor.upload(file), **options)
         except Refused as refusal:
@@ -139,9 +139,9 @@ class LoadRequest:
         samples.picture(self._size(), self._rng).save(self._folder / name, compress_level=1)
         return self._folder / name
 
-    def _keep(self, visitor: Visitor, file: dict[str, Any]) -> Path:
-        kept = self._folder / f"got-{Path(file['path']).name}"
-        kept.write_bytes(visitor.download(file))
+    def _keep(self, visitor: Visitor, url: str) -> Path:
+        kept = self._folder / f"got-{Path(url).name}"
+        kept.write_bytes(visitor.download(url))
         return kept
 
 

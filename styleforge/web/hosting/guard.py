@@ -2,7 +2,6 @@
 
 import html
 import math
-import os
 import reprlib
 import shutil
 from pathlib import Path
@@ -17,11 +16,14 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from styleforge.files import atomic_path
 from styleforge.web.hosting.limits import Limits
+from styleforge.web.publishing import renew
 
 FILES_PER_UPLOAD = 4
 """An upload of many photos may total this many times the size limit of one file."""
 MAX_MESSAGE_BYTES = 8 * 2**20
-"""The size limit of any other request. The largest one carries a browser's stored styles."""
+"""The size limit of any other request."""
+STYLIZE_ROUTE = "/v1/stylize"
+"""This route limits its own body, on every server."""
 
 
 def check_files(inputs: Any, limits: Limits) -> None:
@@ -35,7 +37,7 @@ def check_files(inputs: Any, limits: Limits) -> None:
         if files.is_http_url_like(file["path"]):
             if limits.is_public:
                 raise _refusal("This server fetches no URLs; upload the file.")
-        elif not os.path.isfile(file["path"]):  # noqa: PTH113, since Path raises on a long name
+        elif not renew(file["path"]):
             raise _refusal("The server no longer has that file; upload it again.")
         elif (upload := Path(file["path"])).name.startswith("."):
             with atomic_path(renamed := upload.with_name(f"file{upload.name}")) as copy:
@@ -54,8 +56,7 @@ def check_kind(block: Any, value: Any) -> None:
     if value is None:
         return
     if isinstance(block, gr.File):
-        each = value if block.file_count != "single" and isinstance(value, list) else [value]
-        wanted, is_right = "an uploaded file", all(map(files.is_file_obj_with_meta, each))
+        wanted, is_right = "an uploaded file", files.is_file_obj_with_meta(value)
     elif isinstance(block, gr.Number) and block.precision is not None:
         wanted, is_right = (
             "a whole number",
@@ -78,12 +79,12 @@ class _BodyLimit:
     """Gradio limits each uploaded file, but neither their sum nor any other request."""
 
     def __init__(self, app: ASGIApp, limits: Limits) -> None:
-        self._uploads = RequestBodyLimitMiddleware(app, FILES_PER_UPLOAD * limits.upload_mb * 2**20)
+        uploads = RequestBodyLimitMiddleware(app, FILES_PER_UPLOAD * limits.upload_mb * 2**20)
+        self._by_path: dict[str, ASGIApp] = {"/gradio_api/upload": uploads, STYLIZE_ROUTE: app}
         self._others = RequestBodyLimitMiddleware(app, MAX_MESSAGE_BYTES)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        is_upload = scope.get("path") == "/gradio_api/upload"
-        await (self._uploads if is_upload else self._others)(scope, receive, send)
+        await self._by_path.get(scope.get("path", ""), self._others)(scope, receive, send)
 
 
 def _refusal(message: str) -> gr.Error:

@@ -1,25 +1,26 @@
-"""Deletes visitors' old files and sessions, and returns freed memory to the system.
+"""Deletes visitors' old files, and returns freed memory to the system.
 
-Gradio deletes only the files that it has handed out, leaves their folders, sets no limit to their
-total size, and keeps a session for each call of the API.
+Gradio deletes only the files that it has handed out, leaves their folders, and sets no limit to
+their total size.
 """
 
 import contextlib
-import ctypes
-import datetime
+import logging
 import math
 import os
-import platform
 import sys
 import threading
 import time
 from pathlib import Path
 
 import gradio as gr
-from gradio.utils import get_upload_folder
+from gradio.utils import LRUCache, get_upload_folder
 
 from styleforge.errors import StyleForgeError
+from styleforge.runtime.memory import trim_heap
 from styleforge.web.memo import Cache
+
+log = logging.getLogger(__name__)
 
 KEEP_SECONDS = 3600
 MAX_PUBLIC_BYTES = 8 * 2**30
@@ -41,6 +42,14 @@ def disable_statistics() -> None:
     os.environ.setdefault("GRADIO_ANALYTICS_CACHE_FREQUENCY", str(sys.maxsize))
 
 
+def bound_queue_records(page: gr.Blocks) -> None:
+    """Bounds a record that Gradio would keep for ever for each call of the API.
+
+    This is our one use of its private state. The bound is that of the messages that go with it.
+    """
+    page._queue.pending_event_ids_session = LRUCache(2000)
+
+
 class Janitor:
     def __init__(self, page: gr.Blocks, is_public: bool, cache: Cache) -> None:
         self._page, self._folder, self._cache = page, Path(get_upload_folder()), cache
@@ -53,10 +62,6 @@ class Janitor:
 
     def delete_old_files(self) -> None:
         """Deletes expired files, and the oldest of the rest while their total is too large."""
-        blocks = self._page.blocks.values()
-        for example in {file for block in blocks for file in block.keep_in_cache}:
-            with contextlib.suppress(OSError):
-                os.utime(example)
         total, now = 0, time.time()
         for changed, size, path in sorted(self._contents(), reverse=True):
             total += size
@@ -68,26 +73,18 @@ class Janitor:
         for known in self._page.temp_file_sets:
             known -= {file for file in known.copy() if not Path(file).exists()}
 
-    def drop_old_sessions(self) -> None:
-        """Drops the API's sessions, which hold no state, and those of long-closed pages."""
-        holder, queue, now = self._page.state_holder, self._page._queue, datetime.datetime.now()
-        with holder.lock:
-            for key, session in holder.session_data.copy().items():
-                idle = (now - holder.time_last_used.get(key, now)).total_seconds()
-                is_over = session.is_closed and idle > self._keep
-                if is_over or (not session.state_data and idle > self._interval):
-                    del holder.session_data[key], holder.time_last_used[key]
-                    if not queue.pending_event_ids_session.get(key):  # No reply is still unread.
-                        queue.pending_event_ids_session.pop(key, None)
-                        queue.pending_messages_per_session.pop(key, None)
+    def sweep(self) -> None:
+        """Does each chore, even if another fails."""
+        for chore in (self.delete_old_files, self._cache.expire, trim_heap):
+            try:
+                chore()
+            except Exception:
+                log.exception("The server could not clear up.")
 
     def _loop(self) -> None:
         while self._page.is_running:
             time.sleep(self._interval)
-            self.delete_old_files()
-            self.drop_old_sessions()
-            self._cache.expire()
-            _return_memory()
+            self.sweep()
 
     def _contents(self) -> list[tuple[float, int, Path]]:
         found = []
@@ -97,12 +94,6 @@ class Janitor:
                     status = path.lstat()
                     found.append((status.st_mtime, status.st_size, path))
         return found
-
-
-def _return_memory() -> None:
-    """Trims the heap. glibc keeps what each thread has freed, so their peaks would add up."""
-    if platform.libc_ver()[0] == "glibc":
-        ctypes.CDLL(None).malloc_trim(0)
 
 
 def keep_seconds() -> int:

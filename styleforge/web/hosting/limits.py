@@ -7,7 +7,7 @@ from pathlib import Path
 import torch
 
 from styleforge import networks
-from styleforge.errors import StyleForgeError
+from styleforge.errors import StyleForgeError, TooLarge
 from styleforge.media import limits as picture_limits
 from styleforge.media.opening import peek
 from styleforge.media.reading import Size, area, within
@@ -35,7 +35,11 @@ class Limits:
     photos: int = 200
     steps: int = 2000
     checkpoints: float = math.inf
-    """The most checkpoints per visitor. The server holds megabytes of convolutions for each."""
+    """The most checkpoints in one job. The server holds megabytes of convolutions for each."""
+    pictures_each: float = math.inf
+    """The most single pictures that wait or run for one address."""
+    jobs_each: float = math.inf
+    """The same for long jobs."""
 
     def admit_photo(self, file: Path, pipeline: ImagePipeline) -> int:
         """Returns all passes' pixels, or 0 for an unreadable file, which decoding will report."""
@@ -64,7 +68,7 @@ class Limits:
         *earlier, last = pipeline.adjustments.passes(result)
         size = max(result, last, key=area)
         if self.side and max(size) > self.side:
-            raise StyleForgeError(
+            raise TooLarge(
                 f"{file.name} would be painted at {max(size)} px, and this server's limit is "
                 f"{self.side}; choose a smaller output size or larger strokes."
             )
@@ -92,6 +96,8 @@ PUBLIC_GPU = Limits(
     photos=50,
     steps=400,
     checkpoints=3,
+    pictures_each=4,
+    jobs_each=2,
 )
 PUBLIC_CPU = replace(
     PUBLIC_GPU, side=2048, job_megapixels=100, clip_seconds=15, photos=20, steps=200

@@ -40,6 +40,10 @@ class Runner:
         self.device, self.limits = device, limits_for(device, is_public)
         self.media_device = media_device(device, self.borrows)
 
+    def chosen(self, on_cpu: bool) -> "Runner":
+        """Returns the runner of a request that may have asked for the CPU."""
+        return (on_cpu and self.cpu_fallback) or self
+
     def run_here(self, function: Callable[..., T], *arguments: Any) -> T:
         """Runs the work around a network, on `media_device`. The function may call `run`."""
         return worker.run(function, *arguments)

@@ -18,13 +18,15 @@ import gradio as gr
 import spaces
 import torch
 
-from styleforge.errors import StyleForgeError
+from styleforge.errors import Exhausted, StyleForgeError
 from styleforge.pipeline import spool
 from styleforge.pipeline.image import ImagePipeline
 from styleforge.pipeline.jobs import Job
 from styleforge.pipeline.reports import Outcome, Progress
 from styleforge.runtime.backends import unavailable_reason
-from styleforge.web.hosting import durations, serialization, worker
+from styleforge.styles import serialization
+from styleforge.web.hosting import durations, worker
+from styleforge.web.hosting.jobs import raise_if_stopped
 from styleforge.web.hosting.runner import NoGpu, Runner, out_of_memory_explained
 
 T = TypeVar("T")
@@ -57,7 +59,8 @@ class ZeroGpu(Runner):
     def stream(
         self, seconds: float, function: Callable[..., Iterable[T]], *arguments: Any
     ) -> Generator[T, None, None]:
-        """Call this from the request's own thread, which tells `spaces` whose quota to charge."""
+        """Call this in the request's own context, which tells `spaces` whose quota to charge."""
+        raise_if_stopped()  # A job that was stopped while it decoded takes no loan.
         job, failure = serialization.pack((function, arguments)), None
         with _refusals_explained(), contextlib.closing(_in_worker(seconds, job)) as parts:
             for part in map(serialization.unpack, parts):
@@ -113,7 +116,7 @@ def _refusals_explained() -> Iterator[None]:
             raise
         theirs = html.unescape(str(error.message)).strip().rstrip(".")
         if error.title.endswith("worker error"):
-            raise StyleForgeError(f"The GPU was taken back mid-job ({theirs}).") from error
+            raise Exhausted(f"The GPU was taken back mid-job ({theirs}).") from error
         is_spent = error.title.endswith("quota exceeded")
         why = "There is not enough GPU quota left" if is_spent else "No GPU could be had"
         raise NoGpu(f"{why}. Hugging Face says: {theirs}.") from error

@@ -1,22 +1,63 @@
-// Keeps the visitor's own styles in localStorage. Each has its own key, so that two open pages
-// cannot overwrite each other's styles.
+// What the browser keeps for the visitor. docs/web.md describes the format.
 
-const PREFIX = "styleforge/style/";
+import { $, say } from "./dom.js";
 
-window.styleforge = {
-  ...window.styleforge,
-  /** Returns each style file in base64, by key. */
-  storedStyles: () => Object.fromEntries(
-    Object.keys(localStorage)
-      .filter((key) => key.startsWith(PREFIX))
-      .map((key) => [key.slice(PREFIX.length), localStorage.getItem(key)]),
-  ),
+const STATE = "styleforge/page/1";
+const TABLES = ["files", "styles"];
 
-  /** Stores base64 style files by key. A null removes that key's style. */
-  storeStyles(changes) {
-    for (const [key, file] of Object.entries(changes ?? {})) {
-      if (file) localStorage.setItem(PREFIX + key, file);
-      else localStorage.removeItem(PREFIX + key);
+/** Returns 128 random bits as text. `crypto.randomUUID` is missing on plain HTTP. */
+export const randomId = () =>
+  [...crypto.getRandomValues(new Uint8Array(16))].map((byte) => byte.toString(16).padStart(2, "0")).join("");
+
+/** Runs `work`. If the browser refuses it, the page says so and goes on from its memory. */
+export async function stored(what, work) {
+  try {
+    return await work();
+  } catch {
+    say($("#storage"), `This browser could not keep ${what}: its storage is full or blocked. That will be gone after a reload.`);
+  }
+}
+
+// Each open page has its own state, and a new page starts from the one that was saved last.
+const read = () => JSON.parse(sessionStorage.getItem(STATE) ?? localStorage.getItem(STATE));
+export const state = { visitor: randomId(), uploads: {}, results: {}, ...(await stored("your settings", read)) };
+
+await stored("your settings", () => sessionStorage.setItem(STATE, JSON.stringify(state)));
+
+let isForgotten = false;
+
+export function save() {
+  if (isForgotten) return;
+  stored("your settings", () => [sessionStorage, localStorage].forEach((each) => each.setItem(STATE, JSON.stringify(state))));
+}
+
+const settled = (request, event) =>
+  new Promise((resolve, reject) => {
+    request[event] = () => resolve(request.result);
+    request.onerror = request.onabort = () => reject(request.error);
+  });
+
+const database = await stored("your files", () => {
+  const opening = indexedDB.open("styleforge", 1);
+  opening.onupgradeneeded = () => TABLES.forEach((name) => opening.result.createObjectStore(name, { keyPath: "id" }));
+  return settled(opening, "onsuccess");
+});
+
+/** Calls a method of an IndexedDB table, and returns its result once that is on the disk. */
+export const table = (name, method, argument, what = `your ${name}`) =>
+  stored(what, async () => {
+    const transaction = database.transaction(name, method.startsWith("get") ? "readonly" : "readwrite");
+    const request = transaction.objectStore(name)[method](argument);
+    await settled(transaction, "oncomplete");
+    return request.result;
+  });
+
+export async function forgetAll() {
+  isForgotten = true;
+  await Promise.all(TABLES.map((name) => table(name, "clear")));
+  await stored("your settings", () => {
+    for (const each of [sessionStorage, localStorage]) {
+      for (const key of Object.keys(each)) if (key.startsWith("styleforge/")) each.removeItem(key);
     }
-  },
-};
+  });
+}

@@ -1,55 +1,43 @@
 """The All styles tab: the photo in every style, as one picture."""
 
-import dataclasses
-from collections.abc import Iterator
-from typing import Any
+import contextlib
 
-import gradio as gr
+from pydantic import Field
 
-from styleforge.errors import StyleForgeError
 from styleforge.media.picture import Picture
 from styleforge.pipeline.controls import SHEET_SIDE
 from styleforge.pipeline.image import ImagePipeline
 from styleforge.pipeline.sheet import lay_out
-from styleforge.styles.store import find_blend
-from styleforge.web.events import Values
-from styleforge.web.input_panel import InputPanel
-from styleforge.web.publishing import FORMATS, photo_stem, publish, publish_preview
-from styleforge.web.tabs.result import ResultTab, download_buttons, downloads
+from styleforge.styles.store import find_blend, styles_on
+from styleforge.web import readouts
+from styleforge.web.forms import MAX_OWN, JobForm, Painting, Upload, own_styles
+from styleforge.web.hosting.jobs import Work
+from styleforge.web.publishing import FORMATS, photo_stem, publish, publish_preview, url
+from styleforge.web.service import Visit
 
 
-def build(panel: InputPanel) -> ResultTab:
-    with gr.Tab("All styles") as tab:
-        picture = gr.Image(
-            label="All styles",
-            show_label=False,
-            interactive=False,
-            buttons=["fullscreen"],
-            elem_id="sheet",
-        )
-        with gr.Row(elem_classes="actions"):
-            buttons = download_buttons("save-sheet")
+class SheetForm(Painting, JobForm):
+    own: list[Upload] = Field(default=[], max_length=MAX_OWN)
 
-    def blank() -> tuple[Any, ...]:
-        return None, *downloads({})
 
-    def render(values: Values, afresh: bool) -> Iterator[tuple[Any, ...]]:
-        request = panel.request(values)
-        options = dataclasses.replace(panel.options(values), max_side=SHEET_SIDE)
-        boldness, blends = panel.boldness(values), map(find_blend, panel.styles(values))
-        pipelines = [
-            ImagePipeline(each.at(boldness) if each.has_dial(options.network) else each, options)
-            for each in blends
-        ]
-        if not pipelines:
-            raise StyleForgeError("No style has that network.")
-        tiles, progress = [], gr.Progress()
-        for tile in request.paint_tiles(pipelines):
+def start(visit: Visit, form: SheetForm) -> Work:
+    request, options = form.request(visit), form.options(visit, max_side=SHEET_SIDE)
+    own = [each for each in own_styles(visit, form.own) if form.network in (None, *each.networks)]
+    pipelines = [
+        ImagePipeline(each.at(form.boldness) if each.has_dial(form.network) else each, options)
+        for each in map(find_blend, [*own, *styles_on(form.network)])
+    ]
+    tiles, count = [], len(pipelines)
+    yield readouts.progress(0, count, "Getting ready.")
+    with contextlib.closing(request.paint_tiles(pipelines)) as painted:
+        for tile in painted:
             tiles.append(tile)
-            progress((len(tiles), len(pipelines)), unit="styles")
-        sheet, stem = Picture.of(lay_out(tiles)), f"{photo_stem(request.upload)}-styles"
-        files = {format: publish(sheet, stem, format) for format in FORMATS}
-        yield publish_preview(sheet, stem, files), *downloads(files)
-
-    unused = *panel.choice, panel.size
-    return ResultTab(tab, render, blank, [picture, *buttons], [picture], ignores=unused)
+            yield readouts.progress(len(tiles), count, f"Painted {len(tiles)} of {count} styles.")
+    sheet, stem = Picture.of(lay_out(tiles)), f"{photo_stem(request.upload)}-styles"
+    files = {format: publish(sheet, stem, format) for format in FORMATS}
+    summary = readouts.note(f"{count} styles, each at up to {SHEET_SIDE} px.")
+    return {
+        "pictures": [url(publish_preview(sheet, stem, files))],
+        "status": summary + readouts.adjustments(options, form.boldness),
+        "downloads": {format: url(file) for format, file in files.items()},
+    }

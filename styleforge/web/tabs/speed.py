@@ -1,33 +1,33 @@
-"""The Speed tab: the benchmark, run here, beside the results that we have recorded."""
+"""The Speed tab: the results that we have recorded, and the benchmark run here beside them."""
 
-import functools
+import contextlib
 import json
 from collections.abc import Callable, Iterator
 from html import escape
-from typing import Any
+from typing import Annotated, Any
 
-import gradio as gr
 import torch
 
 from styleforge import networks, paths
 from styleforge.bench import charts, suite
-from styleforge.runtime.backends import unavailable_reason
-from styleforge.web import events, publishing, readouts, service
+from styleforge.bench.records import recorded
+from styleforge.timing.contenders import LABELS, ON_KERNELS
+from styleforge.web import readouts
+from styleforge.web.forms import JobForm, one_of
 from styleforge.web.hosting import durations
-from styleforge.web.input_panel import InputPanel
+from styleforge.web.hosting.jobs import Work
+from styleforge.web.publishing import publish_bytes, url
+from styleforge.web.service import Visit
 
 _FILES = {name: "h100" if name == networks.DEFAULT else f"h100-{name}" for name in networks.NAMES}
 RECORDED = {name: f for name, f in _FILES.items() if (paths.BENCHMARKS / f"{f}.json").exists()}
 """The tab offers the networks whose results have been recorded."""
 RECORDED_OPERATORS = "h200-operators"
-_PUBLIC = "On this server torch.compile is not run: its rows are among the recorded results."
-_BORROWED = "Not measured on a borrowed GPU, which would spend your quota on compiling."
 
 SECTIONS: list[tuple[str, str, str, Callable[[charts.Results], str]]] = [
     (
-        "The ladder",
-        "From what people run today to the fused engine: the same weights and photo, "
-        "uint8 to uint8, the median of runs that take turns.",
+        "Every contender",
+        "All get the same weights and photo, and take turns. Each time is the network’s median.",
         "sizes",
         charts.contenders,
     ),
@@ -55,56 +55,25 @@ SECTIONS: list[tuple[str, str, str, Callable[[charts.Results], str]]] = [
 """Each section's title, its note, the key of the results that it needs, and its chart."""
 
 
-def build(panel: InputPanel) -> gr.Tab:
-    runner = panel.runner
-    hint = readouts.note(
-        "Measuring takes a minute or two. It uses an example photo.",
-        *[_PUBLIC] * panel.limits.is_public,
-    )
-    with gr.Tab("Speed") as tab:
-        with gr.Row(elem_classes="actions"):
-            network = gr.Radio(
-                list(RECORDED),
-                value=networks.DEFAULT,
-                label="Network",
-                container=False,
-                elem_id="speed-network",
-                elem_classes="toggle",
-            )
-            start = gr.Button("Measure here", variant="primary", elem_id="measure")
-            cancel = gr.Button("Cancel", interactive=False, elem_id="stop-measuring")
-            download = gr.DownloadButton("Download JSON", interactive=False, elem_id="speed-json")
-        with_compile = gr.Checkbox(
-            label="Time the compilers too, which takes minutes",
-            container=False,
-            visible=not panel.limits.is_public,
-        )
-        status = gr.HTML(hint, padding=False, elem_id="speed-status")
-        board = gr.HTML(_board(networks.DEFAULT, None, panel), padding=False, elem_id="speed")
-        measured = gr.State({})  # This maps each network to its results and their file.
+class SpeedForm(JobForm):
+    network: Annotated[str, one_of(list(RECORDED))] = networks.DEFAULT
+    with_compile: bool = False
 
-    def show(name: str, known: dict[str, Any]) -> tuple[Any, ...]:
-        results, file = known.get(name, (None, None))
-        return _board(name, results, panel), gr.update(value=file, interactive=bool(file))
 
-    def measure(name: str, compiles: bool, known: dict[str, Any]) -> Iterator[tuple[Any, ...]]:
-        with service.as_messages("Could not measure"):
-            options = panel.device, name, compiles and not panel.limits.is_public, runner.borrows
-            for share, doing, results in runner.stream(durations.MEASURING, _measure, *options):
-                partial = {name: (results, None)}
-                yield readouts.progress(share, 1, doing), *show(name, partial), gr.skip()
-        data = json.dumps(results, indent=1).encode()
-        known = {**known, name: (results, publishing.publish_bytes(data, f"speed-{name}.json"))}
-        yield readouts.note("Measured.", *results["left_out"]), *show(name, known), known
-
-    inputs, outputs = [network, with_compile, measured], [board, download]
-    job = events.long_job(start, cancel, measure, inputs, status, [*outputs, measured])
-    events.then(job.failure, lambda: readouts.note("Stopped.") + hint, None, status)
-    events.on([start.click], lambda: gr.update(interactive=False), None, network)
-    for end in (job.success, job.failure):
-        events.then(end, lambda: gr.update(interactive=True), None, network)
-    events.on([network.input], show, [network, measured], outputs)
-    return tab
+def start(visit: Visit, form: SpeedForm) -> Work:
+    runner, network = visit.runner, form.network
+    compiles = form.with_compile and not runner.limits.is_public
+    yield readouts.progress(0, 1, "Getting ready.")
+    options = runner.device, network, compiles, runner.borrows
+    with contextlib.closing(runner.stream(durations.MEASURING, _measure, *options)) as reports:
+        for share, doing, results in reports:
+            yield {"status": readouts.progress(share, 1, doing), "details": board(network, results)}
+    file = publish_bytes(json.dumps(results, indent=1).encode(), f"speed-{network}.json")
+    return {
+        "status": answer("Measured here", results) + readouts.note(*results["left_out"]),
+        "details": board(network, results),
+        "downloads": {"json": url(file)},
+    }
 
 
 def _measure(
@@ -116,23 +85,33 @@ def _measure(
     yield 1, "Finishing.", run.results
 
 
-@functools.cache
-def recorded(name: str) -> dict[str, Any]:
-    return json.loads((paths.BENCHMARKS / f"{name}.json").read_bytes())
+def answer(kind: str, results: charts.Results) -> str:
+    """Says how much faster the kernels are than stock PyTorch, and than its fastest rival."""
+    size, ms = charts.main_size(results), charts.main_medians(results)
+    where = f"<b>{kind}, on {escape(results['device'])}:</b>"
+    stock = f"a {charts.size_name(size)} photo takes {readouts.duration(ms['torch'])}"
+    if "fused" not in ms:
+        return f"<p>{where} {stock} on stock PyTorch. The kernels did not run.</p>"
+    best = min((name for name in ms if name not in ON_KERNELS), key=ms.__getitem__)
+    captions = {best: f"the fastest of the others: {LABELS[best]}", "torch": "stock PyTorch"}
+    figures = "".join(
+        readouts.figure(readouts.ratio(ms[name] / ms["fused"]), f"than {captions[name]}")
+        for name in dict.fromkeys(["torch", best])
+    )
+    return (
+        f'<div class="figures">{figures}</div><p>{where} {stock} on stock PyTorch, and '
+        f"{readouts.duration(ms['fused'])} on the fused kernels. That is the network alone.</p>"
+    )
 
 
-def _board(network: str, live: charts.Results | None, panel: InputPanel) -> str:
+def board(network: str, measured: charts.Results | None = None) -> str:
+    """Returns the recorded charts, and beside each the measured one, once there is one."""
     parts = []
     for title, about, key, chart in SECTIONS:
         theirs = recorded(RECORDED_OPERATORS if key == "operators" else RECORDED[network])
-        if live and live.get(key):
-            ours = _card("Measured here", live, chart)
-        else:
-            no_operators = _BORROWED if panel.runner.borrows else unavailable_reason(panel.device)
-            why_not = no_operators if key == "operators" else None
-            ours = f'<div class="empty">{readouts.note(why_not or "Not measured here yet.")}</div>'
-        pair = f'<div class="pair">{ours}{_card("Recorded", theirs, chart)}</div>'
-        parts.append(f"<h3>{title}</h3>{readouts.note(about)}{pair}")
+        ours = _card("Measured here", measured, chart) if measured and measured.get(key) else ""
+        cards = f'<div class="cards">{ours}{_card("Recorded", theirs, chart)}</div>'
+        parts.append(f"<section><h2>{title}</h2>{readouts.note(about)}{cards}</section>")
     return "".join(parts)
 
 

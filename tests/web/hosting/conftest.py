@@ -25,8 +25,10 @@ def space_cache(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def space(scheduler, space_cache, tmp_path_factory):
+    """It has the two paths of ZeroGPU's card, which only a worker can time."""
     folder = tmp_path_factory.mktemp("space")
-    with serving(folder, {"STYLEFORGE_CACHE": str(space_cache)}, zerogpu=scheduler) as server:
+    settings = {"STYLEFORGE_CACHE": str(space_cache), "STYLEFORGE_PATH": "mma,portable"}
+    with serving(folder, settings, zerogpu=scheduler) as server:
         # Other tests need the same kernels, and are spared compiling them.
         for built in space_cache.glob("sm_*"):
             shutil.copytree(built, paths.kernel_cache() / built.name, dirs_exist_ok=True)

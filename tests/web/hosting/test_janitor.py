@@ -1,14 +1,13 @@
-import datetime
 import os
+import threading
 import time
 from pathlib import Path
 
 import gradio as gr
 import pytest
 import torch
-from gradio.state_holder import StateHolder
 
-from styleforge import StyleForgeError, paths
+from styleforge import StyleForgeError
 from styleforge.web import publishing
 from styleforge.web.hosting import janitor
 from styleforge.web.memo import Cache
@@ -21,8 +20,7 @@ def page(tmp_path, monkeypatch):
     monkeypatch.setenv("GRADIO_TEMP_DIR", str(tmp_path))
     janitor.claim_folder()
     with gr.Blocks(analytics_enabled=False) as page:
-        page.example, page.kept = gr.Image(str(paths.PHOTOS / "cat.jpg")), gr.State()
-    StateHolder().set_blocks(page)
+        page.output = gr.File()
     return page
 
 
@@ -34,16 +32,15 @@ def aged(path, seconds):
 def test_old_files_go_and_then_their_folders(page, tmp_path):
     old, young = (aged(publishing.publish_bytes(b"a", "a.png"), age) for age in (3700, 3500))
     (tmp_path / "theirs").touch()
-    theirs, example = aged(tmp_path / "theirs", 9999), aged(page.example.value["path"], 9999)
-    page.example.temp_files.add(str(old))
+    theirs = aged(tmp_path / "theirs", 9999)
+    page.output.temp_files.add(str(old))
     janitor.Janitor(page, False, CACHE).delete_old_files()
-    assert [each.exists() for each in (old, young, theirs, example)] == [False, True, True, True]
-    assert str(old) not in page.example.temp_files
+    assert [each.exists() for each in (old, young, theirs)] == [False, True, True]
+    assert str(old) not in page.output.temp_files
     aged(old.parent, 60)
     janitor.Janitor(page, False, CACHE).delete_old_files()
     assert not old.parent.exists()
-    with pytest.raises(StyleForgeError, match="no longer has your photo"):
-        publishing.check_kept(str(old))
+    assert [publishing.renew(str(each)) for each in (old, young, theirs)] == [False, True, False]
 
 
 def test_a_public_server_keeps_only_so_much(page, monkeypatch):
@@ -53,26 +50,25 @@ def test_a_public_server_keeps_only_so_much(page, monkeypatch):
     assert [each.exists() for each in files] == [False, True, True]
 
 
-def test_only_sessions_that_are_over_go(page):
-    holder = page.state_holder
-    sessions = {"new call": 1, "old call": 60, "open": 9999, "just closed": 60, "closed": 9999}
-    for name, idle in sessions.items():
-        session = holder[name]
-        if "call" not in name:
-            session[page.kept._id], session.is_closed = "a style", "closed" in name
-        holder.time_last_used[name] -= datetime.timedelta(seconds=idle)
-    janitor.Janitor(page, True, CACHE).drop_old_sessions()
-    assert set(holder.session_data) == {"new call", "open", "just closed"}
+def test_it_goes_on_after_an_exception(page, monkeypatch, caplog):
+    monkeypatch.setenv("STYLEFORGE_KEEP_SECONDS", "1")
+    sweeps = threading.Semaphore(0)
+    monkeypatch.setattr(janitor.Janitor, "delete_old_files", lambda self: 1 / 0)
+    monkeypatch.setattr(janitor, "trim_heap", sweeps.release)
+    page.is_running = True
+    janitor.Janitor(page, False, CACHE).start()
+    assert sweeps.acquire(timeout=60) and sweeps.acquire(timeout=60)
+    page.is_running = False
+    assert "ZeroDivisionError" in caplog.text
 
 
-def test_the_queue_forgets_a_call_once_its_answer_is_read(page):
-    queue, holder = page._queue, page.state_holder
-    for name, owed in {"read": set(), "unread": {"an event"}}.items():
-        assert not holder[name].state_data
-        holder.time_last_used[name] -= datetime.timedelta(seconds=60)
-        queue.pending_event_ids_session[name], queue.pending_messages_per_session[name] = owed, []
-    janitor.Janitor(page, True, CACHE).drop_old_sessions()
-    assert [*queue.pending_event_ids_session] == [*queue.pending_messages_per_session] == ["unread"]
+def test_the_record_that_we_bound_is_still_gradios(page):
+    assert page.queue()._queue.pending_event_ids_session == {}
+    janitor.bound_queue_records(page)
+    record = page._queue.pending_event_ids_session
+    for call in range(3000):
+        record[str(call)] = set()
+    assert len(record) == page._queue.pending_messages_per_session.max_size
 
 
 @pytest.mark.parametrize("text", ["0", "-1", "soon"])

@@ -9,12 +9,13 @@ from styleforge.engine.reference.stock import Stock
 from styleforge.pipeline.image import ImagePipeline, PaintOptions
 from styleforge.runtime.devices import choose_device
 from styleforge.web import service
+from styleforge.web.endpoints import as_messages
 from styleforge.web.hosting.isolation import open_isolated
 from styleforge.web.hosting.runner import Runner
 
 
 def paint(runner, file, pipeline):
-    return service.Request(runner, str(file)).paint(pipeline, [])
+    return service.Request(service.Visit(runner), str(file)).paint(pipeline, [])
 
 
 def test_on_a_mig_slice(photo_file, monkeypatch):
@@ -28,7 +29,7 @@ def test_on_a_mig_slice(photo_file, monkeypatch):
 
 def test_on_the_host(photo_file):
     runner = Runner(torch.device("cpu"))
-    with pytest.raises(gr.Error, match="ran out of memory"), service.as_messages():
+    with pytest.raises(gr.Error, match="ran out of memory"), as_messages():
         runner.run(1, bytearray, 2**60)
     pipeline = ImagePipeline("kiss", PaintOptions(device="cpu"))
     assert paint(runner, photo_file, pipeline).photo.size == (70, 45)
@@ -43,7 +44,7 @@ def test_on_a_gpu(photo, photo_file, tmp_path):
     allowed = torch.cuda.memory_reserved() + 2**31
     torch.cuda.set_per_process_memory_fraction(allowed / torch.cuda.mem_get_info()[1])
     try:
-        with pytest.raises(gr.Error, match="not enough memory"), service.as_messages():
+        with pytest.raises(gr.Error, match="not enough memory"), as_messages():
             paint(runner, large, pipeline)
         painted = paint(runner, photo_file, pipeline).pictures["torch"].image()
     finally:

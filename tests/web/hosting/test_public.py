@@ -1,7 +1,6 @@
 """A public Space on a CPU or on a dedicated GPU, tested from outside."""
 
-import threading
-from concurrent.futures import ThreadPoolExecutor
+import re
 from pathlib import Path
 
 import numpy as np
@@ -14,8 +13,8 @@ from styleforge import paths
 from styleforge.runtime.devices import choose_device
 from styleforge.styles.store import style_file
 from styleforge.web.hosting.guard import MAX_MESSAGE_BYTES
+from styleforge.web.hosting.jobs import MAX_PLACES
 from styleforge.web.hosting.limits import limits_for
-from styleforge.web.server import MAX_WAITING
 from tests.clips import write_clip
 from tools.hosting.load import run_load
 from tools.hosting.server import SPACE, serving
@@ -43,7 +42,7 @@ def test_gradio_takes_it_for_a_space(visitor):
 
 
 def test_the_page_states_the_limits_and_offers_no_more(visitor):
-    text = " ".join(str(each.get("value")) for each in visitor.parts.values())
+    text = " ".join(visitor.http.get("/config").json()["components"][0]["props"]["value"].split())
     for words in (
         "50 MB and 64 megapixels",
         f"up to {LIMITS.side} px",
@@ -52,9 +51,8 @@ def test_the_page_states_the_limits_and_offers_no_more(visitor):
         f"Up to {LIMITS.photos} photos",
     ):
         assert words in text
-    parts = {each.get("elem_id"): each for each in visitor.parts.values()}
-    assert parts["size"]["choices"][-1][1] == LIMITS.side
-    assert parts["steps"]["maximum"] == LIMITS.steps
+    assert re.findall(r'<option value="(\d+)"', text)[-1] == str(LIMITS.side)
+    assert f'name="steps" min="10" max="{LIMITS.steps}"' in text
 
 
 @pytest.mark.parametrize(
@@ -85,11 +83,34 @@ def test_too_many_bytes_are_refused_and_not_kept(visitor, space, tmp_path):
         visitor.call("stylize", style="x" * MAX_MESSAGE_BYTES)
 
 
+@pytest.mark.parametrize(
+    ("size", "fields", "message"),
+    [
+        ((9000, 7200), {}, "more than 64 megapixels"),
+        ((5000, 8), {"max_side": 0}, f"this server's limit is {LIMITS.side}"),
+    ],
+)
+def test_plain_http_has_the_same_limits(visitor, tmp_path, size, fields, message):
+    Image.new("1", size).save(tmp_path / "a.png")
+    answer = visitor.stylize(image=tmp_path / "a.png", style="kiss", **fields)
+    assert answer.status_code == 413
+    assert message in answer.json()["error"]
+
+
+def test_plain_http_takes_a_file_up_to_the_limit_and_no_more(visitor, photo_file):
+    for megabytes, status in ((9, 200), (51, 413)):
+        with photo_file.open("ab") as file:
+            file.truncate(megabytes * 2**20)
+        answer = visitor.stylize(image=photo_file, style="kiss")
+        assert answer.status_code == status
+    assert "image is larger than 50 MB" in answer.json()["error"]
+
+
 def test_a_long_or_heavy_clip_is_refused_before_any_progress(visitor, tmp_path):
     def first_report(size, frames, ms_each, stroke=0.5):
         times = [ms_each * index for index in range(frames + 1)]
         clip = write_clip(tmp_path / "a.mp4", [Image.new("RGB", size)] * frames, times)
-        next(visitor.job("film_status", clip=visitor.upload(clip), stroke=stroke))
+        visitor.start("video", clip=visitor.upload(clip), controls={"stroke": stroke})
 
     with pytest.raises(Refused, match=f"longer than {LIMITS.clip_seconds} seconds"):
         first_report((32, 32), 4, 10_000)
@@ -103,7 +124,7 @@ def test_a_long_animation_is_refused_too(visitor, tmp_path):
     first, second = (Image.new("RGB", (8, 8), colour) for colour in ("red", "blue"))
     first.save(tmp_path / "a.gif", save_all=True, append_images=[second], duration=90_000)
     with pytest.raises(Refused, match=f"longer than {LIMITS.clip_seconds} seconds"):
-        next(visitor.job("film_status", clip=visitor.upload(tmp_path / "a.gif")))
+        visitor.start("video", clip=visitor.upload(tmp_path / "a.gif"))
 
 
 def test_the_server_outlives_a_write_error(visitor, space, photo_file, tmp_path):
@@ -113,17 +134,18 @@ def test_the_server_outlives_a_write_error(visitor, space, photo_file, tmp_path)
     space.process.rlimit(psutil.RLIMIT_FSIZE, (50_000, before[1]))
     try:
         with pytest.raises(Refused, match="file too large"):
-            list(visitor.job("film_status", clip=clip, strength=0))
+            visitor.job("video", clip=clip, controls={"strength": 0})
     finally:
         space.process.rlimit(psutil.RLIMIT_FSIZE, before)
     assert visitor.call("stylize", image=visitor.upload(photo_file), style="kiss")[1]["width"] == 70
 
 
 def test_too_many_photos_or_steps_are_refused(visitor, photo_file):
+    file = visitor.upload(photo_file)
     with pytest.raises(Refused, match=f"Add 1 to {LIMITS.photos} photos"):
-        next(visitor.job("many_status", many=[visitor.upload(photo_file)] * (LIMITS.photos + 1)))
-    with pytest.raises(Refused, match=f"greater than maximum value {LIMITS.steps}"):
-        next(visitor.job("lesson_status", steps=LIMITS.steps + 10))
+        visitor.start("many", photos=[file] * (LIMITS.photos + 1))
+    with pytest.raises(Refused, match=f"up to {LIMITS.steps} steps"):
+        visitor.start("learn", photo=file, picture=file, style=file, steps=LIMITS.steps + 10)
 
 
 def test_no_file_of_the_servers_can_be_named(visitor, space, photo_file):
@@ -131,15 +153,16 @@ def test_no_file_of_the_servers_can_be_named(visitor, space, photo_file):
     for image in (marked, {"path": str(photo_file)}):
         with pytest.raises(Refused, match="not uploaded to this server"):
             visitor.call("stylize", image=image, style="kiss")
-        with pytest.raises(Refused, match="not uploaded to this server"):
-            visitor.choose_photo(image)
-        with pytest.raises(Refused, match="not uploaded to this server"):
-            list(visitor.job("timer", new_mask=image))
+        for form in ({"photo": image}, {"mask": image}, {"style": image}):
+            with pytest.raises(Refused, match="does not have"):
+                visitor.ask("paint", **{"photo": "cat", **form})
     with pytest.raises(Refused, match="fetches no URLs"):
         visitor.call("stylize", image=marked | {"path": f"{space.url}/favicon.ico"}, style="kiss")
     uploaded = visitor.upload(style_file(paths.MODELS, "kiss"))["path"]
     with pytest.raises(Refused, match="There is no style"):
         visitor.call("stylize", image=visitor.upload(photo_file), style=uploaded)
+    with pytest.raises(Refused, match="There is no style"):
+        visitor.ask("paint", photo="cat", style=uploaded)
 
 
 def test_a_visitors_pictures_cannot_be_listed_or_guessed(visitor, space, photo_file):
@@ -151,51 +174,69 @@ def test_a_visitors_pictures_cannot_be_listed_or_guessed(visitor, space, photo_f
     assert visitor.http.get("/monitoring").status_code == 403
 
 
-def test_a_checkpoint_is_its_visitors_alone_and_they_may_have_three(
+def test_a_checkpoint_is_its_visitors_alone_and_a_job_may_have_three(
     visitor, space, checkpoint, photo_file
 ):
-    def add():
-        return visitor.trigger("add_style", "upload", add_style=visitor.upload(checkpoint))
-
-    assert [add()["styles"]["value"] for _ in range(3)] == ["candy", "candy 2", "candy 3"]
+    own, photo = visitor.add_style(checkpoint), visitor.upload(photo_file)
+    assert visitor.ask("paint", photo=photo, style=own)["pictures"][1].endswith("candy.jpg")
+    assert visitor.job("sheet", photo=photo, own=[own] * 3)["downloads"]
     with pytest.raises(Refused, match="holds 3 checkpoints"):
-        add()
+        visitor.job("sheet", photo=photo, own=[own] * 4)
     other = Visitor(space.url)
     with pytest.raises(Refused, match="There is no style 'candy'"):
         other.call("stylize", image=other.upload(photo_file), style="candy")
-    with pytest.raises(Refused, match=r"'candy' .* is not in the list"):
-        next(other.job("many_status", many=[other.upload(photo_file)], styles="candy"))
+    with pytest.raises(Refused, match="There is no style 'candy'"):
+        other.start("many", photos=[other.upload(photo_file)], style="candy")
 
 
-def test_a_photo_is_painted_while_a_clip_is(visitor, space, photo, photo_file, tmp_path):
-    frames, size = (900, (256, 144)) if torch.cuda.is_available() else (150, (128, 72))
+@pytest.fixture
+def start_clip(photo, tmp_path):
+    """start_clip(visitor) starts a clip that is long enough to be cancelled after the test."""
+    frames, size = (900, (640, 360)) if torch.cuda.is_available() else (800, (256, 144))
     times = [16 * index for index in range(frames + 1)]
-    clip = write_clip(tmp_path / "a.mp4", [photo(*size)] * frames, times)
-    reports, ended = visitor.job("film_status", clip=visitor.upload(clip)), threading.Event()
-    next(each for each in reports if "Painted" in each["film_status"])
-    threading.Thread(target=lambda: (list(reports), ended.set())).start()
+    clip, started = write_clip(tmp_path / "a.mp4", [photo(*size)] * frames, times), []
+
+    def start(visitor):
+        started.append((visitor, visitor.start("video", clip=visitor.upload(clip))))
+        return started[-1][1]
+
+    yield start
+    for visitor, token in started:
+        visitor.report(token, cancel=True)
+    for visitor, token in started:
+        list(visitor.reports(token))
+
+
+def test_a_photo_is_painted_while_long_jobs_have_all_their_places(space, start_clip, photo_file):
+    with pytest.raises(Refused, match="The queue is full of long jobs"):
+        for _ in range(2 * MAX_PLACES):
+            last = start_clip(Visitor(space.url))
     other = Visitor(space.url)
     _, report = other.call("stylize", image=other.upload(photo_file), style="kiss")
-    assert (report["width"], ended.is_set()) == (70, False)
-    assert ended.wait(300)
+    assert report["width"] == 70
+    assert other.ask("paint", photo=other.upload(photo_file))["downloads"]
+    assert "Waiting for a turn" in other.report(last)["status"]
+
+
+def test_a_client_cannot_choose_its_address(space, visitor, start_clip):
+    def claiming(forwarded, address):
+        return Visitor(space.url, address, **{"X-Forwarded-For": forwarded})
+
+    # One connects directly. For the other, this test stands in for the Space's proxies.
+    for forged in (
+        lambda number: claiming(f"192.0.2.{number}", visitor.address),
+        lambda number: claiming(f"192.0.2.{number}, 198.51.100.1, 10.0.0.7", "127.0.0.1"),
+    ):
+        for number in range(LIMITS.jobs_each):
+            start_clip(forged(number))
+        with pytest.raises(Refused, match="2 long jobs at a time from one address"):
+            start_clip(forged(99))
+    start_clip(claiming("198.51.100.2, 10.0.0.7", "127.0.0.1"))
 
 
 @pytest.mark.cxx
-def test_each_of_many_visitors_gets_their_own_answer(space, tmp_path):
+def test_each_of_many_visitors_gets_their_own_answer_during_a_flood(space, tmp_path):
     found = run_load(space, clients=8, requests=50, max_side=96, folder=tmp_path)
     assert (found["wrong"], len(found["kinds"])) == ([], 6)
-
-
-def test_a_full_queue_turns_the_next_away(visitor, photo, tmp_path):
-    photo(384, 384).save(tmp_path / "a.png")
-    (event,) = (each["id"] for each in visitor.events if each["api_name"] == "stylize")
-    body = {"data": [visitor.upload(tmp_path / "a.png"), "kiss"], "fn_index": event}
-
-    def join(number):
-        session = {"session_hash": visitor.session}
-        return visitor.http.post("/gradio_api/queue/join", json=body | session)
-
-    with ThreadPoolExecutor(8) as pool:
-        answers = list(pool.map(join, range(3 * MAX_WAITING)))
-    assert {each.status_code for each in answers} == {200, 503}
-    assert "Queue is full" in next(each.text for each in answers if each.is_error)
+    outcomes = {f"{kind} {how}" for kind in ("clips", "photos") for how in ("taken", "refused")}
+    assert found["flood"].keys() == outcomes

@@ -4,6 +4,7 @@ With a GPU the workers use it, and without one they paint on the CPU.
 """
 
 import io
+import json
 import re
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
@@ -51,9 +52,7 @@ def test_start_up_reports_in_and_compiles_all_that_painting_and_compare_need(
 
 def compare_on_the_page(visitor, file, network):
     """Returns the chart."""
-    choices = {"new_photo": visitor.upload(file), "network": network, "size": 4096}
-    charts = (each["race"] for each in visitor.job("race", in_view="Compare", **choices))
-    return next(each for each in list(charts) if isinstance(each, str))
+    return visitor.ask("compare", photo=visitor.upload(file), network=network, size=4096)["status"]
 
 
 def test_compare_shows_the_layer_swap_in_one_allocation(visitor, allocations, photo_file):
@@ -93,10 +92,29 @@ def test_a_photo_is_one_short_allocation_on_the_visitors_quota(
         file, report = visitor.call(
             "stylize", image=visitor.upload(photo_file), style="kiss,scream", network=network
         )
-        assert agree(visitor.download(file), stylize(photo_file, "kiss,scream", network=network))
+        assert agree(
+            visitor.download(file["url"]), stylize(photo_file, "kiss,scream", network=network)
+        )
         assert report["backend"] == "fused"
+        assert report["engine"] in (("mma", "portable") if torch.cuda.is_available() else ("cpu",))
     assert [each.is_fresh for each in allocations()] == [True, False]
     assert all(each.asked <= 15 and each.token == "e30.e30.visitor" for each in allocations())
+
+
+def test_plain_http_spends_the_callers_quota_or_none(visitor, allocations, scheduler, photo_file):
+    def backend(**fields):
+        answer = visitor.stylize(image=photo_file, style="kiss", **fields)
+        assert agree(answer.content, stylize(photo_file, "kiss"))
+        return json.loads(answer.headers["StyleForge-Report"])["backend"]
+
+    assert backend() == "fused"
+    scheduler.quota = 0
+    refused = visitor.stylize(image=photo_file, style="kiss")
+    assert refused.status_code == 429
+    assert re.search("not enough GPU quota.*on_cpu=true", refused.json()["error"])
+    assert backend(on_cpu=True) == "fused"
+    assert visitor.http.get("/healthz").json()["status"] == "ok"
+    assert [(each.token, each.failed) for each in allocations()] == [("e30.e30.visitor", False)]
 
 
 def test_a_larger_job_asks_for_longer(visitor, allocations, scheduler, tmp_path):
@@ -126,7 +144,7 @@ def test_visitors_at_once_each_get_their_own_picture(space, allocations, photo, 
         visitor = Visitor(space.url)
         photo(width, 40).save(file := tmp_path / f"{width}.png")
         painted, _ = visitor.call("stylize", image=visitor.upload(file), style="kiss")
-        return file, visitor.download(painted)
+        return file, visitor.download(painted["url"])
 
     with ThreadPoolExecutor(6) as pool:
         answers = list(pool.map(paint, range(50, 56)))
@@ -145,7 +163,7 @@ def test_a_spent_quota_is_explained_and_the_cpu_paints(visitor, allocations, sch
     with pytest.raises(Refused, match=r"not enough GPU quota.* 3s left.*on_cpu=True"):
         visitor.call("stylize", **request)
     file, report = visitor.call("stylize", **request, on_cpu=True)
-    assert agree(visitor.download(file), stylize(photo_file, "kiss", device="cpu"))
+    assert agree(visitor.download(file["url"]), stylize(photo_file, "kiss", device="cpu"))
     assert "CPU" in report["device"]
     assert allocations() == []
 
@@ -155,33 +173,35 @@ def test_ten_styles_and_the_controls_are_one_allocation_and_the_cap_is_explained
 ):
     scheduler.max_runs = 2
     visitor = Visitor(space.url, **{"X-IP-Token": "e30.e30.capped"})
-    visitor.choose_photo(visitor.upload(photo_file))
+    photo = visitor.upload(photo_file)
 
-    def painted(**choices):
-        *_, last = visitor.job("timer", **choices)
-        return visitor.download(last["download_png"]["value"]), "earlier run" in last["timer"]
+    def painted(**form):
+        reply = visitor.ask("paint", photo=photo, **form)
+        return visitor.download(reply["downloads"]["png"]), "earlier run" in reply["status"]
 
     for index, style in enumerate(bundled_styles()[:5:-1]):
-        data, is_repeat = painted(styles=style.name)
+        data, is_repeat = painted(style=style.name)
         assert agree(data, stylize(photo_file, style))
         assert is_repeat == (index > 0)
     Image.linear_gradient("L").save(mask := photo_file.with_name("mask.png"))
-    data, _ = painted(styles="kiss", strength=60, keep_colors=True, new_mask=visitor.upload(mask))
-    assert agree(data, stylize(photo_file, "kiss", strength=0.6, keep_colors=True, mask=mask))
+    controls = {"strength": 0.6, "keep_colors": True}
+    data, _ = painted(style="kiss", controls=controls, mask=visitor.upload(mask))
+    assert agree(data, stylize(photo_file, "kiss", **controls, mask=mask))
     assert len(allocations()) == 1
-    assert not painted(presses=1)[1]
+    assert not painted(afresh=True)[1]
     with pytest.raises(Refused, match=r"runs limit.*paint on the CPU instead"):
-        painted(presses=2)
-    assert painted(presses=2, styles="scream")[1]
+        painted(afresh=True)
+    assert painted(style="scream")[1]
     assert [each.failed for each in allocations()] == [False, False]
 
 
 def test_all_styles_is_one_allocation_whatever_the_strength(visitor, allocations, photo_file):
-    visitor.choose_photo(visitor.upload(photo_file))
-    for strength in (100, 50):
-        *_, last = visitor.job("sheet", in_view="All styles", strength=strength)
-        data = visitor.download(last["save_sheet_png"]["value"])
-        assert agree(data, sheet(photo_file, strength=strength / 100))
+    for strength in (1, 0.5):
+        made = visitor.job(
+            "sheet", photo=visitor.upload(photo_file), controls={"strength": strength}
+        )
+        data = visitor.download(made["downloads"]["png"])
+        assert agree(data, sheet(photo_file, strength=strength))
     assert [each.failed for each in allocations()] == [False]
 
 
@@ -189,8 +209,10 @@ def test_a_clip_is_one_allocation_and_the_librarys_video(visitor, allocations, p
     wide, flipped = photo(80, 48), photo(64, 48).rotate(180).point(lambda level: 255 - level)
     shots = [*(wide.crop((x, 0, x + 64, 48)) for x in range(5)), flipped, flipped]
     clip = write_clip(tmp_path / "clip.mp4", shots, sounds=["aac"])
-    *_, last = visitor.job("film_status", clip=visitor.upload(clip), strength=80, stroke=1.5)
-    (tmp_path / "got.mp4").write_bytes(visitor.download(last["save_film"]["value"]))
+    made = visitor.job(
+        "video", clip=visitor.upload(clip), controls={"strength": 0.8, "stroke": 1.5}
+    )
+    (tmp_path / "got.mp4").write_bytes(visitor.download(made["downloads"]["mp4"]))
     # A GPU would round the frames otherwise than the Space's CPU, and H.264 would magnify that.
     options = PaintOptions(
         controls=Controls(strength=0.8, stroke=1.5, sharp=True), is_borrowed=True
@@ -199,15 +221,41 @@ def test_a_clip_is_one_allocation_and_the_librarys_video(visitor, allocations, p
     got, wanted = read_clip(tmp_path / "got.mp4"), read_clip(tmp_path / "wanted.mp4")
     assert (got.times, got.sounds) == (wanted.times, ["aac"])
     assert psnr(torch.tensor(got.pictures), torch.tensor(wanted.pictures)) > 35
-    assert len(allocations()) == 1
+    assert [each.token for each in allocations()] == ["e30.e30.visitor"]
+
+
+def test_a_job_gives_its_loan_back_when_it_is_cancelled(visitor, allocations):
+    token = visitor.start("sheet", photo="bridge", backend="torch")
+    next(each for each in visitor.reports(token) if "Painted" in each["status"])
+    visitor.report(token, cancel=True)
+    list(visitor.reports(token))
+    (loan,) = allocations()
+    assert loan.used and not loan.failed
+
+
+def test_a_job_that_is_cancelled_while_it_decodes_takes_no_loan(
+    visitor, allocations, photo, tmp_path
+):
+    clip = write_clip(tmp_path / "clip.mp4", [photo(640, 480)] * 700)
+    token = visitor.start("video", clip=visitor.upload(clip))
+    next(each for each in visitor.reports(token) if "Getting ready" in each["status"])
+    visitor.report(token, cancel=True)
+    assert list(visitor.reports(token))[-1] == {"stopped": "Stopped."}
+    assert allocations() == []
+
+
+def test_no_gpu_is_borrowed_past_gradios_queue(visitor, allocations):
+    form = {"photo": "cat", "blend": [["kiss", 1]]}
+    assert visitor.http.post("/page/actions/paint", json=form).status_code == 400
+    assert allocations() == []
 
 
 def test_many_photos_are_one_allocation(visitor, allocations, photo, photo_file, tmp_path):
     photo(33, 50).save(other := tmp_path / "other.png")
     files = [visitor.upload(each) for each in (photo_file, paths.STYLE_LIST, other)]
-    *_, last = visitor.job("many_status", many=files)
-    assert "Cannot read styles.json" in last["many_status"]
-    with zipfile.ZipFile(io.BytesIO(visitor.download(last["save_many"]["value"]))) as packed:
+    made = visitor.job("many", photos=files)
+    assert "Cannot read styles.json" in made["status"]
+    with zipfile.ZipFile(io.BytesIO(visitor.download(made["downloads"]["zip"]))) as packed:
         for file in (photo_file, other):
             assert agree(packed.read(file.name), stylize(file, "starry-night"))
     assert len(allocations()) == 1
