@@ -4,7 +4,7 @@ WORKERS ?= logical
 HARDWARE ?= zero-a10g
 BIN := .venv/bin
 
-.PHONY: run test lint pictures screenshot space
+.PHONY: run test lint figures pictures screenshot space
 
 run: .venv/.app
 	$(BIN)/styleforge serve $(ARGS)
@@ -20,6 +20,9 @@ lint: .venv/.dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
+
+figures: .venv/.app
+	$(BIN)/python -m tools.figures
 
 pictures: .venv/.app
 	$(BIN)/python -m tools.pictures

@@ -38,13 +38,15 @@ import os, sys
 os.chdir({str(photo_file.parent)!r})
 sys.path.insert(0, {str(site)!r})
 import torch, styleforge
-from styleforge.web import assets, page
+from styleforge.web import gallery, page, routes
 from styleforge.web.hosting.runner import Runner
 page.build_page(Runner(torch.device("cpu")))
 import styleforge.paths
 print(styleforge.paths.CUDA_SOURCES / "pixels.cu")
 assert list(styleforge.paths.CPU_SOURCES.glob("*/*.h"))
-print(styleforge.stylize("photo.png", "kiss").size, assets.css().count("data:image"))
+assert routes.static_url()
+tiles = [styleforge.paths.thumbnail(card["name"]).exists() for card in gallery.cards()]
+print(styleforge.stylize("photo.png", "kiss").size, sum(tiles))
 """
     source, painted = python(code).splitlines()
     assert source in map(str, site.rglob("*.cu"))

@@ -1,27 +1,23 @@
 """Regenerates the page's and the manual's painted pictures. `make pictures` runs this."""
 
-import json
 import math
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-import gradio as gr
 import numpy as np
 from PIL import Image, ImageDraw, ImageOps
 
 from styleforge import paths, stylize
-from styleforge.bench.charts import summary
 from styleforge.media.picture import CPU, Picture
 from styleforge.media.reading import read_image
 from styleforge.pipeline.frames import FramePipeline
 from styleforge.pipeline.image import ImagePipeline, PaintOptions
 from styleforge.pipeline.thumbnail import paint_thumbnail
 from styleforge.styles.store import bundled_styles
-from styleforge.web.device_bar import DeviceBar
+from styleforge.web.forms import EXAMPLES, Look, example
 from styleforge.web.hosting.runner import Runner
-from styleforge.web.input_panel import EXAMPLES, InputPanel
-from styleforge.web.memo import Memo
+from styleforge.web.service import Visit
 
 ASSETS = Path(__file__).parents[1] / "assets"
 OPENING_FORMAT: dict[str, Any] = {"format": "webp", "quality": 90, "method": 6}
@@ -62,12 +58,10 @@ def side_by_side(panels: Iterable[Image.Image]) -> Image.Image:
 
 
 def paint_opening() -> Image.Image:
-    """Paints the first example with the values that the page's own inputs start with."""
-    with gr.Blocks(analytics_enabled=False):
-        runner = Runner(CPU)
-        panel = InputPanel(runner, DeviceBar(runner), Memo())
-    pipeline = panel.pipeline({each: each.value for each in panel.inputs}, "torch")
-    return pipeline(pipeline.read(EXAMPLES[0])).image()
+    """Paints the first example with the settings that the page starts with."""
+    look = Look(blend=[(bundled_styles()[0].name, 1)], backend="torch")
+    pipeline = look.pipeline(Visit(Runner(CPU)))
+    return pipeline(pipeline.read(example(EXAMPLES[0]))).image()
 
 
 def pan(network: str) -> list[Image.Image]:
@@ -89,8 +83,6 @@ def pan(network: str) -> list[Image.Image]:
 
 
 if __name__ == "__main__":
-    recorded = json.loads((paths.BENCHMARKS / "h100.json").read_bytes())
-    (ASSETS / "speed.svg").write_text(summary(recorded), "utf-8")
     for each in bundled_styles():
         paint_thumbnail(each).save(paths.thumbnail(each.name), quality=82)
     paint_opening().save(paths.OPENING, **OPENING_FORMAT)

@@ -36,7 +36,7 @@ PAINTING = paths.PHOTOS / "citrus.jpg"
 def time_jobs(device: torch.device, say: Callable[[str], None]) -> dict[str, Any]:
     say("Learning a style.")
     results = {"learning": time_learning(device)}
-    if device.type == "cuda":  # A CPU has no time for decoding while it paints.
+    if device.type == "cuda":  # On a CPU, decoding cannot overlap with painting.
         say("Painting a folder.")
         results["folder"] = time_folder(device)
     return results

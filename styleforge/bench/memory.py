@@ -2,7 +2,6 @@
 
 import statistics
 from collections.abc import Callable, Mapping
-from concurrent.futures import ThreadPoolExecutor, wait
 from functools import partial
 from typing import Any
 
@@ -13,12 +12,11 @@ from styleforge.engine.registry import shared_engine
 from styleforge.engine.stylizer import Painter, fused_painter
 from styleforge.media.pixels import decibels, psnr
 from styleforge.runtime import host_pool
-from styleforge.runtime.memory import resident_memory
+from styleforge.runtime.memory import peak_resident_memory, reset_peak_resident_memory, trim_heap
 from styleforge.styles.style import Weights
 from styleforge.timing.contenders import path_of
 from styleforge.timing.stopwatch import wall_clock
 
-SAMPLE_SECONDS = 0.002
 CAP_BYTES = 3.5 * 2**30
 """The cap on PyTorch's allocator. It leaves half a GiB of a 4 GiB card for CUDA itself."""
 
@@ -35,7 +33,7 @@ def peak_megabytes(
         if path := path_of(name, pixels.device):
             plan = shared_engine(weights.convolutions, pixels.device, path).plan
             calls[name] = partial(plan, style=plan.pack_style(weights.norms))
-    if not pixels.is_cuda and resident_memory() is None:
+    if not pixels.is_cuda and not reset_peak_resident_memory():
         return {}
     peak = _gpu_peak if pixels.is_cuda else _host_peak
     return {name: round(peak(partial(call, pixels)) / 1e6) for name, call in calls.items()}
@@ -77,10 +75,8 @@ def _gpu_peak(call: Callable[[], object]) -> int:
 
 def _host_peak(call: Callable[[], object]) -> int:
     host_pool.release()
-    samples = [resident_memory() or 0]
-    with ThreadPoolExecutor(1) as pool:
-        painting = pool.submit(call)
-        while wait([painting], SAMPLE_SECONDS).not_done:
-            samples.append(resident_memory() or 0)
-        painting.result()
-    return max(samples) - samples[0]
+    trim_heap()  # Memory that is reused from the heap would not show.
+    reset_peak_resident_memory()
+    before = peak_resident_memory() or 0
+    call()
+    return (peak_resident_memory() or 0) - before

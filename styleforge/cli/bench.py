@@ -10,8 +10,9 @@ from rich.markdown import Markdown
 
 from styleforge import networks
 from styleforge.cli.common import NETWORKS, Device, check_output, output, say
+from styleforge.cli.completion import network_names
 from styleforge.errors import StyleForgeError
-from styleforge.files import write_atomically
+from styleforge.files import DASH, write_atomically
 
 
 def bench(
@@ -52,8 +53,13 @@ def bench(
     big: Annotated[
         bool, typer.Option("--big", help="Time very large photos, and their memory, too.")
     ] = False,
-    network: Annotated[str, typer.Option(help=f"The one to time: {NETWORKS}.")] = networks.DEFAULT,
-    json_file: Annotated[Path | None, typer.Option("--json", help="Record the results.")] = None,
+    network: Annotated[
+        str, typer.Option(help=f"The one to time: {NETWORKS}.", autocompletion=network_names)
+    ] = networks.DEFAULT,
+    json_file: Annotated[
+        Path | None,
+        typer.Option("--json", help="Record the results; - prints them in place of the tables."),
+    ] = None,
     device: Device = None,
     any_picture: Annotated[
         bool, typer.Option("--any-picture", help="Time making a style, and refining it, too.")
@@ -71,7 +77,7 @@ def bench(
     from styleforge.bench.video import time_video
     from styleforge.runtime.devices import choose_device
 
-    if json_file:
+    if json_file and json_file != DASH:
         check_output(json_file, overwrite=True, originals=[])
     chosen = choose_device(device)
     default_sizes = suite.SIZES if chosen.type == "cuda" else suite.SIZES[:1]
@@ -109,10 +115,13 @@ def bench(
         results["any_picture"] = time_any_picture(chosen)
     if video:
         results["video"] = time_video(chosen, say)
-    text = report.markdown(results)
+    text, record = report.markdown(results), json.dumps(results, indent=1)
+    if json_file == DASH:
+        print(record)
+        return
     output.print(Markdown(text) if output.is_terminal else text, soft_wrap=not output.is_terminal)
     if json_file:
-        write_atomically(json_file, f"{json.dumps(results, indent=1)}\n".encode())
+        write_atomically(json_file, f"{record}\n".encode())
 
 
 def _parse_size(text: str) -> tuple[int, int]:

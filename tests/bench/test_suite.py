@@ -76,7 +76,8 @@ def test_a_gpu_gets_every_chart(network, path):
     results = run(Suite(choose_device(None), network, [(200, 120)], cases, is_brief=True))
     (size,) = results["sizes"]
     assert (results["path"], results["left_out"]) == (path, [])
-    assert ("fused-portable" in size["contenders"]) == (path == "hopper")
+    assert ("fused-portable" in size["contenders"]) == (path != "portable")
+    assert ("fused-mma" in size["contenders"]) == (path == "hopper")
     assert size["contenders"]["fused"]["psnr_db"] >= 45
     assert "Fused kernels" in words(charts.memory(results))
     assert list(results["layers_ms"]) == ["torch", "fused"]
