@@ -12,13 +12,14 @@ from typing import Any, cast
 import gradio as gr
 from gradio.context import LocalContext
 from pydantic import TypeAdapter, ValidationError
+from starlette.applications import Starlette
 from starlette.background import BackgroundTask
 from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import UploadFile
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import FileResponse, JSONResponse, Response
-from starlette.routing import Route
+from starlette.routing import BaseRoute, Mount, Route
 from starlette.types import Message
 
 import styleforge
@@ -63,7 +64,7 @@ _NO_PHOTO = "Send a photo in a multipart form, as curl does with -F image=@photo
 _REPORT = "StyleForge-Report"
 
 
-def routes(actions: Actions) -> list[Route]:
+def routes(actions: Actions) -> list[BaseRoute]:
     async def stylize(request: Request) -> Response:
         try:
             with exhaustion_explained():
@@ -85,11 +86,17 @@ def routes(actions: Actions) -> list[Route]:
         facts = {"device": device_name(device), "backend": "torch" if why_not else "fused"}
         return JSONResponse({"status": "ok", "version": styleforge.__version__, **facts})
 
-    return [
-        Route(STYLIZE_ROUTE, stylize, methods=["POST"]),
-        Route("/v1/styles", styles),
-        Route("/healthz", health),
-    ]
+    v1 = Starlette(
+        routes=[Route("/stylize", stylize, methods=["POST"]), Route("/styles", styles)],
+        exception_handlers={HTTPException: _no_route},
+    )
+    return [Mount("/v1", v1), Route("/healthz", health)]
+
+
+async def _no_route(request: Request, error: Exception) -> Response:
+    assert isinstance(error, HTTPException)
+    message = "The routes here are POST /v1/stylize and GET /v1/styles."
+    return JSONResponse({"error": message}, error.status_code, error.headers)
 
 
 async def _stylize(actions: Actions, request: Request) -> Response:

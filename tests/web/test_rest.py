@@ -73,6 +73,14 @@ def test_the_manuals_example_runs(server, root, photo, tmp_path):
     assert "kiss" in [each["name"] for each in json.loads(done.stdout)]
 
 
+def test_a_wrong_route_or_method_gets_an_error_of_the_same_form(server):
+    unknown, unposted = httpx.get(f"{server}/v1/stylise"), httpx.get(f"{server}/v1/stylize")
+    assert (unknown.status_code, unposted.status_code) == (404, 405)
+    assert unposted.headers["Allow"] == "POST"
+    assert unknown.json() == unposted.json()
+    assert "POST /v1/stylize" in unknown.json()["error"]
+
+
 def test_it_answers_with_the_librarys_picture_and_keeps_nothing(post, photo_file, uploads, device):
     answer = post()
     assert picture(answer) == stylize(photo_file, "kiss", device=device)
