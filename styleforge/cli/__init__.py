@@ -4,6 +4,7 @@ A command imports the library only when it runs, so that `--help` and `--version
 """
 
 import logging
+import re
 import sys
 import warnings
 from pathlib import Path
@@ -48,17 +49,21 @@ def _options(
     pass
 
 
+def _absolute_dash(argument: str) -> str:
+    """Spells out ./-, alone or joined to an option, since a Path would shorten it to -."""
+    match = re.fullmatch(r"(|-\w|--[\w-]+=)\./-/?", argument)
+    return f"{match[1]}{Path.cwd() / '-'}" if match else argument
+
+
 _log_handler = LogToStderr()
 
 
 def main() -> None:
     logging.getLogger("styleforge").addHandler(_log_handler)
     warnings.filterwarnings("ignore", "CUDA initialization")  # `choose_device` gives the reason.
-    # A Path would make ./- into -, which stands for a stream.
-    arguments = [str(Path.cwd() / "-") if each == "./-" else each for each in sys.argv[1:]]
     try:
         with interruptible():
-            app(arguments, prog_name="styleforge")
+            app([_absolute_dash(each) for each in sys.argv[1:]], prog_name="styleforge")
     except StyleForgeError as error:
         say(str(error))
         sys.exit(1)

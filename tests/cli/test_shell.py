@@ -94,6 +94,13 @@ def test_a_piped_picture_needs_a_name_and_a_file_called_dash_a_folder(pipe, phot
     assert "Cannot read -: no such file" in pipe("apply ./- -s kiss -o a.png")[2]
 
 
+@pytest.mark.parametrize("out", ["-o ./-", "-o ./-/", "-o./-", "--out=./-"])
+def test_a_folder_called_dash_is_no_stream(cli, photo_file, tmp_path, monkeypatch, out):
+    monkeypatch.chdir(tmp_path)
+    assert cli("apply", photo_file, "-s", "kiss", *out.split()).status == 0
+    assert read_image(tmp_path / "-" / photo_file.name) == stylize(photo_file, "kiss")
+
+
 def command(*arguments, **options):
     options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True} | options
     return subprocess.run([sys.executable, *arguments], check=False, **options)
