@@ -116,8 +116,9 @@ def board(network: str, measured: charts.Results | None = None) -> str:
 
 
 def _card(kind: str, results: charts.Results, chart: Callable[[charts.Results], str]) -> str:
-    facts = [results["device"], results["date"]]
+    facts = [results["device"]]
     if chart not in (charts.by_size, charts.operators):
         facts.insert(0, charts.size_name(charts.main_size(results)))
-    caption = f'<p class="note"><b>{kind}:</b> {escape(", ".join(facts))}</p>'
+    date = f"<time>{escape(results['date'])}</time>"
+    caption = f'<p class="note"><b>{kind}:</b> {escape(", ".join(facts))}, {date}</p>'
     return f"<div>{caption}{chart(results)}</div>"
