@@ -17,6 +17,7 @@ from styleforge.training.settings import default_schedule
 from styleforge.web import forms, gallery, routes, service
 from styleforge.web.actions import Actions
 from styleforge.web.endpoints import Page, add_endpoints
+from styleforge.web.hosting.fair_queue import address_of
 from styleforge.web.hosting.janitor import keep_seconds
 from styleforge.web.hosting.runner import Runner
 from styleforge.web.memo import Cache
@@ -62,7 +63,7 @@ def _relay(app: gr.HTML, actions: Actions) -> None:
     """Adds the event through which server.js sends the actions that borrow a GPU."""
 
     async def relay(name: str, body: str, request: gr.Request) -> str:
-        return json.dumps(await actions.answer(name, body, request.client.host))
+        return json.dumps(await actions.answer(name, body, address_of(request)))
 
     name, body, reply = (gr.Textbox(visible="hidden") for _ in range(3))
     private: dict[str, Any] = {"api_visibility": "private", "show_progress": "hidden"}

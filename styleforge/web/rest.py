@@ -26,7 +26,7 @@ import styleforge
 from styleforge.errors import Exhausted, StyleForgeError, TooLarge
 from styleforge.files import slug
 from styleforge.pipeline.controls import CONTROLS
-from styleforge.runtime.backends import unavailable_reason
+from styleforge.runtime.backends import planned_backend, unavailable_reason
 from styleforge.runtime.devices import device_name
 from styleforge.styles.store import describe_styles
 from styleforge.web import service
@@ -83,7 +83,7 @@ def routes(actions: Actions) -> list[BaseRoute]:
     async def health(request: Request) -> Response:
         """It waits in no queue and borrows no GPU, so a busy server still answers at once."""
         why_not = unavailable_reason(device := actions.runner.device)
-        facts = {"device": device_name(device), "backend": "torch" if why_not else "fused"}
+        facts = {"device": device_name(device), "backend": planned_backend("auto", why_not)}
         return JSONResponse({"status": "ok", "version": styleforge.__version__, **facts})
 
     v1 = Starlette(

@@ -1,7 +1,5 @@
 """The page's own routes, none of which is part of the API."""
 
-import functools
-import hashlib
 from pathlib import Path
 
 from starlette.requests import ClientDisconnect, Request
@@ -10,6 +8,7 @@ from starlette.routing import BaseRoute, Mount, Route
 from starlette.staticfiles import StaticFiles
 
 from styleforge import paths
+from styleforge.files import hash_tree
 from styleforge.web import gallery, live_feed
 from styleforge.web.actions import Actions
 from styleforge.web.hosting.fair_queue import address_of
@@ -18,11 +17,9 @@ _STATIC = Path(__file__).with_name("static")
 _NOT_CACHED = {"Cache-Control": "no-store"}
 
 
-@functools.cache
 def static_url() -> str:
     """The folder's name follows its contents, so no browser mixes the scripts of two releases."""
-    contents = b"".join(file.read_bytes() for file in sorted(_STATIC.iterdir()))
-    return f"page/static/{hashlib.sha256(contents).hexdigest()[:12]}"
+    return f"page/static/{hash_tree(_STATIC)[:12]}"
 
 
 def routes(actions: Actions) -> list[BaseRoute]:
