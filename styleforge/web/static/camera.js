@@ -1,5 +1,7 @@
 // Opens the camera, for a photo and for the Live tab.
 
+import { element } from "./dom.js";
+
 const REASONS = {
   NotAllowedError: "The browser does not allow this page the camera. Allow it beside the address, and try again.",
   NotFoundError: "No camera was found.",
@@ -26,7 +28,7 @@ export function closeCamera(video) {
 export function snapshot(video, side = Infinity) {
   const scale = Math.min(1, side / Math.max(video.videoWidth, video.videoHeight));
   const [width, height] = [video.videoWidth, video.videoHeight].map((each) => Math.round(each * scale));
-  const canvas = Object.assign(document.createElement("canvas"), { width, height });
+  const canvas = element("canvas", { width, height });
   const context = Object.assign(canvas.getContext("2d"), { imageSmoothingQuality: "high" });
   context.drawImage(video, 0, 0, width, height);
   return new Promise((resolve) => canvas.toBlob(resolve, "image/jpeg", 0.92));

@@ -2,6 +2,8 @@
 
 export const $ = (selector, within = document) => within.querySelector(selector);
 export const $$ = (selector, within = document) => [...within.querySelectorAll(selector)];
+export const element = (tag, properties) => Object.assign(document.createElement(tag), properties);
+export const showImage = (image, src) => Object.assign(image, src ? { src, hidden: false } : { hidden: true });
 export const pause = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
 
 export const app = $("#app");
@@ -11,7 +13,7 @@ export const config = JSON.parse(app.dataset.config);
 export function say(message, text = "", kind = "error") {
   if (message.dataset.text === text) return; // A screen reader would read it again.
   Object.assign(message.dataset, { text, kind });
-  const code = (textContent) => Object.assign(document.createElement("code"), { textContent });
+  const code = (textContent) => element("code", { textContent });
   message.replaceChildren(...text.split(/`([^`]+)`/).map((part, index) => (index % 2 ? code(part) : part)));
 }
 
@@ -32,7 +34,7 @@ export function bringIntoView(part) {
 }
 
 export function saveAs(href, download = "") {
-  Object.assign(document.createElement("a"), { href, download }).click();
+  element("a", { href, download }).click();
 }
 
 /** Calls `take` with the files that are chosen in `input`, or dropped on `target`. */

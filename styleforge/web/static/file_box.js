@@ -1,6 +1,6 @@
 // A list of the files that a long job will get. They are uploaded when it starts.
 
-import { $, onFiles, say } from "./dom.js";
+import { $, element, onFiles, say } from "./dom.js";
 import { checkSize, discard, keep, refer } from "./files.js";
 import { changed } from "./settings.js";
 import { state } from "./storage.js";
@@ -20,13 +20,13 @@ export function fileBox(name, most) {
 
   function show() {
     $("ul", box).replaceChildren(...files().map((each) => {
-      const remove = Object.assign(document.createElement("button"), { textContent: "×", ariaLabel: `Remove ${each.name}` });
+      const remove = element("button", { textContent: "×", ariaLabel: `Remove ${each.name}` });
       remove.onclick = () => {
         set(files().filter((other) => other !== each));
         $(".choose", box).focus();
       };
-      const row = document.createElement("li");
-      row.append(Object.assign(document.createElement("span"), { textContent: each.name }), remove);
+      const row = element("li");
+      row.append(element("span", { textContent: each.name }), remove);
       return row;
     }));
   }

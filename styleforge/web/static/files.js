@@ -14,6 +14,8 @@ await stored("your files", () => referencesIn(state).forEach(({ file }) => local
 
 const isInJob = (id) => Object.values(state.results).some(({ job }) => job?.inputs.includes(id));
 
+export const fromBase64 = (text) => new Blob([Uint8Array.from(atob(text), (character) => character.charCodeAt(0))]);
+
 export function checkSize({ size }, name) {
   if (size > config.uploadMb * 2 ** 20) throw new Error(`${name} is over this server’s limit of ${config.uploadMb} MB.`);
 }

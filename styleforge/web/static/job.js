@@ -1,7 +1,7 @@
 // A result that takes a long job. The browser keeps the job's token and its result, so both outlast
 // a lost connection and a reload.
 
-import { $, $$, bringIntoView, pause } from "./dom.js";
+import { $, $$, bringIntoView, element, pause } from "./dom.js";
 import { Result } from "./result.js";
 import { isServed, read } from "./server.js";
 import { randomId, save, state } from "./storage.js";
@@ -167,4 +167,4 @@ export class FollowingJob extends Job {
   }
 }
 
-const note = (textContent) => ({ status: Object.assign(document.createElement("p"), { className: "note", textContent }).outerHTML });
+const note = (textContent) => ({ status: element("p", { className: "note", textContent }).outerHTML });

@@ -1,7 +1,7 @@
 // The Live tab's camera. One frame is in flight at a time; frames that come meanwhile are dropped.
 
 import { closeCamera, openCamera, snapshot } from "./camera.js";
-import { $, $$, pause, say } from "./dom.js";
+import { $, $$, element, pause, say } from "./dom.js";
 import { ask } from "./server.js";
 
 const WINDOW_MS = 2000; // The frame rate is averaged over this window.
@@ -36,7 +36,7 @@ export class Live {
 
   async #start() {
     if (this.#camera) return;
-    const camera = (this.#camera = Object.assign(document.createElement("video"), { muted: true, playsInline: true }));
+    const camera = (this.#camera = element("video", { muted: true, playsInline: true }));
     say(this.message);
     this.#showButtons();
     readout("", "", "Waiting for the camera.");

@@ -1,11 +1,11 @@
 // The chosen style and the Adjust panel, as the server's forms name them.
 
-import { $, $$ } from "./dom.js";
+import { $, $$, element } from "./dom.js";
 import { onList, styleOf } from "./gallery.js";
 import { apply, changed, input, onChange, settings } from "./settings.js";
 
 const panel = $("#adjust-panel"), slider = input("boldness");
-const hint = $("#boldness").appendChild(Object.assign(document.createElement("p"), { className: "note" }));
+const hint = $("#boldness").appendChild(element("p", { className: "note" }));
 const defaults = { ...settings(panel), other1: "", other2: "" };
 
 /** The style that the boldness was set for, and where its slider started. */

@@ -1,7 +1,7 @@
 // The Mask panel: a pad for brushing over the photo, or a mask from a file.
 
-import { $, attempt, onFiles, say } from "./dom.js";
-import { discard, keep, previewOf, refer } from "./files.js";
+import { $, attempt, element, onFiles, say } from "./dom.js";
+import { discard, fromBase64, keep, previewOf, refer } from "./files.js";
 import { ask } from "./server.js";
 import { changed, onChange, settings } from "./settings.js";
 import { state } from "./storage.js";
@@ -39,7 +39,7 @@ export async function showMask(mask) {
 
 /** Draws the picture's alpha channel in ink. */
 async function draw(url) {
-  const image = Object.assign(new Image(), { src: url });
+  const image = element("img", { src: url });
   await image.decode();
   pen.reset();
   pen.drawImage(image, 0, 0, SIDE, SIDE);
@@ -82,12 +82,11 @@ canvas.onpointermove = (event) => last && stroke(event);
 // The file is white, since the server reads a mask that is wholly opaque by its brightness.
 canvas.onlostpointercapture = () => {
   last = null;
-  const copy = Object.assign(document.createElement("canvas"), { width: SIDE, height: SIDE }).getContext("2d");
+  const copy = element("canvas", { width: SIDE, height: SIDE }).getContext("2d");
   copy.drawImage(canvas, 0, 0);
   tint(copy, "#fff");
   const url = copy.canvas.toDataURL(), hasInk = pen.getImageData(0, 0, SIDE, SIDE).data.some(Boolean);
-  const bytes = Uint8Array.from(atob(url.split(",")[1]), (character) => character.charCodeAt(0));
-  use(hasInk ? refer(new Blob([bytes]), "mask.png") : undefined, url);
+  use(hasInk ? refer(fromBase64(url.split(",")[1]), "mask.png") : undefined, url);
   changed();
 };
 

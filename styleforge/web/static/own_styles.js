@@ -1,7 +1,7 @@
 // The visitor's own styles: adding one, keeping it in the browser, changing it and removing it.
 
 import { $, $$, attempt, onFiles, saveAs, say } from "./dom.js";
-import { bytesOf, discard, refer } from "./files.js";
+import { bytesOf, discard, fromBase64, refer } from "./files.js";
 import { chosenStyle, list } from "./gallery.js";
 import { choosePart } from "./part.js";
 import { ask, fetchBlob, read } from "./server.js";
@@ -77,9 +77,9 @@ async function migrate() {
 }
 
 async function migrateOne(key) {
-  const bytes = Uint8Array.from(atob(localStorage.getItem(key)), (character) => character.charCodeAt(0));
+  const blob = fromBase64(localStorage.getItem(key));
   const order = key.slice(RELEASED_PREFIX.length);
-  const { isKept } = await make(refer(new Blob([bytes]), "style.safetensors"), {}, { id: key, order });
+  const { isKept } = await make(refer(blob, "style.safetensors"), {}, { id: key, order });
   if (isKept) localStorage.removeItem(key);
 }
 

@@ -1,7 +1,7 @@
 // The photo box and the examples. A new photo replaces the last only once the server has read it.
 
 import { closeCamera, openCamera, snapshot } from "./camera.js";
-import { $, $$, attempt, onFiles, say } from "./dom.js";
+import { $, $$, attempt, onFiles, say, showImage } from "./dom.js";
 import { discard, keep, previewOf, refer, referencesIn } from "./files.js";
 import { showMask } from "./mask.js";
 import { add as addStyle } from "./own_styles.js";
@@ -16,7 +16,7 @@ let latest = null;
 export const photo = () => state.photo ?? examples[0].value;
 
 function show(url) {
-  for (const image of [$("img", box), $("#pad img")]) Object.assign(image, url ? { src: url, hidden: false } : { hidden: true });
+  for (const image of [$("img", box), $("#pad img")]) showImage(image, url);
 }
 
 /** An example sets the visitor's photo and its mask aside, and only a new photo of theirs ends them. */

@@ -1,6 +1,6 @@
 // A tab's result. It carries the inputs that made it, and is marked as old as soon as they differ.
 
-import { $, $$, saveAs, say } from "./dom.js";
+import { $, $$, element, saveAs, say } from "./dom.js";
 import { ask, isServed } from "./server.js";
 import { apply, changed, settings } from "./settings.js";
 
@@ -129,4 +129,4 @@ export class Painting extends Result {
   }
 }
 
-const decode = (src) => Object.assign(new Image(), { src }).decode();
+const decode = (src) => element("img", { src }).decode();

@@ -1,6 +1,6 @@
 // The tabs on the right: the action that each asks for, and the inputs that its result depends on.
 
-import { $, $$, config } from "./dom.js";
+import { $, $$, config, showImage } from "./dom.js";
 import { fileBox } from "./file_box.js";
 import { chosenStyle } from "./gallery.js";
 import { FollowingJob, Job } from "./job.js";
@@ -62,7 +62,7 @@ onChange(() => {
   const { source, painting } = chosenStyle();
   for (const part of $$(".speed")) part.hidden = part.dataset.network !== settings().speed_network;
   $("#refining").classList.toggle("without-picture", !source);
-  Object.assign($("#style-picture"), source ? { src: painting, hidden: false } : { hidden: true });
+  showImage($("#style-picture"), source && painting);
 });
 
 export const results = [paint, compare, sheet, video, live, many, learn, ...speeds].filter(Boolean);
