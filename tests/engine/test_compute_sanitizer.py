@@ -23,11 +23,11 @@ from styleforge.styles.store import find_style
 @pytest.mark.gpu
 @pytest.mark.skipif(not shutil.which("compute-sanitizer"), reason="It needs CUDA's toolkit.")
 @pytest.mark.parametrize("tool", ["memcheck", "racecheck"])
-def test_the_sanitizer_finds_nothing(root, path, tool):
+def test_the_sanitizer_finds_nothing(root, path, network, tool):
     # cuda-bindings probes for driver functions that may be absent, which is no error of ours.
     options = ["--tool", tool, "--error-exitcode", "1", "--report-api-errors", "no"]
     done = subprocess.run(
-        ["compute-sanitizer", *options, sys.executable, "-m", __name__],
+        ["compute-sanitizer", *options, sys.executable, "-m", __name__, network, tool],
         cwd=root,
         # Without the caching allocator, memcheck knows where each tensor ends.
         env=os.environ | {"PYTORCH_NO_CUDA_MEMORY_CACHING": "1"},
@@ -43,23 +43,23 @@ def convolve_on_the_cpu(self, x, weight, stride):
     return y.to(x, memory_format=torch.channels_last)
 
 
-def paint_in_every_way(network, device):
-    weights = find_style("kiss").weights(network)
+def paint(network, tool):
+    weights, device = find_style("kiss").weights(network), choose_device(None)
     plan = choose_path(device).plan(weights.build(), device)
     style = plan.pack_style(weights.norms)
-    running = RunningMoments.zeros(networks.network_class(network), device)
 
     def pixels(*size):
         return torch.randint(256, (*size, 3), dtype=torch.uint8, device=device)
 
-    plan(pixels(2, 77, 131), style)
-    plan(pixels(1, 47, 29), style, running)
-    paint_in_strips(plan, StripBudget(0, 1e9), pixels(1, plan.reach + 41, 33), style).cpu()
+    running = RunningMoments.zeros(networks.network_class(network), device)
+    plan(pixels(1, 35, 131), style, running).cpu()
+    if tool == "memcheck":  # These would take racecheck minutes.
+        plan(pixels(3, 77, 141), style)
+        paint_in_strips(plan, StripBudget(0, 1e9), pixels(1, plan.reach + 41, 33), style).cpu()
 
 
 if __name__ == "__main__":
     CudaSteps.convolve = convolve_on_the_cpu
     # With so few SMs, a small picture takes each block several times round its pipeline.
-    launch.gpu_limits = lambda device: gpu_limits(device)._replace(processors=4)
-    for name in networks.NAMES:
-        paint_in_every_way(name, choose_device(None))
+    launch.gpu_limits = lambda device: gpu_limits(device)._replace(processors=2)
+    paint(*sys.argv[1:])
