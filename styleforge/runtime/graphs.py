@@ -87,11 +87,13 @@ class GraphCache:
         with self._lock, torch.cuda.device(self._device.index):
             if torch.cuda.is_current_stream_capturing():
                 return self._function(*inputs)
-            is_worth_capturing = key not in self._graphs and self._would_stay(key)
+            if graph := self._graphs.get(key):
+                output = graph(*inputs, mutated=mutated, constant=constant)
+                self._graphs.move_to_end(key)  # This comes second, so that the GPU need not wait.
+                self._remember(key)
+                return output
+            is_worth_capturing = self._would_stay(key)
             self._remember(key)
-            if key in self._graphs:
-                self._graphs.move_to_end(key)
-                return self._graphs[key](*inputs, mutated=mutated, constant=constant)
             output = self._function(*inputs)
             if is_worth_capturing:
                 self._make_room(key)

@@ -39,19 +39,17 @@ __device__ constexpr int chunk_offset(int y, int x, int vector = 0) {
          vector * VECTOR_PITCH;
 }
 
-// A block is made of warpgroups. The last kTransformThreads of the last one transform each loaded
-// chunk in place.
+// A block is made of warpgroups. Its last kTransformThreads transform each loaded chunk in place.
 constexpr int kThreads = THREADS, kTransformThreads = TRANSFORM_THREADS;
 
 __device__ inline bool is_leader() { return threadIdx.x % kWarpgroupSize == 0; }
 __device__ inline unsigned transform_rank() { return threadIdx.x - (kThreads - kTransformThreads); }
 
-// Synchronises kCount threads of this warpgroup. Named barriers are used only where a block has
-// several warpgroups, since they would limit the blocks on an SM.
-template <int kCount = kWarpgroupSize>
-__device__ void warpgroup_sync() {
+// Named barriers are used only where a block has several warpgroups, since they would limit the
+// blocks on an SM.
+__device__ inline void warpgroup_sync() {
   const int barrier = kThreads == kWarpgroupSize ? 0 : 1 + threadIdx.x / kWarpgroupSize;
-  asm volatile("bar.sync %0, %1;" ::"r"(barrier), "n"(kCount) : "memory");
+  asm volatile("bar.sync %0, %1;" ::"r"(barrier), "n"(kWarpgroupSize) : "memory");
 }
 
 struct TileGrid {

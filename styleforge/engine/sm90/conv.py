@@ -16,7 +16,6 @@ from styleforge.engine.sm90.smem import CONSUMERS, MIN_STAGES, smem_layout
 from styleforge.runtime.arguments import Argument, TensorMap
 
 ARCH = 90
-TRANSFORM_THREADS = 96
 
 
 class ChunkedSkip(NamedTuple):
@@ -53,7 +52,7 @@ class HopperConv(GemmConv):
     def __init__(self, tiling: Tiling, weight: Tensor) -> None:
         self._smem = smem = smem_layout(tiling)
         threads = (CONSUMERS + 1) * WARPGROUP
-        schedule = Schedule(threads, TRANSFORM_THREADS, smem.resident_groups, 1)
+        schedule = Schedule(threads, WARPGROUP, smem.resident_groups, 1)
         super().__init__(tiling, weight, schedule, **smem._asdict())
 
     def _map_loader(

@@ -21,8 +21,8 @@
 #include "conv/sm90/store.cuh"
 
 // Two consumer warpgroups alternate (ping-pong): one runs its MMAs while the other runs its
-// epilogue. In the third warpgroup, the first warp is the producer, which issues the TMA loads, and
-// the other three are the transform warps.
+// epilogue. The third warpgroup transforms the chunks. No warp is left to be a producer, since
+// the accumulator's registers allow only twelve. So the consumer that frees a stage refills it.
 constexpr int kConsumers = kThreads / kWarpgroupSize - 1;
 
 // Each wgmma step covers two of a chunk's K vectors, which are ordered by (tap x, tap y, vector).
@@ -39,8 +39,8 @@ __device__ constexpr int pixel_offset(int k) {
   return chunk_offset(k / kChunkVectors % kTapsY, k / kChunkVectors / kTapsY, k % kChunkVectors);
 }
 
-// A pipeline stage cycles through three mbarriers: the producer waits on `empty`, the transform
-// warps on `full`, and the consumers on `transformed`.
+// A pipeline stage cycles through three mbarriers: whoever fills it waits on `empty`, the transform
+// warps on `full` after a TMA load, and the consumers on `transformed`.
 template <typename Epilogue>
 struct SharedStorage {
   typename Epilogue::Staging staging[kConsumers];
@@ -78,29 +78,34 @@ struct Pipeline {
   TileScheduler scheduler;
   SharedStorage<Epilogue>& shared;
 
-  __device__ void produce() const {
-    for (unsigned seq = 0; scheduler.has_chunk(seq); ++seq) {
-      const int stage = seq % kStages;
-      shared.empty[stage].wait(seq / kStages - 1);
-      if constexpr (kReadsPixels) shared.full[stage].arrive();
-      else loader.issue_load(scheduler.chunk(seq), shared.stages[stage], shared.full[stage]);
-    }
+  __device__ void issue_load(unsigned seq) const {
+    const int stage = seq % kStages;
+    if (!scheduler.has_chunk(seq)) return;
+    const Chunk chunk = scheduler.chunk(seq);
+    shared.empty[stage].wait(seq / kStages - 1);
+    loader.issue_load(chunk, shared.stages[stage], shared.full[stage]);
   }
 
   __device__ void transform() const {
     if constexpr (kReadsPixels) {
-      for_each_chunk([&](const Chunk& chunk, uint4* stage, Mbarrier& full, int phase) {
-        const auto fetched = loader.load_registers(chunk);
-        full.wait(phase);
-        loader.transform(fetched, stage);
+      for_each_chunk([&](unsigned seq, int stage) {
+        const auto fetched = loader.load_registers(scheduler.chunk(seq));
+        shared.empty[stage].wait(seq / kStages - 1);
+        loader.transform(fetched, shared.stages[stage]);
       });
     } else {
+      if (is_leader())
+        for (int seq = 0; seq < kStages; ++seq) issue_load(seq);
+      // The skip is loaded a chunk ahead, which hides its latency.
       const auto offsets = loader.offsets();
-      for_each_chunk([&](const Chunk& chunk, uint4* stage, Mbarrier& full, int phase) {
-        const auto skips = loader.load_registers(chunk, offsets);
-        shared.coeffs_ready.wait(0);
-        full.wait(phase);
-        loader.transform(chunk, skips, shared.coeffs, stage);
+      auto skips = loader.load_registers(scheduler.chunk(0), offsets);
+      shared.coeffs_ready.wait(0);
+      for_each_chunk([&](unsigned seq, int stage) {
+        const Chunk next = scheduler.chunk(seq + scheduler.has_chunk(seq + 1));
+        const auto next_skips = loader.load_registers(next, offsets);
+        shared.full[stage].wait(seq / kStages);
+        loader.transform(scheduler.chunk(seq), skips, shared.coeffs, shared.stages[stage]);
+        skips = next_skips;
       });
     }
   }
@@ -108,10 +113,9 @@ struct Pipeline {
   template <typename Transform>
   __device__ void for_each_chunk(Transform transform) const {
     for (unsigned seq = 0; scheduler.has_chunk(seq); ++seq) {
-      const int stage = seq % kStages;
-      transform(scheduler.chunk(seq), shared.stages[stage], shared.full[stage], seq / kStages);
+      transform(seq, seq % kStages);
       fence_proxy_async();
-      shared.transformed[stage].arrive();
+      shared.transformed[seq % kStages].arrive();
     }
   }
 
@@ -139,7 +143,7 @@ struct Pipeline {
 
   // Issues all the MMAs of one work item, and releases the stage of each chunk but the last.
   __device__ void mainloop(WgmmaAccumulator& acc, int iter, int group) const {
-    constexpr int kLeadSteps = 2;  // MMAs that keep the tensor cores busy during a stage's release
+    constexpr int kLeadSteps = 4;  // MMAs that keep the tensor cores busy during a stage's release
 #pragma unroll 1
     for (int chunk = 0; chunk < kChunks; ++chunk) {
       const unsigned seq = iter * kChunks + chunk, stage = seq % kStages;
@@ -170,9 +174,15 @@ struct Pipeline {
     }
   }
 
+  // The last of the warps that read a chunk loads the next one into its stage.
   __device__ void release(unsigned seq) const {
+    constexpr int kReaders = kResidentGroups * kWarpgroupSize;
     if (Loader::kSavesChunks && is_leader()) tma_store_wait();
     shared.empty[seq % kStages].arrive_per_warp();
+    if constexpr (!kReadsPixels) {
+      if (threadIdx.x % kReaders == kReaders - kWarpSize) issue_load(seq + kStages);
+      __syncwarp();
+    }
   }
 };
 
@@ -206,9 +216,7 @@ __global__ void __launch_bounds__(kThreads, 1)
     loader.init_coefficients(shared.coeffs, pipeline.scheduler.sample);
     shared.coeffs_ready.arrive();
     pipeline.consume(warpgroup);
-  } else if (threadIdx.x >= kThreads - kTransformThreads) {
+  } else {
     pipeline.transform();
-  } else if (is_leader()) {
-    pipeline.produce();
   }
 }

@@ -1,5 +1,5 @@
-// Hopper's loader of feature maps. The producer loads a chunk by TMA, the transform warps apply the
-// norm and the padding, and a consumer may `save` the result to global memory.
+// Hopper's loader of feature maps. A chunk is loaded by TMA, the transform warps apply the norm and
+// the padding, and a consumer may `save` the result to global memory.
 #pragma once
 
 #include "common/wgmma.cuh"
@@ -25,7 +25,7 @@ struct MapLoader {
   // A transform thread takes every kTransformThreads-th vector (item) of a chunk, so its channels
   // are always the same.
   static constexpr int kItems = (kChunkSize + kTransformThreads - 1) / kTransformThreads;
-  static constexpr int kInFlight = 8;  // items loaded at once, enough to hide shared memory latency
+  static constexpr int kInFlight = 6;  // items loaded at once, enough to hide shared memory latency
   using Offsets = Array<unsigned, kAddsSkip ? kItems : 1>;
   using Fetched = Array<Vector<__half, kVectorSize>, kAddsSkip ? kItems : 1>;
 
@@ -121,7 +121,7 @@ struct MapLoader {
   __device__ void reflect(Pixel first, uint4* stage) const {
     const Pixel end{first.y + kPatchRows, first.x + kPatchColumns};
     if (min(first.y, first.x) >= 0 && end.y <= height && end.x <= width) return;
-    warpgroup_sync<kTransformThreads>();
+    warpgroup_sync();
     constexpr unsigned kEdgeLength = kPatchColumns + kPatchRows;
     const auto at = [&](Pixel p) -> uint4& {
       return stage[swizzled<kChunkVectors>(
