@@ -22,7 +22,7 @@ from styleforge.web.service import Visit
 _FILES = {name: "h100" if name == networks.DEFAULT else f"h100-{name}" for name in networks.NAMES}
 RECORDED = {name: f for name, f in _FILES.items() if (paths.BENCHMARKS / f"{f}.json").exists()}
 """The tab offers the networks whose results have been recorded."""
-RECORDED_OPERATORS = "h200-operators"
+RECORDED_OPERATORS = "h100-operators"
 
 SECTIONS: list[tuple[str, str, str, Callable[[charts.Results], str]]] = [
     (
