@@ -142,7 +142,10 @@ class Request:
             if each.blend != pipeline.blend and self._kept(photo, each) is None
         )
         others = list(islice(unseen, self.runner.borrows * int(durations.AHEAD / each_seconds)))
-        seconds = durations.timing(pixels, [pipeline.backend, *against], sizes)
+        if self._timing_seconds or against:
+            seconds = durations.timing(pixels, [pipeline.backend, *against], sizes)
+        else:
+            seconds = durations.painting(pixels, pipeline.backend, sizes)
         seconds += len(others) * each_seconds
         (timed, *rest), theirs = self.runner.run(
             seconds, _time_each, prepared, pipeline, against, others, watch, self._timing_seconds
