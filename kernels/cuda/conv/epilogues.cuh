@@ -132,7 +132,10 @@ struct PixelEpilogue {
 
       // A task is one byte in each of four rows. Adjacent threads write adjacent bytes.
       constexpr int kBytes = kTileStep * kRgb;
-      for (unsigned task = thread; task < 4 * kBytes; task += kWarpgroupSize) {
+#pragma unroll
+      for (unsigned first = 0; first < 4 * kBytes; first += kWarpgroupSize) {
+        const unsigned task = first + thread;
+        if (task >= 4 * kBytes) break;
         const int y = task % 2 * 4, byte = task / 2 % kBytes, below = task / 2 / kBytes;
         const int x = byte / kRgb, c = byte % kRgb;
         float total[4] = {epilogue.bias[c], epilogue.bias[c], epilogue.bias[c], epilogue.bias[c]};

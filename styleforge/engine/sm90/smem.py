@@ -4,7 +4,7 @@ import functools
 from typing import NamedTuple
 
 from styleforge.engine.gemm.conv import ChunkLayout
-from styleforge.engine.gemm.tiling import GROUP, TILE_ROWS, VECTOR, Tiling, round_up
+from styleforge.engine.gemm.tiling import GROUP, TILE_COLUMNS, TILE_ROWS, VECTOR, Tiling, round_up
 from styleforge.engine.ir.conv import RGB
 
 CONSUMERS = 2
@@ -31,8 +31,9 @@ class SmemLayout(NamedTuple):
 @functools.cache
 def smem_layout(tiling: Tiling) -> SmemLayout:
     """Prefers wide chunks, which load fastest, and then a wide epilogue, if enough stages fit."""
-    widths = (1,) if tiling.inputs == RGB else (4, 2)
-    layouts = [_layout(tiling, each, columns) for each in widths for columns in EPILOGUE_COLUMNS]
+    if tiling.inputs == RGB:  # A photo's patch is so small that a whole tile can be staged.
+        return _layout(tiling, 1, TILE_COLUMNS)
+    layouts = [_layout(tiling, each, columns) for each in (4, 2) for columns in EPILOGUE_COLUMNS]
     return next((layout for layout in layouts if layout.stages >= MIN_STAGES), layouts[-1])
 
 
