@@ -13,7 +13,7 @@ pytestmark = pytest.mark.browser
 def test_it_opens_with_the_answer_and_no_empty_box(page):
     (size,) = (
         each["contenders"]
-        for each in json.loads((paths.BENCHMARKS / "h100.json").read_bytes())["sizes"]
+        for each in json.loads((paths.BENCHMARKS / "h200.json").read_bytes())["sizes"]
         if each["height"] == 1080
     )
     speedup = size["torch"]["median_ms"] / size["fused"]["median_ms"]

@@ -38,5 +38,5 @@ def outdated() -> dict[Path, str]:
     """Returns the new text of each file whose figures are not the recorded ones."""
     pages = ROOT / "README.md", *ROOT.glob("docs/*.md")
     texts = {page: fill(page.read_text("utf-8")) for page in pages}
-    texts[ROOT / "assets/speed.svg"] = charts.summary(recorded("h100"))
+    texts[ROOT / "assets/speed.svg"] = charts.summary(recorded("h200"))
     return {file: text for file, text in texts.items() if text != file.read_text("utf-8")}

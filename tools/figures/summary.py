@@ -31,7 +31,7 @@ class Row(NamedTuple):
 def headline() -> str:
     rows = [
         _file_to_file("From JPEG file to JPEG file", ".jpg"),
-        _network("The network alone", "h100"),
+        _network("The network alone", "h200"),
         _network("The network alone", "cpu"),
     ]
     head = ["A 1080p photo", "On", "Takes", "Speed-up over stock PyTorch"]
@@ -43,9 +43,9 @@ def summary() -> str:
         _file_to_file("[JPEG to JPEG](#from-file-to-file)", ".jpg"),
         _file_to_file("JPEG to PNG", ".png"),
         _folder("Each JPEG of a folder"),
-        _network("[`classic`, the network alone](#the-engine)", "h100"),
-        _network("The same on `mma`, a path for other cards", "h100", "fused-mma"),
-        _network("[`steady`, the network alone](#the-steady-network)", "h100-steady"),
+        _network("[`classic`, the network alone](#the-engine)", "h200"),
+        _network("The same on `mma`, a path for other cards", "h200", "fused-mma"),
+        _network("[`steady`, the network alone](#the-steady-network)", "h200-steady"),
         _new_style("[A new style, and its painting](#a-style-from-a-picture)"),
         _network("[`classic` on a CPU](performance-cpu.md)", "cpu"),
         _network("`steady` on a CPU", "cpu-steady"),

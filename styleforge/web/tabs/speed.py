@@ -19,7 +19,7 @@ from styleforge.web.hosting.jobs import Work
 from styleforge.web.publishing import publish_bytes, url
 from styleforge.web.service import Visit
 
-_FILES = {name: "h100" if name == networks.DEFAULT else f"h100-{name}" for name in networks.NAMES}
+_FILES = {name: "h200" if name == networks.DEFAULT else f"h200-{name}" for name in networks.NAMES}
 RECORDED = {name: f for name, f in _FILES.items() if (paths.BENCHMARKS / f"{f}.json").exists()}
 """The tab offers the networks whose results have been recorded."""
 RECORDED_OPERATORS = "h100-operators"
