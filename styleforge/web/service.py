@@ -142,7 +142,7 @@ class Request:
             if each.blend != pipeline.blend and self._kept(photo, each) is None
         )
         others = list(islice(unseen, self.runner.borrows * int(durations.AHEAD / each_seconds)))
-        if self._timing_seconds or against:
+        if self._timing_seconds:
             seconds = durations.timing(pixels, [pipeline.backend, *against], sizes)
         else:
             seconds = durations.painting(pixels, pipeline.backend, sizes)

@@ -126,14 +126,17 @@ def test_a_larger_job_asks_for_longer(visitor, allocations, scheduler, tmp_path)
         )
 
 
+def seconds_requested(refusal):
+    return int(re.search(r"(\d+)s requested", str(refusal))[1])
+
+
 def test_plain_http_asks_for_less_than_a_timed_call(visitor, allocations, scheduler, tmp_path):
     scheduler.quota = 1
     Image.new("RGB", (4096, 3000)).save(file := tmp_path / "large.png")
     once = visitor.stylize(image=file, style="kiss", max_side=4096).json()["error"]
     with pytest.raises(Refused) as timed:
         visitor.call("stylize", image=visitor.upload(file), style="kiss", max_side=4096)
-    asked = [int(re.search(r"(\d+)s requested", str(each))[1]) for each in (once, timed.value)]
-    assert asked[0] < asked[1]
+    assert seconds_requested(once) < seconds_requested(timed.value)
 
 
 def test_a_fine_pass_asks_for_longer(visitor, allocations, scheduler, tmp_path):
@@ -144,7 +147,7 @@ def test_a_fine_pass_asks_for_longer(visitor, allocations, scheduler, tmp_path):
     def asked(**controls):
         with pytest.raises(Refused, match="s requested") as refusal:
             visitor.call("compare", **request, **controls)
-        return int(re.search(r"(\d+)s requested", str(refusal.value))[1])
+        return seconds_requested(refusal.value)
 
     assert asked(stroke=1.1) < asked(stroke=1.1, sharp=True) <= 120
 
