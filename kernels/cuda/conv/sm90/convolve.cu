@@ -144,6 +144,7 @@ struct Pipeline {
   // Issues all the MMAs of one work item, and releases the stage of each chunk but the last.
   __device__ void mainloop(WgmmaAccumulator& acc, int iter, int group) const {
     constexpr int kLeadSteps = 4;  // MMAs that keep the tensor cores busy during a stage's release
+    static_assert(kChunks == 1 || kLeadSteps <= kMmaSteps, "A stage would never be released.");
 #pragma unroll 1
     for (int chunk = 0; chunk < kChunks; ++chunk) {
       const unsigned seq = iter * kChunks + chunk, stage = seq % kStages;
