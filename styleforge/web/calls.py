@@ -2,11 +2,13 @@
 
 import asyncio
 from functools import partial
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import gradio as gr
 
 from styleforge.errors import StyleForgeError
+from styleforge.pipeline.controls import CONTROLS
 from styleforge.pipeline.from_picture import style_from
 from styleforge.pipeline.image import ImagePipeline, PaintOptions
 from styleforge.styles.blend import Blend
@@ -19,6 +21,18 @@ from styleforge.web.hosting.runner import Runner
 
 MAX_STYLE_TEXT = 2000
 PICTURE = "style_image"
+FIELDS: dict[str, tuple[type, Any]] = {
+    "image": (Path, None),
+    "style": (str, None),
+    PICTURE: (Path, None),
+    "format": (str, "png"),
+    "max_side": (int, service.DEFAULT_SIDE),
+    "network": (str, None),
+    "backend": (str, "auto"),
+    "on_cpu": (bool, False),
+    **{name: (control.kind, control.default) for name, control in CONTROLS.items()},
+}
+"""Each field's type and default. A `Path` is an uploaded file."""
 
 
 class Answer(NamedTuple):

@@ -3,7 +3,8 @@
 import contextlib
 import html
 import inspect
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,12 +14,10 @@ from gradio.context import LocalContext
 
 from styleforge import networks
 from styleforge.errors import StyleForgeError
-from styleforge.pipeline.controls import CONTROLS, Control
 from styleforge.runtime.backends import BACKENDS
 from styleforge.styles.store import list_styles
-from styleforge.web import service
 from styleforge.web.actions import Actions
-from styleforge.web.calls import PICTURE, Answer, answer_call
+from styleforge.web.calls import FIELDS, PICTURE, Answer, answer_call
 from styleforge.web.hosting.guard import check_files, check_kind
 from styleforge.web.hosting.runner import NoGpu
 from styleforge.web.publishing import FORMATS
@@ -90,26 +89,23 @@ def as_messages() -> Iterator[None]:
 
 
 def _inputs(with_cpu: bool) -> list[Any]:
-    """Makes a component for each parameter, labelled with its name."""
-    names = [style.name for style in list_styles()]
-    components = [
-        gr.File(label="image"),  # gr.Image would decode the upload first, and badly.
-        gr.Dropdown(names, value=None, allow_custom_value=True, label="style"),
-        gr.Number(service.DEFAULT_SIDE, precision=0, label="max_side"),
-        gr.Radio(BACKENDS, value="auto", label="backend"),
-        *(_control_input(name, control) for name, control in CONTROLS.items()),
-        gr.Radio(networks.NAMES, value=None, label="network"),
-        *([gr.Checkbox(False, label="on_cpu")] if with_cpu else []),
-        gr.Radio(list(FORMATS), value="png", label="format"),
-        gr.File(label=PICTURE),
+    """Makes a component for each field, labelled with its name."""
+    # A picture is a gr.File, since gr.Image would decode the upload first, and badly.
+    by_kind = {Path: gr.File, float: gr.Number, bool: gr.Checkbox}
+    styles = [style.name for style in list_styles()]
+    by_name: dict[str, Callable[..., Any]] = {
+        "style": partial(gr.Dropdown, styles, allow_custom_value=True),
+        "max_side": partial(gr.Number, precision=0),
+        "backend": partial(gr.Radio, BACKENDS),
+        "network": partial(gr.Radio, networks.NAMES),
+        "format": partial(gr.Radio, list(FORMATS)),
+    }
+    fields = {name: FIELDS[name] for name in RELEASED_ORDER} | FIELDS
+    return [
+        (by_name.get(name) or by_kind[kind])(value=default, label=name)
+        for name, (kind, default) in fields.items()
+        if with_cpu or name != "on_cpu"
     ]
-    order = [*RELEASED_ORDER, *CONTROLS]
-    return sorted(components, key=lambda component: order.index(component.label))
-
-
-def _control_input(name: str, control: Control) -> Any:
-    component = {float: gr.Number, bool: gr.Checkbox, Path: gr.File}[control.kind]
-    return component(control.default, label=name)
 
 
 def _signature(inputs: list[Any]) -> inspect.Signature:

@@ -29,9 +29,8 @@ from styleforge.pipeline.controls import CONTROLS
 from styleforge.runtime.backends import planned_backend, unavailable_reason
 from styleforge.runtime.devices import device_name
 from styleforge.styles.store import describe_styles
-from styleforge.web import service
 from styleforge.web.actions import Actions
-from styleforge.web.calls import PICTURE, Answer, answer_call
+from styleforge.web.calls import FIELDS, PICTURE, Answer, answer_call
 from styleforge.web.hosting.fair_queue import QueueFull, address_of
 from styleforge.web.hosting.guard import STYLIZE_ROUTE
 from styleforge.web.hosting.runner import NoGpu
@@ -40,18 +39,6 @@ from styleforge.web.replies import FAILED, exhaustion_explained
 
 log = logging.getLogger(__name__)
 
-FIELDS: dict[str, tuple[type, Any]] = {
-    "image": (Path, None),
-    "style": (str, None),
-    PICTURE: (Path, None),
-    "format": (str, "png"),
-    "max_side": (int, service.DEFAULT_SIDE),
-    "network": (str, None),
-    "backend": (str, "auto"),
-    "on_cpu": (bool, False),
-    **{name: (control.kind, control.default) for name, control in CONTROLS.items()},
-}
-"""Each field's type and default. A `Path` is an uploaded file."""
 MAX_FILES = sum(kind is Path for kind, _ in FIELDS.values())
 MAX_TEXT_BYTES = 2**20
 _PARSERS: dict[type, tuple[TypeAdapter[Any], str]] = {
