@@ -17,7 +17,7 @@ def test_every_record_is_published(root):
 
 
 def test_the_recorded_workers_repeated_no_set_up():
-    run = recorded("h100-zerogpu")
+    run = recorded("h200-zerogpu")
     assert not (
         run["compiled_by_workers"] or run["paths_timed_again"] or run["server_started_cuda"]
     )

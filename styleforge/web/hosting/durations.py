@@ -2,7 +2,7 @@
 
 A visitor is charged the time that a job takes. But a job is refused if it asks for more than is
 left of their quota, and may be killed if it takes more than it asked for. So each estimate is a few
-times the time in benchmarks/h100-zerogpu.json, which leaves room for a slower card. No estimate is
+times the time in benchmarks/h200-zerogpu.json, which leaves room for a slower card. No estimate is
 over 80 s, because `spaces` adds 50%, and a visitor who is not signed in has 120 s a day.
 
 `pixels` is the total over all of a job's passes, and `sizes` is the number of their sizes.
